@@ -1,0 +1,105 @@
+"""Places in input files, and the errors and warnings that point at them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Protocol
+
+from attrs import field, frozen
+
+KeyPath = tuple[str | int, ...]
+_EXCERPT_WIDTH = 160
+
+
+@frozen
+class Location:
+    """A place in a file. Lines and columns count from 1."""
+
+    path: str
+    line: int = 1
+    column: int = 1
+    line_text: str = field(default="", eq=False, repr=False)
+
+    @classmethod
+    def in_text(cls, path: str, text: str, offset: int) -> "Location":
+        start = text.rfind("\n", 0, offset) + 1
+        line_text = text[start:].partition("\n")[0]
+        return cls(path, text.count("\n", 0, offset) + 1, offset - start + 1, line_text)
+
+    def excerpt(self) -> list[str]:
+        """The line with a caret below it, cut down to what surrounds the caret."""
+        if not self.line_text.strip():
+            return []
+        start = max(0, self.column - _EXCERPT_WIDTH * 3 // 4)
+        shown = self.line_text[start : start + _EXCERPT_WIDTH]
+        return ["".join(c if c.isprintable() else " " for c in shown), " " * (self.column - 1 - start) + "^"]
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+
+class Document(Protocol):
+    def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool) -> Location: ...
+
+
+@frozen
+class Origin:
+    """The keys that lead to a value in a document. Line and column are worked out only when asked for."""
+
+    document: Document | None = field(default=None, repr=False)
+    keys: KeyPath = ()
+
+    def locate(self, *keys: str | int, word: str = "", offset: int = 0, at_key: bool = False) -> Location:
+        """Find the value under `keys`, a word or an offset inside it, or the last key itself."""
+        if self.document is None:
+            return Location("<generated>")
+        return self.document.locate(self.keys + keys, word=word, offset=offset, at_key=at_key)
+
+
+@frozen
+class Diagnostic:
+    code: str
+    message: str
+    location: Location
+    hint: str = ""
+    related: Location | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        notes = self.location.excerpt()
+        if self.related:
+            notes.append(f"see also: {self.related}")
+        if self.hint:
+            notes.append(f"hint: {self.hint}")
+        return "\n    ".join([f"{self.location}: {self.severity}: {self.message} [{self.code}]", *notes])
+
+
+class CompileError(Exception):
+    """Bad input. `diagnostics` holds every error and warning of the run."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def unreadable(path: object, error: OSError | UnicodeError) -> CompileError:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return CompileError(Diagnostic("unreadable-file", f"cannot read this file: {cause}", Location(str(path))))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise unreadable(path, error) from None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A hint that names the closest choice, or nothing when none is close."""
+    from difflib import get_close_matches  # a clean run never pays for this import
+
+    by_folded = {choice.lower(): choice for choice in sorted(choices)}
+    matches = get_close_matches(word[:100].lower(), by_folded, n=1)
+    return f"did you mean `{by_folded[matches[0]]}`?" if matches else ""

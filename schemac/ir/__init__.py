@@ -1,0 +1,39 @@
+"""The intermediate representation: frozen values that passes rewrite and backends spell."""
+
+from schemac.ir.defaults import Constant, Default
+from schemac.ir.groups import DtypeLoops, Group, Ufunc, ViewGroup
+from schemac.ir.library import Library, Tag
+from schemac.ir.operator import Kernel, Operator, Precomputed, UfuncLoop
+from schemac.ir.python import Deprecation, Overload, PythonFunction
+from schemac.ir.schema import Argument, Kind, OperatorName, Schema
+from schemac.ir.types import TENSOR, Alias, AliasedType, GenericType, ListType, NamedType, OptionalType, Type
+
+__all__ = [
+    "TENSOR",
+    "Alias",
+    "AliasedType",
+    "Argument",
+    "Constant",
+    "Default",
+    "Deprecation",
+    "DtypeLoops",
+    "GenericType",
+    "Group",
+    "Kernel",
+    "Kind",
+    "Library",
+    "ListType",
+    "NamedType",
+    "Operator",
+    "OperatorName",
+    "OptionalType",
+    "Overload",
+    "Precomputed",
+    "PythonFunction",
+    "Schema",
+    "Tag",
+    "Type",
+    "Ufunc",
+    "UfuncLoop",
+    "ViewGroup",
+]

@@ -1,0 +1,21 @@
+"""Properties that a frozen value computes once."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class derived(Generic[T]):
+    """`functools.cached_property` without Python 3.11's class-wide lock, on which two threads can deadlock."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self._name = compute.__name__
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]  # looked up on the class, as help() does
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value

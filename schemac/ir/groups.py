@@ -1,0 +1,70 @@
+"""Operators that belong together."""
+
+from attrs import frozen
+
+from schemac.ir.operator import Operator
+from schemac.ir.schema import Argument
+
+
+@frozen
+class Group:
+    """The variants of one computation. Only a ufunc's group can lack `out`."""
+
+    functional: Operator
+    out: Operator | None = None
+    inplace: Operator | None = None
+    mutable: Operator | None = None
+
+    @property
+    def operators(self) -> tuple[Operator, ...]:
+        return tuple(filter(None, (self.functional, self.out, self.inplace, self.mutable)))
+
+    @property
+    def lead(self) -> Operator:
+        """The variant that holds a structured group's kernels."""
+        return self.functional if self.functional.structured or self.out is None else self.out
+
+    @property
+    def is_structured(self) -> bool:
+        return self.lead.structured
+
+
+@frozen
+class ViewGroup:
+    """A view operator, with the variants that copy and that work in place."""
+
+    view: Operator
+    copy: Operator | None = None
+    inplace: Operator | None = None
+
+
+@frozen
+class DtypeLoops:
+    """What computes one dtype of a ufunc. A CUDA functor that is not named is generated around `cuda`."""
+
+    dtype: str
+    scalar: str | None
+    vector: str | None
+    cuda: str | None
+    cuda_functors: tuple[tuple[str, str], ...]  # (loop key, the user's class)
+
+
+@frozen
+class Ufunc:
+    name: str
+    group: Group
+    loops: tuple[DtypeLoops, ...]
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return self.group.functional.schema.inputs
+
+    @property
+    def tensors(self) -> tuple[Argument, ...]:
+        return tuple(each for each in self.arguments if each.leaf == "Tensor")
+
+    @property
+    def takes_cpu_scalars(self) -> bool:
+        """Whether either of two tensors may be a 0-d CPU tensor when the other is on a GPU."""
+        functor_counts = [len(each.cuda_functors) for each in self.loops if not each.cuda]
+        return len(self.tensors) == 2 and all(count in (0, 3) for count in functor_counts)

@@ -1,0 +1,52 @@
+"""All that one compile knows."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from schemac.ir.derived import derived
+from schemac.ir.groups import Group, Ufunc, ViewGroup
+from schemac.ir.operator import Operator
+from schemac.ir.python import Deprecation, PythonFunction
+
+
+@frozen
+class Tag:
+    name: str
+    description: str = ""
+
+
+@frozen(slots=False, kw_only=True, repr=False)
+class Library:
+    name: str
+    operators: tuple[Operator, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    deprecations: tuple[Deprecation, ...] = ()
+    headers: tuple[str, ...] = ()  # as written: relative to `folder`
+    sources: tuple[str, ...] = ()
+    folder: Path = Path()
+
+    # Set by passes.
+    groups: tuple[Group, ...] = ()
+    view_groups: tuple[ViewGroup, ...] = ()
+    ufuncs: tuple[Ufunc, ...] = ()
+    python_functions: tuple[PythonFunction, ...] = ()
+
+    def find(self, name: str) -> Operator | None:
+        """The operator called `name` or `name.overload`."""
+        return self._operators_by_name.get(name)
+
+    def group_of(self, operator: Operator) -> Group | None:
+        return self._groups_by_member.get(operator.name.text)
+
+    @derived
+    def _operators_by_name(self) -> Mapping[str, Operator]:
+        return {operator.name.text: operator for operator in self.operators}
+
+    @derived
+    def _groups_by_member(self) -> Mapping[str, Group]:
+        return {member.name.text: group for group in self.groups for member in group.operators}
+
+    def __repr__(self) -> str:
+        return f"<Library {self.name}: {len(self.operators)} operators>"

@@ -1,0 +1,164 @@
+"""The types of the schema language."""
+
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from schemac.ir.derived import derived
+
+
+@frozen
+class Alias:
+    """An alias annotation such as `(a! -> *)`. A bare `!` has no `sets`."""
+
+    sets: tuple[str, ...]
+    is_write: bool = False
+    sets_after: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.sets:
+            return "!"
+        after = f" -> {'|'.join(self.sets_after)}" if self.sets_after else ""
+        return f"({'|'.join(self.sets)}{'!' * self.is_write}{after})"
+
+
+class Type:
+    """Two types are equal when they are spelled alike."""
+
+    @property
+    def children(self) -> "tuple[Type, ...]":
+        return ()
+
+    def _spell(self) -> str:
+        raise NotImplementedError
+
+    @derived
+    def text(self) -> str:
+        return self._spell()
+
+    @derived
+    def depth(self) -> int:
+        return 1 + max((child.depth for child in self.children), default=0)
+
+    @derived
+    def plain(self) -> "Type":
+        """This type without alias annotations."""
+        return self
+
+    @derived
+    def leaf(self) -> "Type":
+        """What is left inside all lists and optionals: `Tensor` for `Tensor?[]`."""
+        return self
+
+    def walk(self) -> "Iterator[Type]":
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Type) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@frozen(slots=False, eq=False)
+class NamedType(Type):
+    """A built-in type (`Tensor`), a type variable (`t`) or a class (`__torch__.torch.classes.ns.Name`)."""
+
+    name: str
+
+    @property
+    def is_class(self) -> bool:
+        return "." in self.name
+
+    @property
+    def is_variable(self) -> bool:
+        return not self.is_class and self.name not in BUILT_IN_TYPES
+
+    def _spell(self) -> str:
+        return self.name
+
+
+@frozen(slots=False, eq=False)
+class GenericType(Type):
+    """`Dict(str, int)`, `Union(int, str)`, `Future(t)` and the like. A tuple is named `Tuple`."""
+
+    name: str
+    parameters: tuple[Type, ...]
+
+    @property
+    def children(self) -> tuple[Type, ...]:
+        return self.parameters
+
+    @derived
+    def plain(self) -> Type:
+        return GenericType(self.name, tuple(parameter.plain for parameter in self.parameters))
+
+    def _spell(self) -> str:
+        return f"{self.name.removeprefix('Tuple')}({', '.join(map(str, self.parameters))})"
+
+
+class WrapperType(Type):
+    """A type written as a suffix on another."""
+
+    element: Type
+
+    @property
+    def children(self) -> tuple[Type, ...]:
+        return (self.element,)
+
+    @derived
+    def leaf(self) -> Type:
+        return self.element.leaf
+
+
+@frozen(slots=False, eq=False)
+class OptionalType(WrapperType):
+    element: Type
+
+    @derived
+    def plain(self) -> Type:
+        return OptionalType(self.element.plain)
+
+    def _spell(self) -> str:
+        return f"{self.element.text}?"
+
+
+@frozen(slots=False, eq=False)
+class ListType(WrapperType):
+    element: Type
+    size: int | None = None
+
+    @derived
+    def plain(self) -> Type:
+        return ListType(self.element.plain, self.size)
+
+    def _spell(self) -> str:
+        return f"{self.element.text}[{'' if self.size is None else self.size}]"
+
+
+@frozen(slots=False, eq=False)
+class AliasedType(WrapperType):
+    element: Type
+    alias: Alias
+
+    @derived
+    def plain(self) -> Type:
+        return self.element.plain
+
+    def _spell(self) -> str:
+        return f"{self.element.text}{self.alias}"
+
+
+# What PyTorch's parser knows, and what only operator files use: DimVector, GraphModule and, up to 2.11, Dimname.
+BUILT_IN_TYPES = frozenset(
+    {"Tensor", "Scalar", "int", "float", "complex", "bool", "str", "SymInt", "SymBool", "None", "NoneType"}
+    | {"ScalarType", "Layout", "Device", "DeviceIndex", "MemoryFormat", "QScheme", "Generator", "Storage"}
+    | {"Stream", "Quantizer", "ConstQuantizerPtr", "Capsule", "Any", "AnyClassType", "AnyEnumType"}
+    | {"DimVector", "GraphModule", "Dimname"}
+)
+TENSOR = NamedType("Tensor")
