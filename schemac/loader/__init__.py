@@ -1,0 +1,115 @@
+"""YAML files to IR. Nothing here judges how the parts fit together; the passes do."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import CompileError, Diagnostic, Location, Origin, did_you_mean
+from schemac.grammar import ParseError
+from schemac.loader import values
+from schemac.loader.document import YamlDocument
+from schemac.loader.formats import DeprecatedEntry, Entry, LibraryFile, Record, TagEntry, structure
+from schemac.loader.operators import to_operator
+from schemac.loader.tree import find_tree
+from schemac.options import Options
+from schemac.profiles import load_profile
+
+ATEN = "aten"
+
+
+def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
+    """Read either kind of input. An entry's mistakes are left in the context, so that a run reports all."""
+    diagnostics: list[Diagnostic] = []
+    document = YamlDocument(source)
+    raw = document.read(diagnostics)
+    file, origin = _top_level(raw, document, diagnostics)
+    entries = list(_records(Entry, file.operators, origin, diagnostics))
+
+    tree = find_tree(source, options)
+    name = file.library or options.library or (entries[0][0].func.name.namespace if entries else "")
+    is_tree = isinstance(raw, list) and tree.tags is not None and options.library in (None, ATEN)
+    is_tree = is_tree and (tree.templates is not None or name in ("", ATEN))
+    name = ATEN if is_tree else _checked_name(name, document, diagnostics)
+    profile = load_profile("pytorch" if is_tree else "library", options.profile)
+    context = Context(source, name, profile, options, tree.templates, tree.release, diagnostics, file.headers)
+    context.has_lost_entries = len(entries) < len(file.operators)
+    _check_devices(context)
+    context.inputs += [source, *(source.parent / path for path in file.headers + file.sources)]
+
+    tags = _tags(tree.tags if is_tree or options.tags else None, context)
+    tag_names = frozenset(tag.name for tag in tags)
+    library = ir.Library(
+        name=name,
+        operators=tuple([to_operator(entry, place, context, tag_names) for entry, place in entries]),
+        tags=tags,
+        deprecations=_deprecations(tree.deprecated if is_tree or options.deprecated else None, context),
+        headers=file.headers,
+        sources=file.sources,
+        folder=source.parent,
+    )
+    return library, context
+
+
+def _top_level(raw: Any, document: YamlDocument, diagnostics: list[Diagnostic]) -> tuple[LibraryFile, Origin]:
+    """The file's keys, and the place of its list of operators."""
+    if isinstance(raw, list):
+        return LibraryFile(raw), Origin(document)
+    file = structure(LibraryFile, raw, Origin(document), diagnostics)
+    if file is None:
+        raise CompileError(*diagnostics)
+    return file, Origin(document, ("operators",))
+
+
+def _checked_name(name: str, document: YamlDocument, diagnostics: list[Diagnostic]) -> str:
+    try:
+        return values.identifier(name)
+    except ParseError as error:
+        message = f"bad library name: {error.message}" if name else "this library has no name"
+        hint = "give `library` in the file or as an option, or give the operators a namespace"
+        diagnostics.append(Diagnostic("library-name", message, Origin(document).locate(), hint))
+        return "unnamed"
+
+
+def _check_devices(context: Context) -> None:
+    known = context.profile.device_keys
+    for device in [each for each in context.options.devices if each not in known]:
+        message, hint = f"`{device}` is not a device that needs asking for", did_you_mean(device, known)
+        context.diagnostics.append(Diagnostic("bad-option", message, Location(str(context.source)), hint))
+
+
+def _records(
+    record: type[Record], items: list[Any], origin: Origin, diagnostics: list[Diagnostic]
+) -> Iterator[tuple[Record, Origin]]:
+    for index, raw in enumerate(items):
+        place = Origin(origin.document, (*origin.keys, index))
+        if (value := structure(record, raw, place, diagnostics)) is not None:
+            yield value, place
+
+
+def _side_file(record: type[Record], path: Path | None, context: Context) -> Iterator[tuple[Record, Origin]]:
+    if path is None:
+        return
+    context.inputs.append(path)
+    document = YamlDocument(path)
+    try:
+        items = values.items(document.read(context.diagnostics))
+    except ParseError as error:
+        raise CompileError(Diagnostic(error.code, error.message, Origin(document).locate())) from None
+    yield from _records(record, items, Origin(document), context.diagnostics)
+
+
+def _tags(path: Path | None, context: Context) -> tuple[ir.Tag, ...]:
+    tags = {name: ir.Tag(name) for name in context.profile.tags}
+    for entry, origin in _side_file(TagEntry, path, context):
+        if not entry.desc.strip():
+            message = f"the tag `{entry.tag}` has no description"
+            context.diagnostics.append(Diagnostic("bad-value", message, origin.locate("desc")))
+        tags[entry.tag] = ir.Tag(entry.tag, entry.desc)
+    return tuple(tags.values())
+
+
+def _deprecations(path: Path | None, context: Context) -> tuple[ir.Deprecation, ...]:
+    entries = _side_file(DeprecatedEntry, path, context)
+    return tuple(ir.Deprecation(entry.name, *entry.aten, origin) for entry, origin in entries)

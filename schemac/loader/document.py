@@ -1,0 +1,128 @@
+"""A YAML file as plain lists, dicts and strings, read from libyaml's events."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from schemac.diagnostics import CompileError, Diagnostic, KeyPath, Location, unreadable
+from schemac.loader.positions import Positions
+
+MAX_BYTES = 32 * 2**20
+MAX_DEPTH = 32
+MAX_ALIASED_VALUES = 1_000_000
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+
+
+class YamlDocument:
+    """Scalars stay strings, or None when empty, so a kernel may be called `on` or `no`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with path.open("rb") as file:
+                self._content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise unreadable(path, error) from None
+        if len(self._content) > MAX_BYTES:
+            message = f"this file is larger than {MAX_BYTES >> 20} MiB"
+            raise CompileError(Diagnostic("limit", message, Location(str(path))))
+        self._positions = Positions(str(path), self._content)
+
+    def read(self, diagnostics: list[Diagnostic]) -> Any:
+        """Mistakes that leave the rest readable go to `diagnostics`; others raise CompileError."""
+        try:
+            return _TreeBuilder(self._content, self._positions, diagnostics).document()
+        except yaml.MarkedYAMLError as error:
+            message = ", ".join(filter(None, (error.problem, error.context)))
+            raise CompileError(Diagnostic("yaml", message, self._positions.of_mark(error.problem_mark))) from None
+        except yaml.reader.ReaderError as error:
+            line = self._content.count(b"\n", 0, error.position) + 1
+            place, hint = Location(str(self.path), line), "save the file as UTF-8"
+            raise CompileError(Diagnostic("yaml", f"unreadable text: {error.reason}", place, hint)) from None
+
+    def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool) -> Location:
+        return self._positions.of_value(keys, word, offset, at_key)
+
+
+class _TreeBuilder:
+    def __init__(self, content: bytes, positions: Positions, diagnostics: list[Diagnostic]) -> None:
+        self._next = yaml.CBaseLoader(content).get_event
+        self._positions = positions
+        self._diagnostics = diagnostics
+        self._anchors: dict[str, Any] = {}
+        self._aliased_values = 0
+
+    def document(self) -> Any:
+        self._next()
+        if type(self._next()) is yaml.StreamEndEvent:
+            return None
+        value = self._value(self._next(), 0)
+        self._next()
+        if type(event := self._next()) is not yaml.StreamEndEvent:
+            raise CompileError(self._mistake("yaml", "a second document starts here", event))
+        return value
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = None if event.value in _NULLS and event.implicit[0] else event.value
+        elif kind is yaml.AliasEvent:
+            return self._aliased(event, depth)
+        elif depth == MAX_DEPTH:
+            raise CompileError(self._mistake("limit", f"values are nested more than {MAX_DEPTH} deep", event))
+        else:
+            value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._sequence(depth + 1)
+        if event.anchor is not None:
+            if event.anchor in self._anchors:
+                raise CompileError(self._mistake("yaml", f"the anchor `{event.anchor}` is set twice", event))
+            self._anchors[event.anchor] = value
+        return value
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._value(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        pairs: dict[str, Any] = {}
+        last_key = None
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key, value = self._value(event, depth), self._value(self._next(), depth)
+            if type(key) is not str:
+                self._diagnostics.append(self._mistake("yaml", "a key must be text", event))
+            elif key in pairs:
+                self._diagnostics.append(self._mistake("duplicate-key", f"`{key}` is given twice", event))
+            else:
+                pairs[key], last_key = value, event
+        return self._merged(pairs, last_key) if "<<" in pairs else pairs
+
+    def _merged(self, pairs: dict[str, Any], event: Any) -> dict[str, Any]:
+        """YAML's merge key: a mapping's own keys win, then those of earlier sources."""
+        sources = pairs.pop("<<")
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, dict):
+                raise CompileError(self._mistake("yaml", "`<<` takes a mapping or a list of mappings", event))
+            pairs |= {key: value for key, value in source.items() if key not in pairs}
+        return pairs
+
+    def _aliased(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise CompileError(self._mistake("yaml", f"no finished value has the anchor `{event.anchor}`", event))
+        level = [self._anchors[event.anchor]]
+        while level:
+            self._aliased_values += len(level)
+            if self._aliased_values > MAX_ALIASED_VALUES or (depth := depth + 1) > MAX_DEPTH:
+                message = f"aliases expand to more than {MAX_ALIASED_VALUES:,} values or {MAX_DEPTH} levels"
+                raise CompileError(self._mistake("limit", message, event))
+            level = [child for value in level for child in _children(value)]
+        return self._anchors[event.anchor]
+
+    def _mistake(self, code: str, message: str, event: Any) -> Diagnostic:
+        return Diagnostic(code, message, self._positions.of_mark(event.start_mark))
+
+
+def _children(value: Any) -> Any:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

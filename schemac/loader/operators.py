@@ -1,0 +1,68 @@
+"""From a YAML entry to an Operator, with what the entry leaves unsaid spelled out."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import Origin
+from schemac.ir.operator import IMPLICIT, Variant
+from schemac.loader.formats import Entry
+
+UFUNC_KEYS = ("CPU", "CUDA")
+_FUNCTION: frozenset[Variant] = frozenset({"function"})
+_shared_set: Callable[[Iterable[Any]], frozenset[Any]] = lru_cache(maxsize=1024)(frozenset)
+
+
+def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: frozenset[str]) -> ir.Operator:
+    schema = entry.func
+    namespace = schema.name.namespace or context.library_name
+    if schema.name.namespace:
+        schema = evolve(schema, name=evolve(schema.name, namespace=""))
+    # Loops on a functional entry are shorthand for a whole structured group.
+    is_shorthand = bool(entry.ufunc_inner_loop) and schema.kind == "functional"
+    structured = entry.structured or is_shorthand
+    return ir.Operator(
+        schema=schema,
+        namespace=namespace,
+        origin=origin,
+        variants=_shared_set(entry.variants) or _FUNCTION,
+        kernels=_kernels(entry, schema, structured, context),
+        tags=_shared_set((*entry.tags, *_implied_tags(schema, namespace, context, known_tags))),
+        autogen=entry.autogen,
+        structured=structured,
+        structured_delegate=entry.structured_delegate,
+        structured_inherits=entry.structured_inherits or ("TensorIteratorBase" if is_shorthand else None),
+        precomputed=entry.precomputed,
+        ufunc_loops=entry.ufunc_inner_loop,
+        elementwise=entry.elementwise,
+        device_guard=entry.device_guard,
+        device_check=entry.device_check,
+        python_module=entry.python_module,
+        category_override=entry.category_override,
+        manual_kernel_registration=entry.manual_kernel_registration,
+        manual_cpp_binding=entry.manual_cpp_binding,
+        use_const_ref_for_mutable_tensors=entry.use_const_ref_for_mutable_tensors,
+        cpp_no_default_args=_shared_set(entry.cpp_no_default_args),
+    )
+
+
+def _implied_tags(schema: ir.Schema, namespace: str, context: Context, known: frozenset[str]) -> list[str]:
+    tags = list(context.profile.implied_tags) if namespace == context.library_name else []
+    return [tag for tag in tags + schema.variant_tags if tag in known]
+
+
+def _kernels(entry: Entry, schema: ir.Schema, structured: bool, context: Context) -> tuple[ir.Kernel, ...]:
+    kernels = []
+    for key, qualified in entry.dispatch or ():
+        namespace, _, name = qualified.rpartition("::")
+        kernels.append(ir.Kernel(key, name, namespace, structured and key in context.profile.structured_keys))
+    if entry.ufunc_inner_loop:
+        name = schema.ufunc_name
+        kernels += [ir.Kernel(key, f"ufunc_{name}_{key}", "", True, is_implied=True) for key in UFUNC_KEYS]
+    elif entry.dispatch is None and not (structured or entry.structured_delegate or entry.elementwise):
+        kernels.append(ir.Kernel(IMPLICIT, schema.cpp_name, is_implied=True))
+    return tuple(kernels)

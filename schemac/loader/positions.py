@@ -1,0 +1,90 @@
+"""Lines and columns in a YAML file. Only a diagnostic needs them, so nothing is computed before one asks."""
+
+import re
+from typing import Any
+
+import yaml
+
+from schemac.diagnostics import KeyPath, Location
+from schemac.ir.derived import derived
+
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+
+
+class Positions:
+    def __init__(self, path: str, content: bytes) -> None:
+        self._path = path
+        self._content = content
+
+    def of_mark(self, mark: Any) -> Location:
+        return self._location(mark.line, mark.column)
+
+    def of_value(self, keys: KeyPath, word: str, offset: int, at_key: bool) -> Location:
+        """The value under `keys`, or the nearest one above it that the file has."""
+        node = self._root
+        if node is None:
+            return Location(self._path)
+        key_node = node
+        for key in keys:
+            if (found := _child(node, key)) is None:
+                return self.of_mark(node.start_mark)
+            key_node, node = found
+        if word and isinstance(node, yaml.MappingNode):
+            key_node, at_key = next((key for key, _ in node.value if _find(word, str(key.value))), node), True
+        elif word and isinstance(node, yaml.SequenceNode):
+            node = next((item for item in node.value if _find(word, str(item.value))), node)
+        node = key_node if at_key else node
+        if not isinstance(node, yaml.ScalarNode):
+            return self.of_mark(node.start_mark)
+        match = _find(word, node.value) if word else None
+        return self._inside(node, match.start() if match else offset)
+
+    def _inside(self, node: Any, offset: int) -> Location:
+        """Follow a scalar's characters through the file, past its quotes, escapes and folds."""
+        wanted = iter("".join(node.value[: offset + 1].split()))
+        character = next(wanted, None)
+        line, column = node.start_mark.line, node.start_mark.column
+        if node.style in ("|", ">"):
+            line, column = line + 1, 0
+        for number in range(line, min(node.end_mark.line + 1, len(self._lines))):
+            text = self._lines[number]
+            while character is not None and (found := text.find(character, column)) >= 0:
+                column, character = found + 1, next(wanted, None)
+                if character is None:
+                    return self._location(number, column if offset >= len(node.value.rstrip()) else found)
+            column = 0
+        return self.of_mark(node.start_mark)
+
+    def _location(self, line: int, column: int) -> Location:
+        return Location(self._path, line + 1, column + 1, "".join(self._lines[line : line + 1]))
+
+    @derived
+    def _lines(self) -> list[str]:
+        try:
+            text = yaml.reader.Reader(self._content).buffer
+        except yaml.reader.ReaderError:  # further on than the mistake that is being reported
+            return []
+        return _LINE_BREAK.split(text.removeprefix("\ufeff").removesuffix("\0"))
+
+    @derived
+    def _root(self) -> Any:
+        return yaml.compose(self._content, yaml.CBaseLoader)
+
+
+def _find(word: str, text: str) -> re.Match[str] | None:
+    """Prefer the word as an argument's name, so that `a` is not found in `Tensor(a!) a`."""
+    word = re.escape(word)
+    return re.search(rf"(?<![\w(]){word}(?=\s*[,=)])", text) or re.search(rf"(?<!\w){word}(?!\w)", text)
+
+
+def _child(node: Any, key: str | int) -> tuple[Any, Any] | None:
+    if isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
+        return node.value[key], node.value[key]
+    if not isinstance(node, yaml.MappingNode):
+        return None
+    own = {str(pair[0].value): pair for pair in reversed(node.value)}
+    if key in own or "<<" not in own:
+        return own.get(str(key))
+    merged = own["<<"][1]
+    sources = merged.value if isinstance(merged, yaml.SequenceNode) else [merged]
+    return next(filter(None, (_child(source, key) for source in sources)), None)

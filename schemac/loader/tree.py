@@ -1,0 +1,54 @@
+"""Finding the files that go with PyTorch's native_functions.yaml, in a wheel or a source checkout."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+from attrs import frozen
+
+from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.options import Options, StrPath
+
+
+@frozen
+class Tree:
+    tags: Path | None
+    deprecated: Path | None
+    templates: Path | None
+    release: str | None
+
+
+def find_tree(source: Path, options: Options) -> Tree:
+    """`source` lies in `torchgen/packaged/ATen/native/` or in `aten/src/ATen/native/`."""
+    native = source.resolve().parent
+    aten = native.parent
+    root = aten.parent.parent.parent  # site-packages, or the checkout
+    is_aten = aten.name == "ATen"
+    deprecated = [aten.parent / "autograd/deprecated.yaml", root / "tools/autograd/deprecated.yaml"]
+    version_file = _choose(None, [root / "version.txt", root / "torch/version.py"] if is_aten else [])
+    version = options.release or (read_text(version_file) if version_file else "")
+    return Tree(
+        tags=_choose(options.tags, [native / "tags.yaml"]),
+        deprecated=_choose(options.deprecated, deprecated if is_aten else []),
+        templates=_choose(options.templates, [aten / "templates"] if is_aten else []),
+        release=_release(version) or options.release,
+    )
+
+
+def _choose(given: StrPath | None, candidates: list[Path]) -> Path | None:
+    return Path(given) if given is not None else next(filter(Path.exists, candidates), None)
+
+
+def _release(version: str) -> str | None:
+    """`2.13` from `2.13.0a0`, or from the line `__version__ = '2.13.0+cpu'`."""
+    match = re.search(r"^(?:__version__\s*=\s*.)?(\d+\.\d+)", version, re.MULTILINE)
+    return match[1] if match else None
+
+
+def installed_torch_yaml() -> Path:
+    """The native_functions.yaml of the installed PyTorch, found without importing it."""
+    spec = find_spec("torchgen")
+    if spec is None or spec.origin is None:
+        hint = "install it, or give the path of a native_functions.yaml"
+        raise CompileError(Diagnostic("no-pytorch", "PyTorch is not installed", Location("<torch>"), hint))
+    return Path(spec.origin).parent / "packaged/ATen/native/native_functions.yaml"

@@ -1,0 +1,152 @@
+"""How each kind of YAML value is read. These are the cattrs hooks of the formats."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from schemac import grammar, ir
+from schemac.diagnostics import did_you_mean
+
+T = TypeVar("T")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_CPP_NAME = re.compile(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", re.ASCII)
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+LOOP_KEYS = (
+    *("Generic", "ScalarOnly", "CPUScalar", "CPUVector"),
+    *("CUDAFunctor", "CUDAFunctorOnSelf", "CUDAFunctorOnOther"),
+)
+
+
+class BadValue(grammar.ParseError):
+    """A value of the wrong kind."""
+
+    def __init__(self, message: str, hint: str = "", code: str = "bad-value") -> None:
+        super().__init__(message, 0, hint, code)
+
+
+def _expected(what: str, value: object) -> BadValue:
+    kinds = {dict: "a mapping", list: "a list", type(None): "nothing"}
+    return BadValue(f"expected {what}, found {kinds.get(type(value)) or f'`{value}`'}")
+
+
+def _under(key: str | int, read: Callable[..., T], *values: Any) -> T:
+    try:
+        return read(*values)
+    except grammar.ParseError as error:
+        error.keys = (key, *error.keys)
+        raise
+
+
+def text(value: Any) -> str:
+    if type(value) is not str:
+        raise _expected("text", value)
+    return value
+
+
+def flag(value: Any) -> bool:
+    if type(value) is not str or value.lower() not in _FLAGS:
+        raise _expected("`True` or `False`", value)
+    return _FLAGS[value.lower()]
+
+
+def identifier(value: Any) -> str:
+    if type(value) is not str or not _IDENTIFIER.fullmatch(value):
+        raise _expected("a name of letters, digits and `_`", value)
+    return value
+
+
+def cpp_name(value: Any) -> str:
+    if type(value) is not str or not _CPP_NAME.fullmatch(value):
+        raise _expected("a C++ name", value)
+    return value
+
+
+def path(value: Any) -> str:
+    if not text(value).isprintable() or not value or '"' in value:
+        raise BadValue('a path cannot be empty, or hold `"` or a control character')
+    return text(value)
+
+
+def one_of(choices: Collection[str]) -> Callable[[Any], str]:
+    def read(value: Any) -> str:
+        if text(value) not in choices:
+            raise BadValue(f"`{value}` is not one of {', '.join(choices)}", did_you_mean(value, choices))
+        return text(value)
+
+    return read
+
+
+def items(value: Any) -> list[Any]:
+    if value is not None and type(value) is not list:
+        raise _expected("a list", value)
+    return value or []
+
+
+def pairs(value: Any) -> dict[str, Any]:
+    if value is not None and type(value) is not dict:
+        raise _expected("a mapping", value)
+    return value or {}
+
+
+def list_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
+    """A list, or a lone item."""
+
+    def read_all(value: Any) -> tuple[T, ...]:
+        if type(value) is str:
+            return (read(value),)
+        return tuple([_under(index, read, item) for index, item in enumerate(items(value))])
+
+    return read_all
+
+
+def words_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
+    """A list, or its items in one line with commas between them."""
+    read_list = list_of(read)
+
+    @lru_cache(maxsize=256)
+    def read_line(line: str) -> tuple[T, ...]:
+        return tuple([read(word.strip()) for word in line.split(",") if line])
+
+    return lambda value: read_line(value) if type(value) is str else read_list(value)
+
+
+def schema(value: Any) -> ir.Schema:
+    return grammar.parse_schema(text(value))
+
+
+def operator_name(value: Any) -> ir.OperatorName:
+    name = grammar.parse_name(text(value))
+    if name.namespace:
+        raise BadValue(f"`{name}` must not have a namespace", "it is always that of this operator")
+    return name
+
+
+def precomputed(value: Any) -> ir.Precomputed:
+    return grammar.parse_precomputed(text(value))
+
+
+def call(value: Any) -> tuple[str, tuple[str, ...]]:
+    return grammar.parse_call(text(value))
+
+
+_dispatch_keys = words_of(identifier)
+
+
+def dispatch(value: Any) -> list[tuple[str, str]]:
+    """(dispatch key, kernel) pairs."""
+    rows = []
+    for keys, kernel in pairs(value).items():
+        name = _under(keys, cpp_name, kernel)
+        rows += [(key, name) for key in _under(keys, _dispatch_keys, keys)]
+    return rows
+
+
+def _loop(key: str, value: Any) -> ir.UfuncLoop:
+    return grammar.parse_loop(one_of(LOOP_KEYS)(key), text(value))
+
+
+def loops(value: Any) -> tuple[ir.UfuncLoop, ...]:
+    if type(value) is str:
+        return (_loop("Generic", value),)
+    return tuple(_under(key, _loop, key, line) for key, line in pairs(value).items())

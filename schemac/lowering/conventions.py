@@ -1,0 +1,160 @@
+"""Calling conventions: an operator's C++ signature as each kind of caller or kernel sees it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from attrs import evolve, field, frozen
+
+from schemac import ir
+from schemac.ir.derived import derived
+from schemac.lowering import cpp_types
+from schemac.lowering.cpp_literals import cpp_default
+from schemac.lowering.names import cpp_parameter
+from schemac.lowering.tables import TypeTable
+from schemac.profiles import Profile
+
+OPTIONS_TYPE = "at::TensorOptions"
+
+
+@frozen(slots=False)
+class Parameter:
+    """Parameters of different conventions that have one `name` play one role."""
+
+    name: str
+    type: str
+    default: str | None = None
+
+    @derived
+    def definition(self) -> str:
+        return f"{self.type} {self.name}"
+
+    @derived
+    def declaration(self) -> str:
+        return f"{self.definition}={self.default}" if self.default else self.definition
+
+
+@frozen(slots=False)
+class Signature:
+    returns: str
+    parameters: Sequence[Parameter]
+
+    @derived
+    def definition(self) -> str:
+        """The parameters, without defaults."""
+        return ", ".join([each.definition for each in self.parameters])
+
+    @derived
+    def declaration(self) -> str:
+        """The parameters, with the defaults that C++ allows: those after the last parameter without one."""
+        parts = []
+        has_defaults = True
+        for each in reversed(self.parameters):
+            has_defaults = has_defaults and each.default is not None
+            parts.append(each.declaration if has_defaults else each.definition)
+        return ", ".join(reversed(parts))
+
+    @derived
+    def types(self) -> str:
+        return ", ".join([each.type for each in self.parameters])
+
+    def without(self, name: str) -> "Signature":
+        return Signature(self.returns, [each for each in self.parameters if each.name != name])
+
+
+@frozen(slots=False, eq=False, kw_only=True)
+class Convention:
+    types: TypeTable
+    returns: TypeTable
+    has_defaults: bool = False
+    repeats_list_defaults: bool = False
+    outs_first: bool = False
+    packs_options: bool = False  # into one at::TensorOptions
+    options_default: str | None = None  # for each of the four, in place of the schema's
+    _parameters: dict[str, Parameter] = field(factory=dict, init=False)
+    _adapted: dict[tuple[bool, bool], "Convention"] = field(factory=dict, init=False)
+
+    def layer(self, rows: Mapping[str, str]) -> "Convention":
+        return evolve(self, types=self.types.layer(rows))
+
+    def signature(self, operator: ir.Operator) -> Signature:
+        convention = self._for(operator)
+        schema = operator.schema
+        arguments = schema.outs + schema.inputs if self.outs_first else schema.arguments
+        parameters = convention.parameters(arguments)
+        if operator.cpp_no_default_args and self.outs_first:
+            bare = {cpp_parameter(name) for name in operator.cpp_no_default_args}
+            parameters = [evolve(each, default=None) if each.name in bare else each for each in parameters]
+        if operator.tensor_options:
+            start = arguments.index(operator.tensor_options[0])
+            options = slice(start, start + len(operator.tensor_options))
+            parameters[options] = self._options(parameters[options])
+        return Signature(convention.return_type(schema.returns), parameters)
+
+    def parameters(self, arguments: Iterable[ir.Argument]) -> list[Parameter]:
+        known = self._parameters
+        return [known.get(each.text) or known.setdefault(each.text, self._lower(each)) for each in arguments]
+
+    def return_type(self, returns: Sequence[ir.Argument]) -> str:
+        types = [self.returns.spell(each.type, each.is_mutable) for each in returns]
+        return types[0] if len(types) == 1 else f"::std::tuple<{','.join(types)}>" if types else "void"
+
+    def _lower(self, argument: ir.Argument) -> Parameter:
+        type_ = self.types.spell(argument.type, argument.is_mutable)
+        default = None
+        if argument.default and self.has_defaults:
+            default = cpp_default(argument.type, argument.default, self.repeats_list_defaults)
+            if type_ == "c10::SymIntArrayRef" and not default.startswith("{"):
+                default = f"c10::SymInt({default})"  # C++ makes only one implicit conversion
+        return Parameter(cpp_parameter(argument.name), type_, default)
+
+    def _options(self, four: list[Parameter]) -> list[Parameter]:
+        if self.options_default:
+            return [evolve(each, default=self.options_default) for each in four]
+        if not self.packs_options:
+            return four
+        dtype, *others = [each.default for each in four]
+        default = None
+        if self.has_defaults and set(others) == {"::std::nullopt"}:
+            default = "{}" if dtype == "::std::nullopt" else dtype
+        return [Parameter("options", OPTIONS_TYPE, default)]
+
+    def _for(self, operator: ir.Operator) -> "Convention":
+        """This convention with the rows that two of an operator's keys add."""
+        key = (operator.use_const_ref_for_mutable_tensors, operator.in_structured_group)
+        if key not in self._adapted:
+            const = cpp_types.CONST_MUTABLE if key[0] else {}
+            lists = cpp_types.IN_STRUCTURED_GROUP if key[1] else {}
+            self._adapted[key] = evolve(self, types=self.types.layer(const | lists), returns=self.returns.layer(const))
+        return self._adapted[key]
+
+
+class Conventions:
+    """PyTorch's conventions under one profile. Each lowers a distinct argument once."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        base = Convention(
+            types=cpp_types.ARGUMENTS,
+            returns=cpp_types.RETURNS.layer(profile.cpp_return_types),
+            repeats_list_defaults=profile.cpp_repeats_list_defaults,
+        )
+        self.dispatcher = base.layer(profile.cpp_types)
+        self.structured = self.dispatcher.layer(cpp_types.STRUCTURED)
+        friendly = evolve(self.dispatcher, has_defaults=True, outs_first=True, packs_options=True)
+        kernel = base.layer(cpp_types.NATIVE).layer(profile.cpp_types)
+        self._friendly = _by_symint(friendly)
+        self._faithful = _by_symint(self.dispatcher)
+        self._kernel = _by_symint(kernel)
+        self._kernel_with_defaults = _by_symint(evolve(kernel, has_defaults=True, options_default="{}"))
+
+    def api(self, *, symint: bool, faithful: bool) -> Convention:
+        """What users call. The faithful form keeps the schema's order and has no defaults."""
+        return (self._faithful if faithful else self._friendly)[symint]
+
+    def native(self, operator: ir.Operator, kernel: ir.Kernel) -> Convention:
+        """What a kernel implements."""
+        has_defaults = self._profile.cpp_kernels_have_defaults and not operator.schema.outs
+        return (self._kernel_with_defaults if has_defaults else self._kernel)[kernel.takes_symint]
+
+
+def _by_symint(convention: Convention) -> dict[bool, Convention]:
+    return {True: convention, False: convention.layer(cpp_types.WITHOUT_SYMINT)}

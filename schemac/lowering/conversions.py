@@ -1,0 +1,42 @@
+"""Calls between conventions: arguments are matched by role, then converted."""
+
+from schemac.lowering.conventions import OPTIONS_TYPE, Parameter, Signature
+
+# (the type at hand, the type wanted) -> the expression. C++ makes all other conversions by itself.
+_CONVERSIONS = {
+    ("at::IntArrayRef", "c10::SymIntArrayRef"): "c10::fromIntArrayRefSlow({0})",
+    ("at::OptionalIntArrayRef", "at::OptionalSymIntArrayRef"): (
+        "{0} ? at::OptionalSymIntArrayRef(c10::fromIntArrayRefSlow(*{0})) : at::OptionalSymIntArrayRef()"
+    ),
+}
+_FROM_OPTIONS = {
+    "dtype": "c10::optTypeMetaToScalarType(options.dtype_opt())",
+    "layout": "options.layout_opt()",
+    "device": "options.device_opt()",
+    "pin_memory": "options.pinned_memory_opt()",
+    # TensorOptions can hold a memory format too, and only one of the two may be set.
+    "memory_format": "c10::impl::check_tensor_options_and_extract_memory_format(options, memory_format)",
+}
+_THIS = {"at::Tensor &": "const_cast<Tensor&>(*this)", "const at::Tensor &": "*this"}
+
+
+def call_arguments(caller: Signature, callee: Signature) -> str:
+    """The arguments with which a function calls `callee`. A caller without `self` is a Tensor method."""
+    at_hand = {each.name: each.type for each in caller.parameters}
+    return ", ".join(
+        [
+            each.name
+            if at_hand.get(each.name) == each.type and each.name != "memory_format"
+            else _supply(each, at_hand)
+            for each in callee.parameters
+        ]
+    )
+
+
+def _supply(wanted: Parameter, at_hand: dict[str, str]) -> str:
+    has_options = at_hand.get("options") == OPTIONS_TYPE
+    if has_options and wanted.name in _FROM_OPTIONS and wanted.type.startswith("::std::optional"):
+        return _FROM_OPTIONS[wanted.name]
+    if wanted.name not in at_hand:
+        return _THIS[wanted.type]
+    return _CONVERSIONS.get((at_hand[wanted.name], wanted.type), "{0}").format(wanted.name)

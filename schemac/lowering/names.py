@@ -1,0 +1,46 @@
+"""Words that the target languages keep for themselves."""
+
+import keyword
+
+CPP_ALTERNATIVE_TOKENS = frozenset(
+    "and and_eq bitand bitor compl not not_eq or or_eq xor xor_eq".split()  # noqa: SIM905
+)
+CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
+    """
+    alignas alignof asm auto bool break case catch char char8_t char16_t char32_t class co_await co_return
+    co_yield concept const const_cast consteval constexpr constinit continue decltype default delete do double
+    dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable
+    namespace new noexcept nullptr operator private protected public register reinterpret_cast requires return
+    short signed sizeof static static_assert static_cast struct switch template this thread_local throw true try
+    typedef typeid typename union unsigned using virtual void volatile wchar_t while
+    """.split()  # noqa: SIM905
+)
+# Names that generated code gives to parameters and types of its own.
+_TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T"}
+# And those inside the loops of a ufunc.
+_TAKEN_IN_UFUNCS = frozenset(
+    {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
+)
+# Namespaces and members that stand beside an operator's functions and its `_ops` struct.
+TAKEN_BY_GENERATED_CODE = frozenset(
+    {"_ops", "at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+)
+# PyTorch reads schemas with TorchScript's lexer, to which these are not names.
+SCHEMA_KEYWORDS = frozenset(
+    """
+    Ellipsis False None NoneType True and as assert break class continue def del elif else for global if import
+    in is not or pass raise return while with
+    """.split()  # noqa: SIM905
+)
+
+
+def cpp_parameter(name: str) -> str:
+    return f"{name}_" if name in _TAKEN_IN_CPP else name
+
+
+def ufunc_parameter(name: str) -> str:
+    return f"{name}_" if name in _TAKEN_IN_UFUNCS or name.startswith(("scalar_", "vector_")) else name
+
+
+def python_parameter(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else name

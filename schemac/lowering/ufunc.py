@@ -1,0 +1,98 @@
+"""What the CPU and CUDA code of a ufunc share: its stub, its dtype switch and its classes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from schemac import ir
+from schemac.context import Context
+from schemac.lowering.conventions import Conventions, Parameter
+from schemac.lowering.names import ufunc_parameter
+from schemac.lowering.structured import impl_class, meta_class
+from schemac.templates import indented
+
+_ITERATOR = "at::TensorIteratorBase& iter"
+_TENSOR = "const at::Tensor &"
+
+
+def lowered_ufuncs(library: ir.Library, context: Context) -> Iterator["LoweredUfunc"]:
+    for operator in library.operators:
+        if operator.elementwise:
+            message = f"no kernel is generated from the formula of `{operator.name}`"
+            hint = "write it as a C++ template under `ufunc_inner_loop`"
+            context.report(operator, "formula-ignored", message, "elementwise", hint=hint, severity="warning")
+    conventions = Conventions(context.profile)
+    return (LoweredUfunc(ufunc, conventions, context) for ufunc in library.ufuncs)
+
+
+class LoweredUfunc:
+    def __init__(self, ufunc: ir.Ufunc, conventions: Conventions, context: Context) -> None:
+        self.ir = ufunc
+        self.name = ufunc.name
+        self.stub = f"{ufunc.name}_stub"
+        self.kernel = f"{ufunc.name}_kernel"
+        lowered = conventions.structured.parameters(ufunc.arguments)
+        self.parameters = [Parameter(ufunc_parameter(each.name), each.type) for each in lowered]
+        self.tensors = [each for each in self.parameters if each.type == _TENSOR]
+        self.scalars = [each for each in self.parameters if each.type != _TENSOR]
+        self._conventions = conventions
+        self._context = context
+        self._macro = context.profile.cpp_stub_prefix
+
+    def classes(self, key: str) -> dict[str, str]:
+        """A source repeats these two declarations, so that it need not be rebuilt when other operators change."""
+        group = self.ir.group
+        return {
+            "meta": meta_class(group, self._conventions, self._context),
+            "native": impl_class(group, self._kernel_for(key), self._conventions, self._context),
+        }
+
+    def declare_stub(self) -> str:
+        types = ", ".join(["at::TensorIteratorBase&", *(each.type for each in self.scalars)])
+        return f"using {self.name}_fn = void (*)({types});\n{self._macro}DECLARE_DISPATCH({self.name}_fn, {self.stub})"
+
+    def define_stub(self) -> str:
+        return f"{self._macro}DEFINE_DISPATCH({self.stub});"
+
+    def register_kernel(self) -> str:
+        return f"{self._macro}REGISTER_DISPATCH({self.stub}, &{self.kernel})"
+
+    def define_impl(self, key: str, callee: str, *first_arguments: str) -> str:
+        # Tensors, `out` included, reach the loop through the iterator, so they go unnamed.
+        parameters = ", ".join(
+            [*(each.definition if each in self.scalars else each.type for each in self.parameters), _TENSOR]
+        )
+        call = f"{callee}({self.with_scalars(*first_arguments)});"
+        return function(f"void structured_{self._kernel_for(key).name}::impl({parameters})", [call])
+
+    def loop_head(self, name: str) -> str:
+        return f"void {name}({', '.join([_ITERATOR, *(each.definition for each in self.scalars)])})"
+
+    def with_scalars(self, *first_arguments: str) -> str:
+        return ", ".join([*first_arguments, *(each.name for each in self.scalars)])
+
+    def define_kernel(self, loop_by_dtype: Mapping[str, str]) -> str:
+        """The switch from the iterator's dtype to a loop, which is a template over `scalar_t`."""
+        cases = [
+            f"  AT_DISPATCH_CASE(at::ScalarType::{dtype}, [&] {{ {loop}<scalar_t>({self.with_scalars('iter')}); }})"
+            for dtype, loop in loop_by_dtype.items()
+        ]
+        operator = self.ir.group.functional
+        label = f"{operator.namespace}::{operator.name.name}" if self._macro else self.stub
+        return function(
+            self.loop_head(self.kernel), [f'AT_DISPATCH_SWITCH(iter.common_dtype(), "{label}",', *cases, ");"]
+        )
+
+    def call(self, function_name: str, arguments: Iterable[str]) -> str:
+        return f"ufunc::{function_name}({', '.join(arguments)})"
+
+    def _kernel_for(self, key: str) -> ir.Kernel:
+        return next(kernel for kernel in self.ir.group.lead.kernels if kernel.key == key)
+
+
+def is_scalar(parameter: Parameter) -> bool:
+    """A Scalar takes the loop's type. An int, float or bool keeps its own."""
+    return parameter.type == "const at::Scalar &"
+
+
+def function(head: str, lines: Sequence[str]) -> str:
+    body = indented("\n".join(lines))
+    return f"{head} {{\n{body}\n}}"

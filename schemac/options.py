@@ -1,0 +1,34 @@
+"""What a caller can choose for one compile."""
+
+import os
+from collections.abc import Sequence
+from typing import TypedDict
+
+from attrs import frozen
+
+StrPath = str | os.PathLike[str]
+
+
+@frozen(kw_only=True)
+class Options:
+    library: str | None = None  # the name of a bare list of operators
+    tags: StrPath | None = None  # tags.yaml
+    deprecated: StrPath | None = None  # deprecated.yaml
+    templates: StrPath | None = None  # the folder of ATen's templates
+    release: str | None = None  # of the PyTorch tree, such as "2.13"
+    profile: StrPath | None = None  # a TOML file laid over the built-in profile
+    devices: Sequence[str] = ()  # those that PyTorch builds only on request: "mps", "xpu", "mtia"
+    per_operator_headers: bool | None = None  # None leaves it to the profile
+
+
+class OptionKeywords(TypedDict, total=False):
+    """The fields of Options, as the keywords of `compile` and `analyze`."""
+
+    library: str | None
+    tags: StrPath | None
+    deprecated: StrPath | None
+    templates: StrPath | None
+    release: str | None
+    profile: StrPath | None
+    devices: Sequence[str]
+    per_operator_headers: bool | None

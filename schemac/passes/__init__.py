@@ -1,0 +1,26 @@
+"""Passes, each from Library to Library. They decide; backends only spell what they decided."""
+
+from typing import Protocol
+
+from schemac.context import Context
+from schemac.ir import Library
+from schemac.passes.overloads import GroupOverloads
+from schemac.passes.pairing import PairVariants
+from schemac.passes.sorting import SortOverloads
+from schemac.passes.tensor_options import SynthesizeTensorOptions
+from schemac.passes.ufuncs import ResolveUfuncs
+from schemac.passes.validation import Validate
+from schemac.passes.variants import SynthesizeVariants
+from schemac.passes.views import GroupViews
+
+
+class Pass(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def run(self, library: Library, context: Context) -> Library: ...
+
+
+# These leave the operators alone and only index them, so they run again when a user's pass changes operators.
+GROUPING_PASSES: tuple[Pass, ...] = (PairVariants(), GroupViews(), ResolveUfuncs(), GroupOverloads(), SortOverloads())
+BUILT_IN_PASSES: tuple[Pass, ...] = (SynthesizeTensorOptions(), Validate(), SynthesizeVariants(), *GROUPING_PASSES)

@@ -1,0 +1,45 @@
+"""Finds the operators that each deprecated signature calls."""
+
+from collections.abc import Iterator, Sequence
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import Diagnostic
+
+
+def resolve_deprecations(
+    deprecations: Sequence[ir.Deprecation], operators: Sequence[ir.Operator], context: Context
+) -> Iterator[tuple[ir.Operator, ir.Deprecation]]:
+    callees: dict[str, list[ir.Operator]] = {each.callee: [] for each in deprecations}
+    for operator in operators:
+        if operator.schema.cpp_name in callees:
+            callees[operator.schema.cpp_name].append(operator)
+    for deprecation in deprecations:
+        passed = _passed_types(deprecation, context)
+        if passed is None:
+            continue
+        matches = [each for each in callees[deprecation.callee] if _accepts(each.schema, passed, deprecation)]
+        if not matches and not context.has_lost_entries:
+            _report(deprecation, f"no overload of `{deprecation.callee}` takes these arguments", "", context)
+        yield from ((operator, deprecation) for operator in matches)
+
+
+def _passed_types(deprecation: ir.Deprecation, context: Context) -> list[str] | None:
+    types = {each.name: each.annotated_type.text for each in deprecation.schema.arguments}
+    for word in deprecation.arguments:
+        if word.isidentifier() and word not in types:
+            _report(deprecation, f"`{word}` is not an argument of this signature", word, context)
+            return None
+    return [types.get(word, "Scalar") for word in deprecation.arguments]
+
+
+def _accepts(schema: ir.Schema, passed: list[str], deprecation: ir.Deprecation) -> bool:
+    """The call is a C++ one, so `out` comes first."""
+    parameters = schema.outs + schema.inputs
+    given, left = parameters[: len(passed)], parameters[len(passed) :]
+    fits = [each.annotated_type.text for each in given] == passed and all(each.default for each in left)
+    return fits and schema.returns == deprecation.schema.returns
+
+
+def _report(deprecation: ir.Deprecation, message: str, word: str, context: Context) -> None:
+    context.diagnostics.append(Diagnostic("deprecated-call", message, deprecation.origin.locate("aten", word=word)))

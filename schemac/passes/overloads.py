@@ -1,0 +1,57 @@
+"""Gathers operators into Python functions, and folds each out variant into its functional's `out=`."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+from schemac.passes.deprecations import resolve_deprecations
+
+Candidate = tuple[ir.Operator, ir.Deprecation | None]
+
+
+class GroupOverloads:
+    name = "overloads"
+
+    def run(self, library: ir.Library, context: Context) -> ir.Library:
+        bound = [operator for operator in library.operators if not context.profile.skips_python(operator)]
+        candidates: list[Candidate] = [(operator, None) for operator in bound]
+        candidates += resolve_deprecations(library.deprecations, bound, context)
+        by_function: dict[tuple[str, str, bool], list[Candidate]] = {}
+        for candidate in candidates:
+            operator = candidate[0]
+            for variant in operator.variants:
+                key = (operator.name.name, operator.python_module or "", variant == "method")
+                by_function.setdefault(key, []).append(candidate)
+        functions = [
+            ir.PythonFunction(*key, tuple(_fold(by_function[key], key[2], context))) for key in sorted(by_function)
+        ]
+        return evolve(library, python_functions=tuple(functions))
+
+
+def _fold(candidates: list[Candidate], is_method: bool, context: Context) -> Iterator[ir.Overload]:
+    plain: dict[str, Candidate] = {}
+    with_out: dict[str, Candidate] = {}
+    for candidate in candidates:
+        operator, deprecation = candidate
+        shape = deprecation.call_shape if deprecation else operator.call_shape
+        first = (with_out if operator.schema.outs else plain).setdefault(shape, candidate)
+        if first is not candidate:
+            _report_twins(operator, first[0], context)
+    for shape, (operator, deprecation) in plain.items():
+        yield ir.Overload(operator, is_method, deprecation, *with_out.pop(shape, ()))
+    for operator, deprecation in with_out.values():
+        if not context.has_errors:  # else pairing has said why
+            message = f"Python has no overload of `{operator.name.name}` for `{operator.name}` to be the `out=` of"
+            context.report(operator, "missing-functional", message)
+        yield ir.Overload(operator, is_method, deprecation)
+
+
+def _report_twins(operator: ir.Operator, first: ir.Operator, context: Context) -> None:
+    is_reported = operator.name == first.name or (
+        operator.schema.kind == first.schema.kind and operator.result_shape == first.result_shape
+    )
+    if not is_reported:
+        message = f"Python cannot tell `{operator.name}` from `{first.name}`: they take the same arguments"
+        context.report(operator, "duplicate-signature", message, related=first)

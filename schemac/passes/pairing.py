@@ -1,0 +1,91 @@
+"""Pairs the functional, in-place, mutable and out variants of each computation."""
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+from schemac.ir.schema import FUNCTIONAL_SUFFIX
+from schemac.passes.families import families
+
+Family = dict[ir.Kind, ir.Operator]
+
+
+class PairVariants:
+    name = "pairing"
+
+    def run(self, library: ir.Library, context: Context) -> ir.Library:
+        groups = []
+        for members in families(library.operators, context.profile):
+            family = _by_kind(members, context)
+            if group := _group(family):
+                _check_group(group, library, context)
+                groups.append(group)
+            else:
+                _check_ungrouped(family, library, context)
+        return evolve(library, groups=tuple(groups))
+
+
+def _by_kind(members: list[ir.Operator], context: Context) -> Family:
+    family: Family = {}
+    for member in members:
+        first = family.setdefault(member.schema.kind, member)
+        if first is not member and first.name != member.name:  # validation reports equal names
+            message = f"`{member.name}` takes and returns the same as `{first.name}`"
+            context.report(member, "duplicate-signature", message, related=first)
+    return family
+
+
+def _group(family: Family) -> ir.Group | None:
+    functional = family.get("functional")
+    if functional is None or not ("out" in family or functional.structured):
+        return None
+    return ir.Group(functional, family.get("out"), family.get("inplace"), family.get("mutable"))
+
+
+def _check_group(group: ir.Group, library: ir.Library, context: Context) -> None:
+    lead, functional = group.lead, group.functional
+    for member in group.operators:
+        if lead.structured and member is not lead and member.structured_delegate != lead.name:
+            if _has_sound_delegate(member, library):
+                message = f"`{member.name}` is a variant of the structured `{lead.name}`, but does not delegate to it"
+                hint = f"give it `structured_delegate: {lead.name}`"
+                context.report(member, "wrong-delegate", message, "structured_delegate", hint=hint, related=lead)
+        elif not lead.structured:
+            _check_stray_delegate(member, library, context)
+        if member.namespace != functional.namespace:
+            message = f"`{member.name}` and `{functional.name}` are variants, but in different namespaces"
+            context.report(member, "variant-namespace", message, related=functional)
+    if group.mutable and not functional.name.name.endswith(FUNCTIONAL_SUFFIX):
+        message = f"the functional variant of `{group.mutable.name}` must end in `{FUNCTIONAL_SUFFIX}`"
+        context.report(functional, "functional-name", message, related=group.mutable)
+
+
+def _check_ungrouped(family: Family, library: ir.Library, context: Context) -> None:
+    out = family.get("out")
+    if "functional" not in family and (out or len(family) > 1):
+        member = out or next(iter(family.values()))
+        message = f"`{member.name}` has no functional variant with the same arguments and results"
+        near = library.find(member.name.stem)
+        hint = "write one, or name it under `autogen`"
+        context.report(member, "missing-functional", message, hint=hint, related=near)
+        return
+    for member in family.values():
+        _check_stray_delegate(member, library, context)
+        if member.is_generated:
+            message = f"`{member.name}` is generated only together with an out variant"
+            context.report(member, "missing-autogen", message, "autogen")
+
+
+def _check_stray_delegate(member: ir.Operator, library: ir.Library, context: Context) -> None:
+    if member.structured_delegate and _has_sound_delegate(member, library):
+        message = f"`{member.name}` does not take and return the same as `{member.structured_delegate}`"
+        delegate = library.find(member.structured_delegate.text)
+        context.report(member, "wrong-delegate", message, "structured_delegate", related=delegate)
+
+
+def _has_sound_delegate(member: ir.Operator, library: ir.Library) -> bool:
+    """False where validation has already reported the delegate as missing or not structured."""
+    if member.structured_delegate is None:
+        return True
+    delegate = library.find(member.structured_delegate.text)
+    return delegate is not None and delegate.structured

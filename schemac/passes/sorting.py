@@ -1,0 +1,63 @@
+"""Puts each function's overloads in the order in which Python's argument parser must try them."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+from schemac.lowering.python_parser import parser_signature
+
+Precedes = Callable[[str, str], bool]
+
+
+class SortOverloads:
+    name = "sorting"
+
+    def run(self, library: ir.Library, context: Context) -> ir.Library:
+        precedes = _type_order(context.profile.python_precedence)
+        functions = [
+            _sorted(function, precedes, context) if len(function.overloads) > 1 else function
+            for function in library.python_functions
+        ]
+        return evolve(library, python_functions=tuple(functions))
+
+
+def _type_order(rules: Sequence[tuple[str, str]]) -> Precedes:
+    patterns = ("~".join(re.escape(side).replace(r"\*", ".*") for side in rule) for rule in rules)
+    pattern = re.compile("|".join(patterns))
+    return cache(lambda first, second: first == second or bool(pattern.fullmatch(f"{first}~{second}")))
+
+
+def _sorted(function: ir.PythonFunction, precedes: Precedes, context: Context) -> ir.PythonFunction:
+    """A topological sort. Ties go by signature, so the order of the file does not matter."""
+    overloads = sorted(function.overloads, key=lambda each: parser_signature(each, context.profile))
+    types = [[each.type.text for each in overload.inputs] for overload in overloads]
+    followers = [[index for index, other in enumerate(types) if _goes_first(mine, other, precedes)] for mine in types]
+    waiting = [0] * len(overloads)
+    for indexes in followers:
+        for index in indexes:
+            waiting[index] += 1
+    order = [index for index, count in enumerate(waiting) if not count]
+    for placed in order:
+        for index in followers[placed]:
+            waiting[index] -= 1
+            if not waiting[index]:
+                order.append(index)
+    if len(order) < len(overloads):
+        _report_cycle([overloads[index].operator for index, count in enumerate(waiting) if count], context)
+        return function
+    return evolve(function, overloads=tuple(overloads[index] for index in order))
+
+
+def _goes_first(first: list[str], second: list[str], precedes: Precedes) -> bool:
+    return len(first) == len(second) and first != second and all(map(precedes, first, second))
+
+
+def _report_cycle(operators: list[ir.Operator], context: Context) -> None:
+    names = ", ".join(f"`{operator.name}`" for operator in operators)
+    message = f"no order suits {names}: each must be tried after another"
+    hint = "`python_precedence` in the profile has a cycle"
+    context.report(operators[0], "overload-cycle", message, hint=hint, related=operators[1])

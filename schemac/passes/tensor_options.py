@@ -1,0 +1,46 @@
+"""Finds the four arguments that C++ packs into a TensorOptions, and the keywords Python has for them."""
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+
+_TYPES = {"dtype": "ScalarType", "layout": "Layout", "device": "Device", "pin_memory": "bool"}
+_SHAPE = [(name, f"{type_name}?") for name, type_name in _TYPES.items()]
+_NONE, _FALSE = ir.Default("None", None), ir.Default("False", False)
+PYTHON_KEYWORDS = tuple(
+    ir.Argument(name, ir.OptionalType(ir.NamedType(type_name)), _FALSE if type_name == "bool" else _NONE)
+    for name, type_name in (_TYPES | {"requires_grad": "bool"}).items()
+)
+
+
+class SynthesizeTensorOptions:
+    name = "tensor-options"
+
+    def run(self, library: ir.Library, context: Context) -> ir.Library:
+        return evolve(library, operators=tuple([_with_options(each, context) for each in library.operators]))
+
+
+def _with_options(operator: ir.Operator, context: Context) -> ir.Operator:
+    options = _find(operator.schema.keyword_only)
+    if not options:
+        return operator
+    keywords = PYTHON_KEYWORDS if _creates_tensors(operator, context) else options
+    return evolve(operator, tensor_options=options, option_keywords=keywords)
+
+
+def _find(keywords: tuple[ir.Argument, ...]) -> tuple[ir.Argument, ...]:
+    for start in range(len(keywords) - len(_SHAPE) + 1):
+        run = keywords[start : start + len(_SHAPE)]
+        if [(each.name, each.type.text) for each in run] == _SHAPE:
+            return run
+    return ()
+
+
+def _creates_tensors(operator: ir.Operator, context: Context) -> bool:
+    """Whether it is a factory, `new_*` or `*_like` function, whose result can be asked to require a gradient."""
+    if operator.category_override is not None:
+        return operator.category_override != "dummy"
+    schema = operator.schema
+    is_factory = any(each.leaf == "Tensor" for each in schema.returns) and not schema.takes("Tensor")
+    return is_factory or context.profile.matches("like", schema.name.name)

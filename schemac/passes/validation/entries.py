@@ -1,0 +1,51 @@
+"""Rules for the keys of an entry, but those of kernels and structured operators."""
+
+from schemac import ir
+from schemac.context import Context
+
+
+def check_variants(operator: ir.Operator, context: Context) -> None:
+    if "method" not in operator.variants:
+        return
+    self = operator.schema.self_argument
+    if operator.schema.outs:
+        context.report(operator, "bad-method", "an out variant cannot be a method", "variants", word="method")
+    elif self is None or self.type != ir.TENSOR:
+        context.report(operator, "bad-method", "a method needs `Tensor self`", "variants", word="method")
+    if operator.python_module:
+        context.report(operator, "bad-method", "a method cannot be in a module", "python_module")
+    message = "a library cannot add methods to Tensor"
+    context.report(operator, "library-method", message, "variants", word="method")
+
+
+def check_cpp_keys(operator: ir.Operator, context: Context) -> None:
+    schema = operator.schema
+    if operator.use_const_ref_for_mutable_tensors and schema.outs:
+        message = "out arguments cannot be passed by const reference"
+        context.report(operator, "const-out", message, "use_const_ref_for_mutable_tensors")
+    if operator.cpp_no_default_args:
+        for name in sorted(operator.cpp_no_default_args - {each.name for each in schema.arguments if each.default}):
+            message = f"`{name}` is not an argument with a default"
+            context.report(operator, "no-such-default", message, "cpp_no_default_args", word=name)
+    if operator.tensor_options and schema.kind != "functional":
+        message = "only a functional operator can take dtype, layout, device and pin_memory"
+        context.report(operator, "options-kind", message, word="dtype")
+
+
+def check_device_check(operator: ir.Operator, context: Context) -> None:
+    if operator.device_check != "NoCheck" and context.profile.matches("foreach", operator.name.name):
+        message = "a foreach operator takes tensors on different devices"
+        context.report(operator, "foreach-device-check", message, hint="give it `device_check: NoCheck`")
+
+
+def check_seeded(operator: ir.Operator, context: Context) -> None:
+    if "nondeterministic_seeded" in operator.tags:
+        return
+    matches, name = context.profile.matches, operator.name.text
+    drops_out = matches("dropout", f"{name} {operator.call_shape}") and not matches("backward", name)
+    if drops_out or matches("random", name) or operator.schema.takes("Generator"):
+        hint = "give it the tag `nondeterministic_seeded`"
+        context.report(operator, "seeded-tag", f"`{name}` seems to draw random numbers", hint=hint)
+
+
+RULES = (check_variants, check_cpp_keys, check_device_check, check_seeded)

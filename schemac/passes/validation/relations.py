@@ -1,0 +1,65 @@
+"""Rules that relate an operator to its library and to other operators."""
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import did_you_mean
+
+
+def check_relations(library: ir.Library, context: Context) -> None:
+    _check_unique_names(library, context)
+    _check_unique_classes(library, context)
+    tags = frozenset(tag.name for tag in library.tags)
+    names = {operator.name.name for operator in library.operators}
+    for operator in library.operators:
+        if not operator.tags <= tags and not operator.is_generated:
+            for tag in sorted(operator.tags - tags):
+                hint = did_you_mean(tag, tags)
+                context.report(operator, "unknown-tag", f"unknown tag `{tag}`", "tags", word=tag, hint=hint)
+        if operator.namespace != library.name:
+            message = f"the namespace `{operator.namespace}` is not this library's, `{library.name}`"
+            context.report(operator, "library-namespace", message)
+        if operator.structured_delegate:
+            _check_delegate(operator, operator.structured_delegate.text, library, context)
+        if "inplace_view" in operator.tags:
+            _check_inplace_view(operator, names, context)
+
+
+def _check_unique_names(library: ir.Library, context: Context) -> None:
+    """`a.b` and `a_b` clash too, since C++ names a struct after each."""
+    seen: dict[str, ir.Operator] = {}
+    for operator in library.operators:
+        first = seen.setdefault(operator.name.identifier, operator)
+        if first is not operator:
+            clash = "is defined twice" if first.name == operator.name else f"has the C++ name of `{first.name}`"
+            hint = "give it an overload name of its own"
+            context.report(operator, "duplicate-operator", f"`{operator.name}` {clash}", hint=hint, related=first)
+
+
+def _check_unique_classes(library: ir.Library, context: Context) -> None:
+    seen: dict[tuple[str, str], ir.Operator] = {}
+    for operator in [each for each in library.operators if each.structured]:
+        for kernel in operator.kernels:
+            first = seen.setdefault((kernel.namespace, kernel.name), operator) if kernel.is_structured else operator
+            if first.name != operator.name:
+                message = f"the structured kernel `{kernel.name}` already serves `{first.name}`"
+                context.report(operator, "duplicate-kernel", message, related=first)
+                break
+
+
+def _check_delegate(operator: ir.Operator, name: str, library: ir.Library, context: Context) -> None:
+    delegate = library.find(name)
+    if delegate is None:
+        hint = did_you_mean(name, [each.name.text for each in library.operators if each.structured])
+        context.report(operator, "missing-delegate", f"there is no operator `{name}`", "structured_delegate", hint=hint)
+    elif not delegate.structured:
+        message, hint = f"`{name}` is not structured", "give it `structured: True`"
+        context.report(operator, "wrong-delegate", message, "structured_delegate", hint=hint, related=delegate)
+
+
+def _check_inplace_view(operator: ir.Operator, names: set[str], context: Context) -> None:
+    if not operator.name.is_inplace:
+        message = "an operator tagged `inplace_view` must have a name that ends in `_`"
+        context.report(operator, "inplace-view", message, "tags", word="inplace_view")
+    elif operator.name.stem not in names:
+        message = f"there is no view `{operator.name.stem}` for this to be the in-place variant of"
+        context.report(operator, "missing-view", message, "tags", word="inplace_view")

@@ -1,0 +1,179 @@
+"""Makes the out, functional and in-place variants that `autogen` names."""
+
+from collections.abc import Iterator
+from itertools import chain, count
+from string import ascii_lowercase
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+from schemac.ir.operator import EXPLICIT, IMPLICIT
+from schemac.ir.schema import FUNCTIONAL_SUFFIX
+from schemac.passes.families import families, is_view
+
+Family = dict[ir.Kind, ir.Operator]
+_BEST_SOURCE_FIRST: tuple[ir.Kind, ...] = ("mutable", "inplace", "functional", "out", "scratch")
+
+
+class SynthesizeVariants:
+    name = "variants"
+
+    def run(self, library: ir.Library, context: Context) -> ir.Library:
+        taken = {operator.name.text for operator in library.operators}
+        generated: list[ir.Operator] = []
+        for members in families(library.operators, context.profile):
+            if not _is_left_alone(members, context):
+                generated += _generate(members, taken, context)
+        return evolve(library, operators=library.operators + tuple(generated))
+
+
+def _is_left_alone(members: list[ir.Operator], context: Context) -> bool:
+    for member in members:
+        if IMPLICIT not in member.keys or "core" in member.tags:
+            return False
+    return context.profile.autogen_skips_implicit
+
+
+def _generate(members: list[ir.Operator], taken: set[str], context: Context) -> Iterator[ir.Operator]:
+    family: Family = {member.schema.kind: member for member in members}
+    requests = {name.text: member for member in members for name in member.autogen}
+    if not requests and "functional" in family and "out" in family:
+        return
+    source = next(family[kind] for kind in _BEST_SOURCE_FIRST if kind in family)
+    can_generate = _can_generate(members, context)
+    if can_generate and "out" not in family and not _has_tensor_result(source.schema):
+        hint = "if it needs none, list it under `exempt.no-tensor-result` in the profile"
+        context.report(source, "no-tensor-result", f"`{source.name}` can have no out variant", hint=hint)
+    if not requests:
+        return
+    offers = {each.name.text: each for each in _missing_variants(family, source, context) if can_generate}
+    _check_requests(requests, offers, members, taken, context)
+    lead = next((member for member in members if member.structured), None)
+    for name, schema in offers.items():
+        if name in requests and name not in taken:
+            taken.add(name)
+            yield _variant(schema, source, lead, context)
+
+
+def _can_generate(members: list[ir.Operator], context: Context) -> bool:
+    profile = context.profile
+    if any(is_view(each, profile) and not profile.matches("view_with_variants", each.name.name) for each in members):
+        return False
+    return not all(member.manual_cpp_binding for member in members)
+
+
+def _check_requests(
+    requests: dict[str, ir.Operator],
+    offers: dict[str, ir.Schema],
+    members: list[ir.Operator],
+    taken: set[str],
+    context: Context,
+) -> None:
+    made = {member.name.text for member in members if member.is_generated}
+    for name, asker in requests.items():
+        if name in made or (name in offers and name not in taken):
+            continue
+        reason = "already exists" if name in taken else f"cannot be generated from `{asker.name}`"
+        hint = f"it can make {', '.join(f'`{offer}`' for offer in offers)}" if offers else ""
+        context.report(asker, "bad-autogen", f"`{name}` {reason}", "autogen", word=name, hint=hint)
+
+
+def _has_tensor_result(schema: ir.Schema) -> bool:
+    return schema.kind == "inplace" or any(each.leaf == "Tensor" for each in schema.returns)
+
+
+def _missing_variants(family: Family, source: ir.Operator, context: Context) -> Iterator[ir.Schema]:
+    schema = source.schema
+    if schema.kind == "inplace" and not schema.written:
+        return
+    if not schema.outs and "out" not in family and _has_tensor_result(schema):
+        yield _out_variant(source)
+    if "functional" not in family:
+        yield _functional_variant(schema)
+    if "inplace" not in family and context.profile.autogen_makes_inplace:
+        functional = family["functional"].schema if "functional" in family else _functional_variant(schema)
+        types = [each.annotated_type for each in functional.positional[:1] + functional.returns]
+        if types == [ir.TENSOR, ir.TENSOR] and len(functional.returns) == 1 and not functional.written:
+            yield _inplace_variant(functional)
+
+
+def _out_variant(source: ir.Operator) -> ir.Schema:
+    schema = source.schema
+    name = ir.OperatorName(schema.name.stem, f"{schema.name.overload}_out" if schema.name.overload else "out")
+    if schema.kind == "inplace":
+        target = schema.written[0]
+        positional = tuple(_plain(each) if each is target else each for each in schema.positional)
+        out = ir.Argument("out", target.annotated_type)
+        return ir.Schema(name, positional, (*source.keywords, out), schema.returns)
+    outs, returns = [], []
+    returns_outs = all(each.type == ir.TENSOR for each in schema.returns)
+    for index, (result, alias) in enumerate(zip(schema.returns, _fresh_aliases(schema), strict=False)):
+        if result.leaf != "Tensor":
+            returns.append(result)
+            continue
+        outs.append(ir.Argument(f"out{index}" if len(schema.returns) > 1 else "out", _written(result.type, alias)))
+        returns += [ir.Argument("", outs[-1].annotated_type)] * returns_outs
+    positional = schema.positional if schema.kind == "mutable" else tuple(map(_plain, schema.positional))
+    return ir.Schema(name, positional, (*source.keywords, *outs), tuple(returns))
+
+
+def _functional_variant(schema: ir.Schema) -> ir.Schema:
+    name = schema.name.stem + FUNCTIONAL_SUFFIX * (schema.kind == "mutable")
+    overload = schema.name.overload
+    if schema.outs:
+        overload = "" if overload == "out" else overload.removesuffix("_out")
+    updates = [ir.Argument(f"{each.name}_out", each.type) for each in schema.unreturned_writes]
+    return ir.Schema(
+        ir.OperatorName(name, overload),
+        tuple(map(_plain, schema.positional)),
+        tuple(map(_plain, schema.inputs[len(schema.positional) :])),
+        (*map(_plain, schema.returns), *updates),
+    )
+
+
+def _inplace_variant(schema: ir.Schema) -> ir.Schema:
+    first, *others = schema.positional
+    written = _written(first.type, next(_fresh_aliases(schema)))
+    return evolve(
+        schema,
+        name=evolve(schema.name, name=f"{schema.name.stem}_"),
+        positional=(evolve(first, annotated_type=written), *others),
+        returns=(ir.Argument("", written),),
+    )
+
+
+def _plain(argument: ir.Argument) -> ir.Argument:
+    return ir.Argument(argument.name, argument.type, argument.default) if argument.alias else argument
+
+
+def _written(type_: ir.Type, alias: str) -> ir.Type:
+    """`Tensor(a!)[]` from `Tensor[]`."""
+    if isinstance(type_, ir.ListType | ir.OptionalType):
+        return evolve(type_, element=_written(type_.element, alias))
+    return ir.AliasedType(type_, ir.Alias((alias,), is_write=True))
+
+
+def _fresh_aliases(schema: ir.Schema) -> Iterator[str]:
+    used = {name for each in schema.arguments if each.alias for name in each.alias.sets}
+    names = chain(ascii_lowercase, (f"a{number}" for number in count()))
+    return (name for name in names if name not in used)
+
+
+def _variant(schema: ir.Schema, source: ir.Operator, lead: ir.Operator | None, context: Context) -> ir.Operator:
+    """A structured group's variant delegates to its lead. Any other gets a composite kernel."""
+    kernel = schema.name.identifier if schema.outs else schema.name.name
+    kernel += "_symint" * schema.takes("SymInt")
+    return ir.Operator(
+        schema=schema,
+        namespace=source.namespace,
+        origin=source.origin,
+        kernels=() if lead else (ir.Kernel(EXPLICIT, kernel, is_implied=True),),
+        tags=(source.tags & context.profile.inherited_tags).union(["generated"], schema.variant_tags),
+        structured_delegate=lead.name if lead else None,
+        device_guard=lead is not None,
+        device_check=lead.device_check if lead else "NoCheck",
+        python_module=source.python_module if context.profile.python_binds_generated else None,
+        use_const_ref_for_mutable_tensors=source.use_const_ref_for_mutable_tensors,
+        is_generated=True,
+    )

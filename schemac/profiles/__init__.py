@@ -1,0 +1,156 @@
+"""Policy as data: what is true only of PyTorch's tree, or only of a user's library."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import cattrs
+from attrs import field, frozen
+
+from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.ir import Operator
+from schemac.ir.derived import derived
+
+
+@frozen
+class Output:
+    """One kind of generated file. `holes` names the value that fills each hole not named after its value."""
+
+    path: str
+    template: str
+    holes: Mapping[str, str] = field(factory=dict)
+    support: tuple[str, ...] = ()  # headers from schemac/include that it includes
+
+
+@frozen(slots=False, kw_only=True, repr=False)
+class Profile:
+    """base.toml, pytorch.toml and library.toml explain each field where they set it."""
+
+    releases: tuple[str, ...]
+    tags: tuple[str, ...]
+    implied_tags: tuple[str, ...]
+    inherited_tags: frozenset[str]
+    autogen_skips_implicit: bool
+    autogen_makes_inplace: bool
+
+    dispatch_keys: frozenset[str]
+    structured_keys: frozenset[str]
+    api_keys: tuple[str, ...]
+    device_keys: Mapping[str, tuple[str, ...]]
+
+    dtypes: tuple[str, ...]
+    dtype_classes: Mapping[str, tuple[str, ...]]
+    widened_dtypes: frozenset[str]
+
+    rules: Mapping[str, Literal["always", "structured", "never"]]
+    exempt: Mapping[str, frozenset[str]]
+    names: Mapping[str, str]
+    assumed_defaults: Mapping[str, Mapping[str, str]]
+    types: frozenset[str]
+
+    cpp_namespace: str
+    cpp_export: str
+    cpp_key_exports: Mapping[str, str]
+    cpp_types: Mapping[str, str]
+    cpp_return_types: Mapping[str, str]
+    cpp_repeats_list_defaults: bool
+    cpp_kernels_have_defaults: bool
+    cpp_inline_calls: bool
+    cpp_stub_prefix: str
+    per_operator_headers: bool
+
+    python_modules: Mapping[str, str]
+    python_self: str
+    python_varargs: bool
+    python_keyword_aliases: Mapping[str, tuple[str, ...]]
+    python_numbers_as_tensors: frozenset[str]
+    python_binds_generated: bool
+    python_return_class: str
+    python_skips: tuple[str, ...]
+    python_skipped_overloads: frozenset[str]
+    python_precedence: tuple[tuple[str, str], ...]
+
+    outputs: Mapping[str, Output]
+
+    def enforces(self, code: str, operator: Operator) -> bool:
+        """Whether the rule with this diagnostic code binds `operator`."""
+        scope = self.rules.get(code, "always")
+        if scope == "never" or (scope == "structured" and not operator.in_structured_group):
+            return False
+        return self.exempt.get(code, frozenset()).isdisjoint((operator.name.text, operator.name.name))
+
+    def matches(self, convention: str, name: str) -> bool:
+        """Whether `name` follows one of the naming conventions under `names`."""
+        return self._name_patterns[convention].search(name) is not None
+
+    def skips_python(self, operator: Operator) -> bool:
+        if operator.is_generated and not self.python_binds_generated and "view_copy" not in operator.tags:
+            return True
+        skipped = self._python_skips.fullmatch(operator.schema.cpp_name)
+        return skipped is not None or operator.name.text in self.python_skipped_overloads
+
+    @derived
+    def _name_patterns(self) -> Mapping[str, re.Pattern[str]]:
+        return {convention: re.compile(pattern) for convention, pattern in self.names.items()}
+
+    @derived
+    def _python_skips(self) -> re.Pattern[str]:
+        return re.compile("|".join(self.python_skips))
+
+    def check_patterns(self) -> None:
+        """Raise re.error now rather than in the middle of a pass."""
+        _ = self._name_patterns, self._python_skips
+
+
+def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[str] | None = None) -> Profile:
+    """base.toml, the file for `kind` and the user's file, each laid over the one before."""
+    folder = Path(__file__).parent
+    data = _overlay(_read(folder / "base.toml"), _read(folder / f"{kind}.toml"))
+    if extra is None:
+        return _converter().structure(data, Profile)
+    try:
+        profile = _converter().structure(_overlay(data, _read(Path(extra))), Profile)
+        profile.check_patterns()
+    except cattrs.BaseValidationError as error:
+        raise _bad_profile(extra, *cattrs.transform_error(error)) from None
+    except re.error as error:
+        raise _bad_profile(extra, f"bad regular expression: {error}") from None
+    return profile
+
+
+@cache
+def _converter() -> cattrs.Converter:
+    converter = cattrs.Converter(forbid_extra_keys=True)
+    for exact in (bool, str):
+        converter.register_structure_hook(exact, _require_exact)
+    return converter
+
+
+def _require_exact(value: object, expected: type) -> object:
+    if not isinstance(value, expected):
+        raise TypeError
+    return value
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise _bad_profile(path, str(error)) from None
+
+
+def _overlay(lower: Any, upper: Any) -> Any:
+    """Tables merge, lists add up, and other values replace."""
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _overlay(lower.get(key), value) for key, value in upper.items()}
+    if isinstance(lower, list):
+        return lower + (upper if isinstance(upper, list) else [upper])
+    return upper
+
+
+def _bad_profile(path: object, *messages: str) -> CompileError:
+    return CompileError(*(Diagnostic("bad-profile", message, Location(str(path))) for message in messages))
