@@ -1,0 +1,126 @@
+"""The C++ that declares one operator, in each of the places where it appears."""
+
+import json
+
+from schemac import ir
+from schemac.context import Context
+from schemac.ir.derived import derived
+from schemac.ir.operator import COMPOSITE_KEYS, IMPLICIT, IMPLICIT_NESTED
+from schemac.lowering.api import api_functions, registered_keys
+from schemac.lowering.conventions import Conventions, Signature
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_literals import cpp_comment, cpp_string
+from schemac.lowering.structured import impl_class
+
+_KEY_SET = "c10::DispatchKeySet dispatchKeySet"
+_IMPLICIT_ONLY = ({IMPLICIT}, {IMPLICIT, IMPLICIT_NESTED})
+
+
+def _joined(first: str, rest: str) -> str:
+    return f"{first}, {rest}" if rest else first
+
+
+class Declarations:
+    """Lowers an operator once; each method spells one view of it."""
+
+    def __init__(self, operator: ir.Operator, group: ir.Group | None, conventions: Conventions, context: Context):
+        self.operator = operator
+        self.group = group
+        self.registered_keys = registered_keys(operator, group)
+        self.dispatcher = conventions.dispatcher.signature(operator)
+        self.api = api_functions(operator, conventions)
+        self._conventions = conventions
+        self._context = context
+        self._comment = cpp_comment(operator.qualified_schema)
+        self._struct = f"{context.cpp_namespace}::_ops::{operator.name.identifier}"
+        # PyTorch writes the public function by hand, on top of this one.
+        self._prefix = "__dispatch_" if operator.manual_cpp_binding else ""
+        self._calls = [call_arguments(each.signature, self.dispatcher) for each in self.api]
+
+    def ops_struct(self) -> str:
+        operator, signature = self.operator, self.dispatcher
+        return (
+            f"struct {self._context.profile.cpp_export} {operator.name.identifier} {{\n"
+            f"  using schema = {signature.returns} ({signature.types});\n"
+            "  using ptr_schema = schema*;\n"
+            f'  static constexpr const char* name = "{operator.namespace}::{operator.name.name}";\n'
+            f'  static constexpr const char* overload_name = "{operator.name.overload}";\n'
+            f"  static constexpr const char* schema_str = {cpp_string(operator.schema.text)};\n"
+            f"  static {signature.returns} call({signature.definition}){self._dispatch('call', '')}\n"
+            f"  static {signature.returns} redispatch({_joined(_KEY_SET, signature.definition)})"
+            f"{self._dispatch('redispatch', 'dispatchKeySet')}\n"
+            "};"
+        )
+
+    def _dispatch(self, method: str, first: str) -> str:
+        if not self._context.profile.cpp_inline_calls:
+            return ";"
+        arguments = ", ".join(filter(None, [first, *(each.name for each in self.dispatcher.parameters)]))
+        return f" {{\n    return schemac::handle<{self._struct}>().{method}({arguments});\n  }}"
+
+    def functions(self) -> str:
+        parts = [self._comment]
+        if "function" in self.operator.variants:
+            for (name, _, _, signature), call in zip(self.api, self._calls, strict=True):
+                head = f"inline {signature.returns} {self._prefix}{name}({signature.declaration})"
+                parts.append(f"{head} {{\n  return {self._struct}::call({call});\n}}")
+        if self.api[-1].is_symint:
+            parts.append(self._symint_templates())
+        return "\n".join(parts) if len(parts) > 1 else ""
+
+    def _symint_templates(self) -> str:
+        """`symint::sum<T>(...)` picks a function by integer type, for code that is a template over it."""
+        parts = ["namespace symint {"]
+        for (_, name, is_symint, signature), call in zip(self.api, self._calls, strict=True):
+            integer = "c10::SymInt" if is_symint else "int64_t"
+            parts.append(
+                f"template <typename T, typename = std::enable_if_t<std::is_same_v<T, {integer}>>>\n"
+                f"{signature.returns} {self._prefix}{name}({signature.declaration}) {{\n"
+                f"  return {self._struct}::call({call});\n}}"
+            )
+        return "\n".join([*parts, "} // namespace symint"])
+
+    def redispatch_functions(self) -> str:
+        parts = [self._comment]
+        for (name, _, _, signature), call in zip(self.api, self._calls, strict=True):
+            parts.append(
+                f"inline {signature.returns} {self._prefix}{name}({_joined(_KEY_SET, signature.declaration)}) {{\n"
+                f"  return {self._struct}::redispatch({_joined('dispatchKeySet', call)});\n}}"
+            )
+        return "\n".join(parts)
+
+    def methods(self) -> tuple[str, str]:
+        """The declarations inside Tensor, and the definitions after it."""
+        declarations, definitions = [], [self._comment]
+        for function in self.api:
+            name, signature = self._prefix + function.name, function.signature.without("self")
+            declarations.append(f"{signature.returns} {name}({signature.declaration}) const;")
+            definitions.append(
+                f"inline {signature.returns} Tensor::{name}({signature.definition}) const {{\n"
+                f"  return {self._struct}::call({call_arguments(signature, self.dispatcher)});\n}}"
+            )
+        return "\n".join(declarations), "\n".join(definitions)
+
+    @derived
+    def key_functions(self) -> str:
+        """The same under each key's namespace, such as `at::cpu`."""
+        return "\n".join([self._exported(each.name, each.signature) for each in self.api])
+
+    def kernel(self, kernel: ir.Kernel) -> str:
+        if kernel.is_structured and self.group:
+            return impl_class(self.group, kernel, self._conventions, self._context)
+        return self._exported(kernel.name, self._conventions.native(self.operator, kernel).signature(self.operator))
+
+    def _exported(self, name: str, signature: Signature) -> str:
+        return f"{self._context.profile.cpp_export} {signature.returns} {name}({signature.declaration});"
+
+    def registration(self, disabled_keys: frozenset[str]) -> str:
+        """A line for backends outside PyTorch's tree, whose generators read the JSON in its comment."""
+        operator, signature = self.operator, self.dispatcher
+        needs_kernel = operator.keys - disabled_keys not in _IMPLICIT_ONLY
+        has_default = operator.structured_delegate is not None or not operator.keys.isdisjoint(COMPOSITE_KEYS)
+        schema = json.dumps(operator.qualified_schema)
+        return (
+            f"{signature.returns} {operator.schema.cpp_name}({signature.definition});"
+            f' // {{"schema": {schema}, "dispatch": "{needs_kernel}", "default": "{has_default}"}}'
+        )

@@ -1,0 +1,106 @@
+"""The `cpu` backend: a ufunc's dispatch stub, dtype switch, and scalar and vector loops."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schemac import ir
+from schemac.context import Context
+from schemac.lowering.cpp_literals import cpp_string
+from schemac.lowering.structured import meta_class_name
+from schemac.lowering.ufunc import LoweredUfunc, function, is_scalar, lowered_ufuncs
+from schemac.output import File
+
+
+class Loop(NamedTuple):
+    """Dtypes with equal loops share one template."""
+
+    scalar: str
+    vector: str | None
+    is_widened: bool
+
+
+class Cpu:
+    name = "cpu"
+
+    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        for ufunc in lowered_ufuncs(library, context):
+            yield _stub_file(ufunc, context)
+            yield context.render("ufunc_cpu", name=ufunc.name, body=_kernel(ufunc, context))
+            yield from context.support_files("ufunc_stub") + context.support_files("ufunc_cpu")
+
+
+def _stub_file(ufunc: LoweredUfunc, context: Context) -> File:
+    classes = ufunc.classes("CPU")
+    if not ufunc.ir.group.lead.schema.outs:  # the shorthand, for which the user writes no `meta`
+        classes["meta"] += f"\n\n{_meta_function(ufunc)}"
+    impl = ufunc.define_impl("CPU", ufunc.stub, "device_type()", "*this")
+    body = f"{ufunc.declare_stub()}\n{ufunc.define_stub()}\n\n{impl}"
+    return context.render("ufunc_stub", name=ufunc.name, body=body, **classes)
+
+
+def _meta_function(ufunc: LoweredUfunc) -> str:
+    operator = ufunc.ir.group.functional
+    inputs = ", ".join(each.name for each in ufunc.tensors)
+    allows_cpu_scalars = str(ufunc.ir.takes_cpu_scalars).lower()
+    lines = [f"schemac::build_ufunc(*this, /*allow_cpu_scalars=*/{allows_cpu_scalars}, {inputs});"]
+    for scalar in filter(is_scalar, ufunc.scalars):
+        what = cpp_string(f"{operator.namespace}::{operator.name.name}: {scalar.name}")
+        lines.append(f"schemac::check_scalar(*this, {scalar.name}, {what});")
+    parameters = ", ".join(each.definition for each in ufunc.parameters)
+    return function(f"void {meta_class_name(ufunc.ir.group)}::meta({parameters})", lines)
+
+
+def _kernel(ufunc: LoweredUfunc, context: Context) -> str:
+    widened = context.profile.widened_dtypes
+    loops = {
+        each.dtype: Loop(each.scalar, each.vector, each.dtype in widened) for each in ufunc.ir.loops if each.scalar
+    }
+    names = {loop: f"{ufunc.name}_loop{index}" for index, loop in enumerate(dict.fromkeys(loops.values()))}
+    parts = [_loop_template(name, loop, ufunc) for loop, name in names.items()]
+    parts.append(ufunc.define_kernel({dtype: names[loop] for dtype, loop in loops.items()}))
+    hidden = "\n\n".join(["namespace {", *parts, "} // namespace"])
+    return f"{hidden}\n\n{ufunc.declare_stub()}\n{ufunc.register_kernel()}"
+
+
+def _loop_template(name: str, loop: Loop, ufunc: LoweredUfunc) -> str:
+    compute = "float" if loop.is_widened else "scalar_t"
+    scalars = [each.name for each in ufunc.scalars if is_scalar(each)]
+    lines = [f"const auto scalar_{each} = {each}.to<{compute}>();" for each in scalars]
+    if loop.vector is None:
+        lines += ["at::native::cpu_kernel(iter,", f"  {_scalar_lambda(loop, ufunc)});"]
+    else:
+        lines.append(f"using vector_t = at::vec::Vectorized<{compute}>;")
+        lines += [f"const vector_t vector_{each}(scalar_{each});" for each in scalars]
+        lines += _vector_loop(loop.vector, loop, ufunc)
+    return function(f"template <typename scalar_t>\n{ufunc.loop_head(name)}", lines)
+
+
+def _scalar_lambda(loop: Loop, ufunc: LoweredUfunc) -> str:
+    arguments = _arguments(ufunc, "scalar_", "static_cast<float>({})" if loop.is_widened else "{}")
+    return f"[=]({_tensors(ufunc, 'scalar_t')}) -> scalar_t {{ return {ufunc.call(loop.scalar, arguments)}; }}"
+
+
+def _vector_loop(vector: str, loop: Loop, ufunc: LoweredUfunc) -> list[str]:
+    call = ufunc.call(vector, _arguments(ufunc, "vector_", "{}"))
+    on_vectors = f"[=]({_tensors(ufunc, 'vector_t')}) -> vector_t {{ return {call}; }}"
+    lines = []
+    if loop.is_widened:
+        lines = [f"const auto on_floats = {on_vectors};", "using narrow_t = at::vec::Vectorized<scalar_t>;"]
+        inputs = ", ".join(each.name for each in ufunc.tensors)
+        call = f"schemac::in_float<scalar_t>(on_floats, {inputs})"
+        on_vectors = f"[=]({_tensors(ufunc, 'narrow_t')}) {{ return {call}; }}"
+    return [*lines, "at::native::cpu_kernel_vec(iter,", f"  {_scalar_lambda(loop, ufunc)},", f"  {on_vectors});"]
+
+
+def _tensors(ufunc: LoweredUfunc, type_: str) -> str:
+    return ", ".join(f"{type_} {each.name}" for each in ufunc.tensors)
+
+
+def _arguments(ufunc: LoweredUfunc, scalar_prefix: str, tensor_form: str) -> list[str]:
+    return [
+        tensor_form.format(each.name) if each in ufunc.tensors else scalar_prefix * is_scalar(each) + each.name
+        for each in ufunc.parameters
+    ]
+
+
+BACKEND = Cpu()

@@ -1,0 +1,108 @@
+"""The `cuda` backend: a ufunc's functors, which compute in opmath, and the code that launches them."""
+
+from collections.abc import Iterator
+
+from schemac import ir
+from schemac.context import Context
+from schemac.lowering.conventions import Parameter
+from schemac.lowering.ufunc import LoweredUfunc, function, is_scalar, lowered_ufuncs
+from schemac.output import File
+
+# Loop key -> the tensor that is a scalar on the CPU, and so is handed to the functor's constructor.
+_CPU_SCALAR = {"CUDAFunctorOnOther": 0, "CUDAFunctorOnSelf": 1, "CUDAFunctor": None}
+_OPMATH = "using opmath_t = at::opmath_type<scalar_t>;"
+Functors = tuple[tuple[str, str], ...]  # (loop key, class), in the order in which they are tried
+
+
+class Cuda:
+    name = "cuda"
+
+    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        for ufunc in lowered_ufuncs(library, context):
+            includes = "#include <ATen/OpMathType.h>\n#include <ATen/native/cuda/Loops.cuh>"
+            yield context.render(
+                "ufunc_cuda", name=ufunc.name, includes=includes, body=_body(ufunc), **ufunc.classes("CUDA")
+            )
+            yield from context.support_files("ufunc_cuda")
+
+
+def _body(ufunc: LoweredUfunc) -> str:
+    generated: dict[str, str] = {}
+    by_dtype = {each.dtype: _functors(each, ufunc, generated) for each in ufunc.ir.loops}
+    by_dtype = {dtype: functors for dtype, functors in by_dtype.items() if functors}
+    names = {functors: f"{ufunc.name}_launch{index}" for index, functors in enumerate(dict.fromkeys(by_dtype.values()))}
+    return "\n\n".join(
+        [
+            *generated.values(),
+            "namespace {",
+            *(_launcher(name, functors, ufunc) for functors, name in names.items()),
+            ufunc.define_kernel({dtype: names[functors] for dtype, functors in by_dtype.items()}),
+            "} // namespace",
+            f"{ufunc.declare_stub()}\n{ufunc.register_kernel()}",
+            ufunc.define_impl("CUDA", ufunc.kernel, "*this"),
+        ]
+    )
+
+
+def _functors(loops: ir.DtypeLoops, ufunc: LoweredUfunc, generated: dict[str, str]) -> Functors:
+    """The user's functors for one dtype. Each other one is made from its function, and added to `generated`."""
+    own = dict(loops.cuda_functors)
+    functors = []
+    for key in _CPU_SCALAR if len(ufunc.tensors) == 2 else ["CUDAFunctor"]:
+        if key in own:
+            functors.append((key, own[key]))
+        elif loops.cuda:
+            suffix = "" if loops.cuda == ufunc.name else "_" + loops.cuda.replace("::", "_")
+            name = f"{key}_{ufunc.name}{suffix}"
+            generated[name] = _functor(name, key, loops.cuda, ufunc)
+            functors.append((key, name))
+    return tuple(functors)
+
+
+def _held(key: str, ufunc: LoweredUfunc) -> list[Parameter]:
+    """What a functor is constructed from, in the order of the schema."""
+    index = _CPU_SCALAR[key]
+    scalar_tensor = None if index is None else ufunc.tensors[index]
+    return [each for each in ufunc.parameters if each not in ufunc.tensors or each == scalar_tensor]
+
+
+def _functor(name: str, key: str, user_function: str, ufunc: LoweredUfunc) -> str:
+    held = _held(key, ufunc)
+    types = {each: "opmath_t" if is_scalar(each) or each in ufunc.tensors else each.type for each in held}
+    members = [_OPMATH, *(f"{types[each]} {each.name};" for each in held)]
+    if held:
+        parameters = ", ".join(f"{types[each]} {each.name}" for each in held)
+        members.append(f"{name}({parameters}) : {', '.join(f'{each.name}({each.name})' for each in held)} {{}}")
+    operands = ", ".join(f"scalar_t {each.name}" for each in ufunc.tensors if each not in held)
+    arguments = [each.name if each in held else f"static_cast<opmath_t>({each.name})" for each in ufunc.parameters]
+    members.append(
+        function(
+            f"__device__ scalar_t operator()({operands}) const", [f"return {ufunc.call(user_function, arguments)};"]
+        )
+    )
+    return function(f"template <typename scalar_t>\nstruct {name}", members) + ";"
+
+
+def _launcher(name: str, functors: Functors, ufunc: LoweredUfunc) -> str:
+    lines = [_OPMATH] if len(functors) > 1 or any(map(is_scalar, ufunc.scalars)) else []
+    for key, functor in functors:
+        index = _CPU_SCALAR[key]
+        operand = 0 if index is None else index + 1  # operand 0 is the output
+        arguments = ", ".join(_constructor_argument(each, operand, ufunc) for each in _held(key, ufunc))
+        construct = f"const auto functor = {functor}<scalar_t>({arguments});"
+        launch = "at::native::gpu_kernel(iter, functor);"
+        if index is None:
+            lines += [construct, launch]
+        else:
+            steps = [construct, f"iter.remove_operand({operand});", launch, "return;"]
+            lines.append(function(f"if (iter.is_cpu_scalar({operand}))", steps))
+    return function(f"template <typename scalar_t>\n{ufunc.loop_head(name)}", lines)
+
+
+def _constructor_argument(parameter: Parameter, operand: int, ufunc: LoweredUfunc) -> str:
+    if parameter in ufunc.tensors:
+        return f"iter.scalar_value<opmath_t>({operand})"
+    return f"{parameter.name}.to<opmath_t>()" if is_scalar(parameter) else parameter.name
+
+
+BACKEND = Cuda()

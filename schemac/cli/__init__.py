@@ -1,0 +1,21 @@
+"""The `schemac` command. Exit status: 0 done, 1 bad input, 2 bad usage."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from schemac.cli import compile_command
+from schemac.diagnostics import CompileError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="schemac", description="A compiler for PyTorch operator schemas.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    compile_command.configure(commands.add_parser("compile", help="generate code from an operator file"))
+    parsed = parser.parse_args(arguments)
+    try:
+        parsed.run(parsed)
+    except CompileError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,63 @@
+"""`schemac compile`"""
+
+import argparse
+import sys
+
+from schemac.backends import DEFAULT_BACKENDS, Backend, backend_named
+from schemac.compiler import compile
+from schemac.loader.tree import installed_torch_yaml
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Generate code from an operator file. Nothing is written if the file has errors."
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("yaml", nargs="?", metavar="YAML", help="a library, or PyTorch's native_functions.yaml")
+    source.add_argument("--torch", action="store_true", help="use the installed PyTorch's file")
+    default = ",".join(DEFAULT_BACKENDS)
+    parser.add_argument(
+        "-b", "--backends", type=_backends, action="extend", metavar="NAMES", help=f"default: {default}"
+    )
+    parser.add_argument("-o", "--out", required=True, metavar="DIR", help="the output folder")
+    parser.add_argument("--library", metavar="NAME", help="the name of a bare list of operators")
+    parser.add_argument("--profile", metavar="TOML", help="a file to lay over the built-in profile")
+    parser.add_argument(
+        "--per-operator-headers",
+        action=argparse.BooleanOptionalAction,
+        help="one header for each operator (default: on for PyTorch, off for a library)",
+    )
+    tree = parser.add_argument_group("PyTorch's tree", "These are found from the place of YAML unless given.")
+    tree.add_argument("--tags", metavar="YAML", help="tags.yaml")
+    tree.add_argument("--deprecated", metavar="YAML", help="deprecated.yaml")
+    tree.add_argument("--templates", metavar="DIR", help="ATen's templates")
+    tree.add_argument("--release", metavar="X.Y", help="the release of PyTorch")
+    tree.add_argument("--devices", type=_words, default=(), metavar="NAMES", help="also write C++ for mps, xpu or mtia")
+    parser.set_defaults(run=_run)
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def _backends(text: str) -> list[Backend]:
+    try:
+        return [backend_named(name) for name in _words(text)]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    result = compile(
+        installed_torch_yaml() if arguments.torch else arguments.yaml,
+        arguments.backends or DEFAULT_BACKENDS,
+        arguments.out,
+        library=arguments.library,
+        profile=arguments.profile,
+        per_operator_headers=arguments.per_operator_headers,
+        tags=arguments.tags,
+        deprecated=arguments.deprecated,
+        templates=arguments.templates,
+        release=arguments.release,
+        devices=arguments.devices,
+    )
+    for warning in result.diagnostics:
+        print(warning, file=sys.stderr)

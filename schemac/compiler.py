@@ -1,0 +1,123 @@
+"""The pipeline: load, run the passes, run the backends, write."""
+
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Unpack
+
+from attrs import evolve, field, frozen
+
+from schemac.backends import DEFAULT_BACKENDS, Backend, backend_named
+from schemac.context import Context
+from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.grammar import ParseError, parse_schema
+from schemac.ir import Library, Schema
+from schemac.loader import load
+from schemac.options import OptionKeywords, Options, StrPath
+from schemac.output import is_inside_output, write_files
+from schemac.passes import BUILT_IN_PASSES, GROUPING_PASSES, Pass
+
+
+@frozen
+class Result:
+    files: Mapping[str, str] = field(repr=lambda files: f"<{len(files)} files>")
+    library: Library
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def parse(text: str) -> Schema:
+    """Parse one schema. `str()` prints it back."""
+    try:
+        return parse_schema(text)
+    except ParseError as error:
+        place = Location.in_text("<schema>", text, error.offset)
+        raise CompileError(Diagnostic(error.code, error.message, place, error.hint)) from None
+
+
+def analyze(source: StrPath, *, passes: Iterable[Pass] = (), **options: Unpack[OptionKeywords]) -> Library:
+    """Load `source` and run the passes, but emit nothing."""
+    return compile(source, backends=(), passes=passes, **options).library
+
+
+def compile(
+    source: StrPath,
+    backends: Iterable[str | Backend] = DEFAULT_BACKENDS,
+    out: StrPath | None = None,
+    *,
+    passes: Iterable[Pass] = (),
+    **options: Unpack[OptionKeywords],
+) -> Result:
+    """Compile an operator file, and write the result under `out` if that is given.
+
+    Raises CompileError with all mistakes in the input, and then writes nothing.
+    """
+    names = backends.split(",") if isinstance(backends, str) else backends
+    chosen = [backend_named(each) if isinstance(each, str) else each for each in names]
+    with _without_garbage_collection():
+        library, context = load(Path(source), Options(**options))
+        library = _run_passes(library, passes, context)
+        files = _run_backends(library, chosen, context)
+        if out is not None:
+            write_files(files, Path(out), context.inputs)
+    return Result(files, library, _in_order(context))
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A compile makes many objects and no garbage, so collecting would only cost a sixth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _run_passes(library: Library, extra: Iterable[Pass], context: Context) -> Library:
+    library = _run_all(BUILT_IN_PASSES, library, context)
+    for each in extra:
+        before, library = library, _run_all([each], library, context)
+        if library.operators is not before.operators:
+            library = _run_all(GROUPING_PASSES, evolve(library, operators=tuple(library.operators)), context)
+    return library
+
+
+def _run_all(passes: Sequence[Pass], library: Library, context: Context) -> Library:
+    for each in passes:
+        library = each.run(library, context)
+        if not isinstance(library, Library):
+            raise TypeError(f"the pass `{each.name}` must return a Library")
+    _stop_on_errors(context)
+    return library
+
+
+def _run_backends(library: Library, backends: Sequence[Backend], context: Context) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for backend in backends:
+        for file in backend.emit(library, context):
+            if not is_inside_output(file.path):
+                _report_path(f"`{backend.name}` would write `{file.path}`, outside the output folder", context)
+            elif files.setdefault(file.path, file.text) != file.text:
+                _report_path(f"`{backend.name}` would write `{file.path}` a second time, differently", context)
+    _stop_on_errors(context)
+    return files
+
+
+def _report_path(message: str, context: Context) -> None:
+    context.diagnostics.append(Diagnostic("output-path", message, Location(str(context.source))))
+
+
+def _stop_on_errors(context: Context) -> None:
+    if context.has_errors:
+        raise CompileError(*_in_order(context))
+
+
+def _in_order(context: Context) -> tuple[Diagnostic, ...]:
+    """By place, and each once."""
+
+    def place(diagnostic: Diagnostic) -> tuple[str, int, int]:
+        return diagnostic.location.path, diagnostic.location.line, diagnostic.location.column
+
+    return tuple(sorted(dict.fromkeys(context.diagnostics), key=place))
