@@ -46,7 +46,9 @@ def _meta_function(ufunc: LoweredUfunc) -> str:
     for scalar in filter(is_scalar, ufunc.scalars):
         what = cpp_string(f"{operator.namespace}::{operator.name.name}: {scalar.name}")
         lines.append(f"schemac::check_scalar(*this, {scalar.name}, {what});")
-    parameters = ", ".join(each.definition for each in ufunc.parameters)
+    parameters = ", ".join(
+        each.definition if each in ufunc.tensors or is_scalar(each) else each.type for each in ufunc.parameters
+    )
     return function(f"void {meta_class_name(ufunc.ir.group)}::meta({parameters})", lines)
 
 

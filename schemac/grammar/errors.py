@@ -48,7 +48,7 @@ def explain(error: UnexpectedInput, text: str) -> ParseError:
         return ParseError(f"unexpected character {error.char!r}", error.pos_in_stream)
     at_end = error.token.type == "$END"
     found = "end" if at_end else f"`{error.token[:40].strip()}`"
-    *others, last = sorted({_TERMINAL_WORDS[name] for name in error.accepts or error.expected})
+    *others, last = sorted({_TERMINAL_WORDS[name] for name in error.accepts or error.expected or ["$END"]})
     expected = f"{', '.join(others)} or {last}" if others else last
     offset = len(text.rstrip()) if at_end else error.token.start_pos
     return ParseError(f"unexpected {found}; expected {expected}", offset)

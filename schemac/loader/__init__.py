@@ -13,6 +13,7 @@ from schemac.loader.document import YamlDocument
 from schemac.loader.formats import DeprecatedEntry, Entry, LibraryFile, Record, TagEntry, structure
 from schemac.loader.operators import to_operator
 from schemac.loader.tree import find_tree
+from schemac.lowering.names import is_free_namespace
 from schemac.options import Options
 from schemac.profiles import load_profile
 
@@ -63,13 +64,14 @@ def _top_level(raw: Any, document: YamlDocument, diagnostics: list[Diagnostic]) 
 
 
 def _checked_name(name: str, document: YamlDocument, diagnostics: list[Diagnostic]) -> str:
-    try:
-        return values.identifier(name)
-    except ParseError as error:
-        message = f"bad library name: {error.message}" if name else "this library has no name"
+    if is_free_namespace(name):
+        return name
+    message, hint = f"`{name}` cannot name a C++ namespace and a Python module", "use letters, digits and `_`"
+    if not name:
+        message = "this library has no name"
         hint = "give `library` in the file or as an option, or give the operators a namespace"
-        diagnostics.append(Diagnostic("library-name", message, Origin(document).locate(), hint))
-        return "unnamed"
+    diagnostics.append(Diagnostic("library-name", message, Origin(document).locate("library"), hint))
+    return "unnamed"
 
 
 def _check_devices(context: Context) -> None:

@@ -28,9 +28,9 @@ class Entry:
     """One operator of native_functions.yaml, or of a library's `operators`."""
 
     func: ir.Schema = _key(values.schema)
-    variants: Sequence[Variant] = _key(words_of(one_of(get_args(Variant))), ())
+    variants: tuple[Variant, ...] = _key(words_of(one_of(get_args(Variant))), ())
     dispatch: Sequence[tuple[str, str]] | None = _key(values.dispatch, None)
-    tags: Sequence[str] = _key(words_of(values.identifier), ())
+    tags: tuple[str, ...] = _key(words_of(values.identifier), ())
     autogen: tuple[ir.OperatorName, ...] = _key(words_of(values.operator_name), ())
     structured: bool = _key(values.flag, False)
     structured_delegate: ir.OperatorName | None = _key(values.operator_name, None)
@@ -45,13 +45,13 @@ class Entry:
     manual_kernel_registration: bool = _key(values.flag, False)
     manual_cpp_binding: bool = _key(values.flag, False)
     use_const_ref_for_mutable_tensors: bool = _key(values.flag, False)
-    cpp_no_default_args: Sequence[str] = _key(words_of(values.identifier), ())
+    cpp_no_default_args: tuple[str, ...] = _key(words_of(values.identifier), ())
 
 
 @define(eq=False, repr=False, slots=False)
 class LibraryFile:
     operators: list[Any] = _key(values.items)
-    library: str | None = _key(values.identifier, None)
+    library: str | None = _key(values.text, None)
     headers: tuple[str, ...] = _key(list_of(values.path), ())
     sources: tuple[str, ...] = _key(list_of(values.path), ())
 

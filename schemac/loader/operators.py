@@ -1,8 +1,7 @@
 """From a YAML entry to an Operator, with what the entry leaves unsaid spelled out."""
 
-from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import TypeVar
 
 from attrs import evolve
 
@@ -14,7 +13,12 @@ from schemac.loader.formats import Entry
 
 UFUNC_KEYS = ("CPU", "CUDA")
 _FUNCTION: frozenset[Variant] = frozenset({"function"})
-_shared_set: Callable[[Iterable[Any]], frozenset[Any]] = lru_cache(maxsize=1024)(frozenset)
+T = TypeVar("T")
+
+
+@lru_cache(maxsize=1024)
+def _shared_set(items: tuple[T, ...]) -> frozenset[T]:
+    return frozenset(items)
 
 
 def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: frozenset[str]) -> ir.Operator:

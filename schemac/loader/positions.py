@@ -27,7 +27,7 @@ class Positions:
         key_node = node
         for key in keys:
             if (found := _child(node, key)) is None:
-                return self.of_mark(node.start_mark)
+                break
             key_node, node = found
         if word and isinstance(node, yaml.MappingNode):
             key_node, at_key = next((key for key, _ in node.value if _find(word, str(key.value))), node), True

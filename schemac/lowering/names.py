@@ -34,6 +34,11 @@ SCHEMA_KEYWORDS = frozenset(
 )
 
 
+def is_free_namespace(name: str) -> bool:
+    is_taken = name in CPP_KEYWORDS or keyword.iskeyword(name) or name in ("at", "c10", "schemac", "std", "torch")
+    return name.isascii() and name.isidentifier() and not is_taken
+
+
 def cpp_parameter(name: str) -> str:
     return f"{name}_" if name in _TAKEN_IN_CPP else name
 

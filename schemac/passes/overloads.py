@@ -49,9 +49,7 @@ def _fold(candidates: list[Candidate], is_method: bool, context: Context) -> Ite
 
 
 def _report_twins(operator: ir.Operator, first: ir.Operator, context: Context) -> None:
-    is_reported = operator.name == first.name or (
-        operator.schema.kind == first.schema.kind and operator.result_shape == first.result_shape
-    )
+    is_reported = context.has_errors and (operator.name == first.name or operator.result_shape == first.result_shape)
     if not is_reported:
         message = f"Python cannot tell `{operator.name}` from `{first.name}`: they take the same arguments"
         context.report(operator, "duplicate-signature", message, related=first)

@@ -1,0 +1,19 @@
+// Registers the generated CPU kernel of aten::add as `generated::add`.
+
+#include <ATen/UfuncCPU_add.cpp>
+#undef TORCH_ASSERT_NO_OPERATORS
+
+#include <schemac/functional.h>
+#include <torch/library.h>
+
+namespace at::native {
+// Only the AVX2 kernel is built.
+REGISTER_ARCH_DISPATCH(add_stub, DEFAULT, nullptr)
+REGISTER_ARCH_DISPATCH(add_stub, AVX512, nullptr)
+} // namespace at::native
+
+TORCH_LIBRARY(generated, m) {
+  m.def("add", [](const at::Tensor& a, const at::Tensor& b, const at::Scalar& alpha) {
+    return schemac::call_functional<at::native::structured_ufunc_add_CPU>(a, b, alpha);
+  });
+}

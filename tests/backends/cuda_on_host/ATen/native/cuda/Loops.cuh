@@ -1,0 +1,15 @@
+// Stands in for ATen's CUDA loops, so that generated functors and their launchers run without a GPU.
+#pragma once
+
+#include <ATen/native/cpu/Loops.h>
+
+#define __device__
+
+namespace at::native {
+
+template <typename Functor>
+void gpu_kernel(TensorIteratorBase& iter, const Functor& functor) {
+  cpu_kernel(iter, Functor(functor));
+}
+
+} // namespace at::native

@@ -1,0 +1,54 @@
+"""Programs that are built against generated headers run on libtorch."""
+
+from pathlib import Path
+
+import pytest
+
+import schemac
+from tests.support import peer, toolchain
+
+pytestmark = pytest.mark.slow
+HERE = Path(__file__).parent
+
+
+def run_checks(source, out, *flags):
+    """Returns the headers that the program was built from."""
+    program = toolchain.link(out / "program", f"-I{out}", "-MD", "-MF", out / "used", *flags, source, shared=False)
+    lines = toolchain.run(program).splitlines()
+    assert [line for line in lines if not line.startswith("ok ")] == []
+    assert len(lines) == source.read_text().count("  SHOW(")
+    return (out / "used").read_text().split()
+
+
+@pytest.mark.parametrize("per_operator", [True, False])
+def test_pytorchs_headers(tmp_path, per_operator):
+    files = schemac.compile(peer.ATEN_YAML, ["cpp"], tmp_path, per_operator_headers=per_operator).files
+    used = run_checks(HERE / "aten/api.cpp", tmp_path, *["-DAT_PER_OPERATOR_HEADERS"] * per_operator)
+    assert str(tmp_path / "ATen/core/TensorBody.h") in used
+    from_wheel = {path.partition("/torch/include/")[2] for path in used}
+    assert from_wheel.isdisjoint(files)
+
+
+@pytest.mark.parametrize("per_operator", [True, False])
+def test_a_librarys_headers(tmp_path, per_operator):
+    schemac.compile(HERE / "kinds/ops.yaml", ["cpp"], tmp_path, per_operator_headers=per_operator)
+    used = run_checks(HERE / "kinds/program.cpp", tmp_path, "-Wall", "-Wextra", "-Werror")
+    assert (str(tmp_path / "kinds/ops/shift.h") in used) == per_operator
+
+
+EXAMPLE_RUNS = """
+import sys, torch
+torch.ops.load_library(sys.argv[1])
+a, b = torch.randn(2, 5, 70)
+torch.testing.assert_close(torch.ops.fused.blend(a, b), torch.lerp(a, b, 0.5))
+torch.testing.assert_close(torch.ops.fused.rms_norm(a, b[0]), torch.rms_norm(a, [70], b[0], 1e-6))
+torch.testing.assert_close(torch.ops.fused.moments(a), (a.mean(-1), a.var(-1, correction=0)))
+print("agrees")
+"""
+
+
+def test_the_example(tmp_path, example):
+    library = schemac.compile(example, ["cpp", "cpu"], tmp_path).library
+    sources = [*sorted(tmp_path.glob("fused/*.cpp")), *(library.folder / source for source in library.sources)]
+    built = toolchain.link(tmp_path / "fused.so", f"-I{tmp_path}", f"-I{library.folder}", *sources)
+    assert toolchain.run_python(EXAMPLE_RUNS, built) == "agrees\n"

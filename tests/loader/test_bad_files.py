@@ -1,0 +1,126 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import schemac
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 28))
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "line"),
+    [
+        (b"", "bad-value", 1),
+        (b"just words", "bad-value", 1),
+        (b"library: lib", "missing-key", 1),
+        (b"library: lib\noperators: 3", "bad-value", 2),
+        (b"library: my-lib\noperators: []", "library-name", 1),
+        (b"library: class\noperators: []", "library-name", 1),
+        (b"library: lib\noperators: []\nheaders: ['a\"b.h']", "bad-value", 3),
+        (b"library: lib\noperators:\n\t- func: x", "yaml", 3),
+        (b"library: lib\n# caf\xe9 au lait\noperators: []", "yaml", 2),
+        (b"library: lib\noperators: []\n---\nmore", "yaml", 3),
+        (b"library: lib\noperators: &a [*a]", "yaml", 2),
+        (b"library: &a lib\noperators: &a []", "yaml", 2),
+        (b"library: lib\noperators: []\n<<: 3", "yaml", 3),
+        (b"library: lib\noperators: []\n[a]: 3", "yaml", 3),
+        (b"library: lib\noperators: []\nlibrary: lib", "duplicate-key", 3),
+        pytest.param(b"[" * 100 + b"]" * 100, "limit", 1, id="deep"),
+        pytest.param(BOMB.encode(), "limit", 13, id="aliases"),
+    ],
+)
+def test_a_bad_file(tmp_path, errors, content, code, line):
+    path = tmp_path / "ops.yaml"
+    path.write_bytes(content)
+    assert [(each.code, each.location.line) for each in errors(path)] == [(code, line)]
+
+
+def test_endless_brackets_do_not_crash(tmp_path, errors):
+    (tmp_path / "ops.yaml").write_bytes(b"[" * 200_000)
+    assert errors(tmp_path / "ops.yaml")[0].code in ("limit", "yaml")  # newer libyaml has a limit of its own
+
+
+def test_files_that_cannot_be_read(tmp_path, errors):
+    assert [errors(path)[0].code for path in (tmp_path / "absent.yaml", tmp_path)] == ["unreadable-file"] * 2
+    with (tmp_path / "huge.yaml").open("wb") as file:
+        file.truncate(2**30)
+    assert errors(tmp_path / "huge.yaml")[0].code == "limit"
+
+
+def test_all_mistakes_come_in_one_run_in_the_order_of_the_file(library_file, errors):
+    path = library_file("""
+        - func: a(Tensor x, int x) -> Tensor
+          dispach: {CPU: a}
+          device_guard: maybe
+        - func: b(Tensor x -> Tensor
+        - func: c(Tensor x) -> Tensor
+          dispatch: {CPUU: c}
+          autogen: c.bad
+        """)
+    codes = ["duplicate-argument", "unknown-key", "bad-value", "syntax", "unknown-dispatch-key", "bad-autogen"]
+    assert [each.code for each in errors(path)] == codes
+
+
+def test_an_unreadable_entry_is_not_reported_again_as_missing(library_file, errors):
+    path = library_file("""
+        - func: f(Tensor x) -> Tensor
+          structured_delegate: f.out
+        - func: f.out(Tensor x, *, Tensor(a!) out -> Tensor(a!)
+          structured: True
+        """)
+    assert [each.code for each in errors(path)] == ["syntax"]
+
+
+def test_how_a_diagnostic_reads(library_file, errors):
+    path = library_file("- func: f(Tensor x) -> Tensor\n  dispach: {CPU: f}")
+    assert str(errors(path)[0]).splitlines() == [
+        f"{path}:4:3: error: unknown key `dispach` [unknown-key]",
+        "      dispach: {CPU: f}",
+        "      ^",
+        "    hint: did you mean `dispatch`?",
+    ]
+
+
+SCHEMAS = st.builds(
+    "{}({}) -> {}".format,
+    st.sampled_from(["f", "f_", "f.out", "f_functional", "f_copy", "_", "__if__", "__iand__", "g", "f.a", "o::f"]),
+    st.lists(
+        st.sampled_from(
+            [
+                *("Tensor self", "Tensor self", "Tensor(a!) self", "Tensor(a) self", "Tensor! y", "Tensor[] ts", "*"),
+                *("*, Tensor(a!) out", "*, Tensor(b!)[] _scratch_x", "Scalar k=1", "int[2] n=1", "(int, t) p", "..."),
+                "*, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None",
+            ]
+        ),
+        max_size=3,
+    ).map(", ".join),
+    st.sampled_from(["Tensor", "Tensor", "Tensor(a!)", "Tensor(a)", "()", "(Tensor a, int b)", "Tensor[]", "..."]),
+)
+KEYS = st.sampled_from(
+    [
+        *("structured: True", "structured_delegate: f.out", "structured_inherits: TensorIteratorBase", "tags: []"),
+        *("autogen: f.out", "autogen: f, f_, f_functional, f.out", "variants: method", "python_module: nn"),
+        *("ufunc_inner_loop: f (Float)", "ufunc_inner_loop: {CUDAFunctorOnSelf: F (Half)}", "elementwise: x"),
+        *("dispatch: {CPU: k}", "dispatch:", "precomputed: [n -> int a]", "precomputed: t z", "tags: inplace_view"),
+        *("cpp_no_default_args: k", "manual_cpp_binding: True", "dispatch: [a]", "func: {}"),
+    ]
+)
+ENTRIES = st.lists(
+    st.builds(lambda f, keys: "\n  ".join([f"- func: '{f}'", *keys]), SCHEMAS, st.lists(KEYS, max_size=2)),
+    min_size=1,
+    max_size=3,
+)
+
+
+@settings(max_examples=400)
+@given(ENTRIES, st.booleans())
+def test_any_entries_give_a_result_or_a_compile_error(library_file, tree_file, entries, in_tree):
+    path = (tree_file if in_tree else library_file)("\n".join(entries))
+    with suppress(schemac.CompileError):
+        result = schemac.compile(path, templates=schemac.installed_torch_yaml().parent.parent / "templates")
+        assert len(result.library.operators) >= len(entries)
+        for name, text in result.files.items():
+            if name.endswith(".pyi") and not in_tree:
+                compile(text, name, "exec")

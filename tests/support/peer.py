@@ -1,0 +1,44 @@
+"""The installed torchgen, which judges our interfaces."""
+
+import subprocess
+import sys
+from functools import cache
+
+import schemac
+
+ATEN_YAML = schemac.installed_torch_yaml()
+TAGS_YAML = ATEN_YAML.with_name("tags.yaml")
+ATEN = ATEN_YAML.parent.parent
+AUTOGRAD = ATEN.parent / "autograd"
+
+
+def generate_command(out, *flags):
+    folders = ["-d", f"{out}/ATen", "--aoti-install-dir", f"{out}/aoti"]
+    return [sys.executable, "-m", "torchgen.gen", "-s", str(ATEN), *folders, *flags]
+
+
+def generate(out, *flags):
+    subprocess.run(generate_command(out, *flags), check=True, capture_output=True)
+
+
+@cache
+def parsed():
+    from torchgen.gen import parse_native_yaml
+
+    return parse_native_yaml(str(ATEN_YAML), str(TAGS_YAML))
+
+
+@cache
+def python_functions():
+    """(name, module, is_method) -> torchgen's overloads, in its order."""
+    from torchgen.packaged.autograd import gen_python_functions as peer
+
+    bound = list(filter(peer.should_generate_py_binding, parsed().native_functions))
+    functions = {}
+    for is_method in (False, True):
+        wanted = peer.Variant.method if is_method else peer.Variant.function
+        for pair in peer.load_signatures(bound, str(AUTOGRAD / "deprecated.yaml"), method=is_method):
+            if wanted in pair.function.variants:
+                key = (str(pair.function.func.name.name), pair.function.python_module or "", is_method)
+                functions.setdefault(key, []).append(pair)
+    return {key: peer.group_overloads(pairs) for key, pairs in functions.items()}
