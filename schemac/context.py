@@ -61,6 +61,11 @@ class Context:
         return frozenset(key for device in by_device if device not in self.options.devices for key in by_device[device])
 
     @property
+    def per_operator_headers(self) -> bool:
+        chosen = self.options.per_operator_headers
+        return self.profile.per_operator_headers if chosen is None else chosen
+
+    @property
     def banner(self) -> str:
         """What made a file and from what. It names no folder, so that output is the same everywhere."""
         name = "".join(c if c.isprintable() and c != "\\" else "_" for c in self.source.name)
@@ -94,7 +99,7 @@ class Context:
         spec = self.profile.outputs[output]
         path = (OWN_TEMPLATES if spec.template.endswith(".in") else self._tree_templates()) / spec.template
         self.inputs.append(path)
-        return self._templates.setdefault(output, Template(path, spec.holes))
+        return self._templates.setdefault(output, Template(path, spec.holes, spec.indents))
 
     def _tree_templates(self) -> Path:
         place = Location(str(self.source))

@@ -38,11 +38,10 @@ def write_files(files: Mapping[str, str], folder: Path, inputs: Collection[Path]
         raise CompileError(Diagnostic("unwritable-output", f"cannot write here: {error.strerror}", place)) from None
 
 
-def _changed(files: Mapping[str, str], folder: Path) -> dict[str, bytes]:
-    contents = {path: text.encode() for path, text in files.items()}
+def _changed(files: Mapping[str, str], folder: Path) -> Mapping[str, str]:
     if not folder.exists():
-        return contents
-    return {path: content for path, content in contents.items() if not _holds(f"{folder}/{path}", content)}
+        return files
+    return {path: text for path, text in files.items() if not _holds(f"{folder}/{path}", text.encode())}
 
 
 def _holds(path: str, content: bytes) -> bool:
@@ -64,17 +63,26 @@ def _refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path
             raise CompileError(Diagnostic("output-over-input", message, Location(str(folder / path)), hint))
 
 
-def _stage_and_move(contents: Mapping[str, bytes], folder: Path) -> None:
+def _stage_and_move(files: Mapping[str, str], folder: Path) -> None:
     stage = tempfile.mkdtemp(prefix=".schemac-", dir=folder)
     try:
-        for subfolder in {path.rpartition("/")[0] for path in contents}:
+        for subfolder in {path.rpartition("/")[0] for path in files}:
             os.makedirs(f"{stage}/{subfolder}", exist_ok=True)
-        for path, content in contents.items():
-            with open(f"{stage}/{path}", "wb") as file:
-                file.write(content)
+        for path, text in files.items():
+            _write(f"{stage}/{path}", text.encode())
         _move_into(stage, str(folder))
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def _write(path: str, content: bytes) -> None:
+    """Three system calls, where open() makes six. PyTorch has 7,000 headers."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
+    try:
+        while content:
+            content = content[os.write(descriptor, content) :]
+    finally:
+        os.close(descriptor)
 
 
 def _move_into(source: str, target: str) -> None:

@@ -1,9 +1,19 @@
-"""Properties that a frozen value computes once."""
+"""What a frozen value computes once from its fields: on first use, or as it is made."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from attrs import field
+
 T = TypeVar("T")
+
+
+assign = object.__setattr__  # sets a field of a frozen value
+
+
+def eager() -> Any:
+    """A field that `__attrs_post_init__` sets. It is for what every pass reads, where a property is slow."""
+    return field(init=False, eq=False, repr=False)
 
 
 class derived(Generic[T]):

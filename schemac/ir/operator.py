@@ -1,11 +1,14 @@
 """One operator: its schema, and all that its YAML entry says of it."""
 
+from functools import lru_cache
+from operator import attrgetter
+from sys import intern
 from typing import Literal
 
 from attrs import field, frozen
 
 from schemac.diagnostics import Origin
-from schemac.ir.derived import derived
+from schemac.ir.derived import assign, eager
 from schemac.ir.schema import Argument, OperatorName, Schema
 
 # The dispatcher's alias keys, which stand for several backends at once.
@@ -14,6 +17,9 @@ IMPLICIT_NESTED = "CompositeImplicitAutogradNestedTensor"
 EXPLICIT = "CompositeExplicitAutograd"
 EXPLICIT_NON_FUNCTIONAL = "CompositeExplicitAutogradNonFunctional"
 COMPOSITE_KEYS = frozenset({IMPLICIT, EXPLICIT, EXPLICIT_NON_FUNCTIONAL})
+
+_key_set = lru_cache(maxsize=1024)(frozenset[str])
+_key, _plain_text, _type_text = attrgetter("key"), attrgetter("plain_text"), attrgetter("type.text")
 
 Variant = Literal["function", "method"]
 DeviceCheck = Literal["ExactSame", "NoCheck"]
@@ -52,7 +58,7 @@ class Precomputed:
     values: tuple[Argument, ...]
 
 
-@frozen(slots=False, kw_only=True, repr=False)
+@frozen(kw_only=True, repr=False)
 class Operator:
     schema: Schema
     namespace: str
@@ -81,41 +87,31 @@ class Operator:
     tensor_options: tuple[Argument, ...] = ()  # dtype, layout, device and pin_memory, or nothing
     option_keywords: tuple[Argument, ...] = ()  # what Python takes in their place
 
-    @derived
-    def name(self) -> OperatorName:
-        return self.schema.name
+    name: OperatorName = eager()
+    keys: frozenset[str] = eager()  # the dispatch keys of `kernels`
+    keywords: tuple[Argument, ...] = eager()  # the keyword-only inputs, less the tensor options
+    call_shape: str = eager()  # the arguments that all variants of this operator share
+    result_shape: str = eager()  # what its functional variant returns
+
+    def __attrs_post_init__(self) -> None:
+        schema = self.schema
+        keywords = schema.inputs[len(schema.positional) :]
+        if self.tensor_options:
+            keywords = tuple(each for each in keywords if each not in self.tensor_options)
+        shape = [*map(_plain_text, schema.positional), "*", *map(_plain_text, keywords)]
+        assign(self, "name", schema.name)
+        assign(self, "keys", _key_set(tuple(map(_key, self.kernels))))
+        assign(self, "keywords", keywords)
+        assign(self, "call_shape", intern(", ".join(shape)))
+        assign(self, "result_shape", intern(", ".join(map(_type_text, schema.returns + schema.unreturned_writes))))
 
     @property
     def qualified_schema(self) -> str:
-        return f"{self.namespace}::{self.schema.text}"
-
-    @derived
-    def keys(self) -> frozenset[str]:
-        """The dispatch keys of `kernels`."""
-        return frozenset([kernel.key for kernel in self.kernels])
+        return f"{self.namespace}::{self.schema}"
 
     @property
     def in_structured_group(self) -> bool:
         return self.structured or self.structured_delegate is not None
-
-    @derived
-    def keywords(self) -> tuple[Argument, ...]:
-        """The keyword-only inputs, less the tensor options."""
-        keywords = self.schema.inputs[len(self.schema.positional) :]
-        if self.tensor_options:
-            return tuple(each for each in keywords if each not in self.tensor_options)
-        return keywords
-
-    @derived
-    def call_shape(self) -> str:
-        """The arguments that all variants of this operator share."""
-        positional = [each.plain_text for each in self.schema.positional]
-        return ", ".join([*positional, "*", *[each.plain_text for each in self.keywords]])
-
-    @derived
-    def result_shape(self) -> str:
-        """What the functional variant of this operator returns."""
-        return ", ".join([each.type.text for each in self.schema.returns + self.schema.unreturned_writes])
 
     def __repr__(self) -> str:
         return f"<Operator {self.qualified_schema}>"

@@ -1,15 +1,18 @@
 """Operator schemas: names, arguments and returns."""
 
+from itertools import filterfalse
+from operator import attrgetter
 from typing import Literal
 
 from attrs import frozen
 
 from schemac.ir.defaults import Default
-from schemac.ir.derived import derived
-from schemac.ir.types import Alias, AliasedType, Type, WrapperType
+from schemac.ir.derived import assign, eager
+from schemac.ir.types import Alias, Type
 
 Kind = Literal["functional", "inplace", "mutable", "out", "scratch"]
 
+_is_mutable, _leaf = attrgetter("is_mutable"), attrgetter("leaf")
 SCRATCH_PREFIX = "_scratch_"
 FUNCTIONAL_SUFFIX = "_functional"
 _AUGMENTED_ASSIGNMENTS = frozenset(
@@ -17,7 +20,7 @@ _AUGMENTED_ASSIGNMENTS = frozenset(
 )
 
 
-@frozen(slots=False)
+@frozen
 class OperatorName:
     """`namespace::name.overload`, where only `name` is required."""
 
@@ -25,10 +28,22 @@ class OperatorName:
     overload: str = ""
     namespace: str = ""
 
-    @derived
-    def text(self) -> str:
-        local = f"{self.name}.{self.overload}" if self.overload else self.name
-        return f"{self.namespace}::{local}" if self.namespace else local
+    text: str = eager()
+    is_inplace: bool = eager()
+    stem: str = eager()  # what all variants share: `add` for `add_`, and `__and__` for `__iand__`
+
+    def __attrs_post_init__(self) -> None:
+        name = self.name
+        local = f"{name}.{self.overload}" if self.overload else name
+        is_inplace = name[-1] == "_" and (not self.is_dunder or name in _AUGMENTED_ASSIGNMENTS)
+        if is_inplace:
+            stem = "__" + name[3:] if self.is_dunder else name[:-1]
+        else:
+            stem = name.removesuffix(FUNCTIONAL_SUFFIX)
+        text = f"{self.namespace}::{local}" if self.namespace else local
+        assign(self, "text", text)
+        assign(self, "is_inplace", is_inplace)
+        assign(self, "stem", stem or name)
 
     @property
     def identifier(self) -> str:
@@ -37,18 +52,8 @@ class OperatorName:
 
     @property
     def is_dunder(self) -> bool:
-        return len(self.name) > 4 and self.name[:2] == self.name[-2:] == "__" and "_" not in self.name[2:-2]
-
-    @derived
-    def is_inplace(self) -> bool:
-        return self.name[-1] == "_" and (not self.is_dunder or self.name in _AUGMENTED_ASSIGNMENTS)
-
-    @derived
-    def stem(self) -> str:
-        """The name that all variants share: `add` for `add_`, and `__and__` for `__iand__`."""
-        if not self.is_inplace:
-            return self.name.removesuffix(FUNCTIONAL_SUFFIX) or self.name
-        return "__" + self.name[3:] if self.is_dunder else self.name[:-1] or self.name
+        name = self.name
+        return name[-2:] == "__" == name[:2] and len(name) > 4 and "_" not in name[2:-2]
 
     @property
     def root(self) -> str:
@@ -59,7 +64,7 @@ class OperatorName:
         return self.text
 
 
-@frozen(slots=False)
+@frozen
 class Argument:
     """An argument or a return. A return may have an empty name, and has no default."""
 
@@ -67,52 +72,32 @@ class Argument:
     annotated_type: Type
     default: Default | None = None
 
-    @derived
-    def type(self) -> Type:
-        return self.annotated_type.plain
+    type: Type = eager()  # without alias annotations
+    leaf: str = eager()  # the name of the type inside all lists and optionals
+    alias: Alias | None = eager()
+    is_mutable: bool = eager()
+    text: str = eager()
+    plain_text: str = eager()  # without alias annotations
 
-    @derived
-    def alias(self) -> Alias | None:
-        """The annotation on the value or on its elements. Of several, the one that writes."""
-        aliases = []
-        layer = self.annotated_type
-        while isinstance(layer, WrapperType):
-            if isinstance(layer, AliasedType):
-                aliases.append(layer.alias)
-            layer = layer.element
-        return max(aliases, key=lambda alias: alias.is_write) if aliases else None
-
-    @derived
-    def is_mutable(self) -> bool:
-        return self.alias is not None and self.alias.is_write
-
-    @derived
-    def leaf(self) -> str:
-        """The name of the type inside all lists and optionals."""
-        return self.type.leaf.text
-
-    @derived
-    def text(self) -> str:
-        return self._spell(self.annotated_type)
-
-    @derived
-    def plain_text(self) -> str:
-        """The text without alias annotations."""
-        return self._spell(self.type)
+    def __attrs_post_init__(self) -> None:
+        type_, alias = self.annotated_type.plain, self.annotated_type.outer_alias
+        suffix = (f" {self.name}" if self.name else "") + (f"={self.default.text}" if self.default else "")
+        assign(self, "type", type_)
+        assign(self, "leaf", type_.leaf.text)
+        assign(self, "alias", alias)
+        assign(self, "is_mutable", alias is not None and alias.is_write)
+        assign(self, "text", self.annotated_type.text + suffix)
+        assign(self, "plain_text", type_.text + suffix)
 
     def aliases(self, other: "Argument") -> bool:
         """Whether both carry the same annotation. A bare `!` is a set of its own."""
         return self.alias is not None and bool(self.alias.sets) and self.alias == other.alias
 
-    def _spell(self, type_: Type) -> str:
-        named = f"{type_.text} {self.name}" if self.name else type_.text
-        return f"{named}={self.default.text}" if self.default else named
-
     def __str__(self) -> str:
         return self.text
 
 
-@frozen(slots=False, repr=False)
+@frozen(repr=False)
 class Schema:
     name: OperatorName
     positional: tuple[Argument, ...] = ()
@@ -121,43 +106,29 @@ class Schema:
     is_vararg: bool = False
     is_varret: bool = False
 
-    @property
-    def arguments(self) -> tuple[Argument, ...]:
-        return self.positional + self.keyword_only
+    arguments: tuple[Argument, ...] = eager()
+    outs: tuple[Argument, ...] = eager()  # the keyword-only arguments that the operator writes to
+    inputs: tuple[Argument, ...] = eager()  # all but `outs`
+    written: tuple[Argument, ...] = eager()  # the positional arguments that it writes to
+    kind: Kind = eager()
 
-    @derived
-    def outs(self) -> tuple[Argument, ...]:
-        """The keyword-only arguments that the operator writes to."""
-        return self.keyword_only and tuple([each for each in self.keyword_only if each.is_mutable])
-
-    @derived
-    def inputs(self) -> tuple[Argument, ...]:
-        """All arguments but `outs`."""
-        if not self.outs:
-            return self.arguments
-        return self.positional + tuple([each for each in self.keyword_only if not each.is_mutable])
-
-    @derived
-    def written(self) -> tuple[Argument, ...]:
-        """The positional arguments that the operator writes to."""
-        return tuple([each for each in self.positional if each.is_mutable])
+    def __attrs_post_init__(self) -> None:
+        arguments = self.positional + self.keyword_only
+        outs = tuple(filter(_is_mutable, self.keyword_only))
+        inputs = self.positional + tuple(filterfalse(_is_mutable, self.keyword_only)) if outs else arguments
+        written = tuple(filter(_is_mutable, self.positional))
+        kind = _kind(self.name, written, outs)
+        assign(self, "arguments", arguments)
+        assign(self, "outs", outs)
+        assign(self, "inputs", inputs)
+        assign(self, "written", written)
+        assign(self, "kind", kind)
 
     @property
     def self_argument(self) -> Argument | None:
         return next((each for each in self.positional if each.name == "self"), None)
 
-    @derived
-    def kind(self) -> Kind:
-        """Which variant this is. As in PyTorch, writing to `self` alone does not make it `mutable`."""
-        if self.name.is_inplace:
-            return "inplace"
-        if self.outs:
-            return "scratch" if any(out.name.startswith(SCRATCH_PREFIX) for out in self.outs) else "out"
-        if self.written and any(each.name != "self" for each in self.written):
-            return "mutable"
-        return "functional"
-
-    @derived
+    @property
     def unreturned_writes(self) -> tuple[Argument, ...]:
         """What is written but not returned, in the order in which a functional variant returns it."""
         writes = self.written + self.outs
@@ -166,13 +137,13 @@ class Schema:
         ordered = sorted(self.outs + self.written, key=lambda each: each.name != "self")
         return tuple(each for each in ordered if not any(map(each.aliases, self.returns)))
 
-    @derived
+    @property
     def returns_view(self) -> bool:
         """Whether a result shares memory with an input that is not written to."""
         for each in self.returns:
             if each.alias and not each.is_mutable:
                 return True
-        return any("*" in alias.sets_after for alias in [each.alias for each in self.arguments if each.alias])
+        return any("*" in each.alias.sets_after for each in self.arguments if each.alias)
 
     @property
     def field_names(self) -> list[str]:
@@ -197,10 +168,9 @@ class Schema:
 
     def takes(self, type_name: str) -> bool:
         """Whether an input is of this type, or is a list or an optional of it."""
-        return type_name in [each.leaf for each in self.inputs]
+        return type_name in map(_leaf, self.inputs)
 
-    @derived
-    def text(self) -> str:
+    def __str__(self) -> str:
         parameters = [each.text for each in self.positional]
         if self.keyword_only:
             parameters += ["*", *[each.text for each in self.keyword_only]]
@@ -211,8 +181,14 @@ class Schema:
         result = returns[0] if is_bare else f"({', '.join(returns)})"
         return f"{self.name.text}({', '.join(parameters)}) -> {result}"
 
-    def __str__(self) -> str:
-        return self.text
-
     def __repr__(self) -> str:
-        return f"<Schema {self.text}>"
+        return f"<Schema {self}>"
+
+
+def _kind(name: OperatorName, written: tuple[Argument, ...], outs: tuple[Argument, ...]) -> Kind:
+    """As in PyTorch, writing to `self` alone does not make an operator `mutable`."""
+    if name.is_inplace:
+        return "inplace"
+    if outs:
+        return "scratch" if any(out.name.startswith(SCRATCH_PREFIX) for out in outs) else "out"
+    return "mutable" if written and any(each.name != "self" for each in written) else "functional"

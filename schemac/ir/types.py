@@ -50,6 +50,11 @@ class Type:
         """What is left inside all lists and optionals: `Tensor` for `Tensor?[]`."""
         return self
 
+    @property
+    def outer_alias(self) -> Alias | None:
+        """The annotation on the value or on its elements. Of several, the outermost that writes."""
+        return None
+
     def walk(self) -> "Iterator[Type]":
         yield self
         for child in self.children:
@@ -115,6 +120,10 @@ class WrapperType(Type):
     def leaf(self) -> Type:
         return self.element.leaf
 
+    @property
+    def outer_alias(self) -> Alias | None:
+        return self.element.outer_alias
+
 
 @frozen(slots=False, eq=False)
 class OptionalType(WrapperType):
@@ -149,6 +158,11 @@ class AliasedType(WrapperType):
     @derived
     def plain(self) -> Type:
         return self.element.plain
+
+    @property
+    def outer_alias(self) -> Alias | None:
+        inner = self.element.outer_alias
+        return inner if inner and inner.is_write and not self.alias.is_write else self.alias
 
     def _spell(self) -> str:
         return f"{self.element.text}{self.alias}"

@@ -1,5 +1,6 @@
 """A YAML file as plain lists, dicts and strings, read from libyaml's events."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class YamlDocument:
 
 class _TreeBuilder:
     def __init__(self, content: bytes, positions: Positions, diagnostics: list[Diagnostic]) -> None:
-        self._next = yaml.CBaseLoader(content).get_event
+        self._next: Callable[[], Any] = yaml.CBaseLoader(content).get_event
         self._positions = positions
         self._diagnostics = diagnostics
         self._anchors: dict[str, Any] = {}
@@ -90,7 +91,9 @@ class _TreeBuilder:
         pairs: dict[str, Any] = {}
         last_key = None
         while type(event := self._next()) is not yaml.MappingEndEvent:
-            key, value = self._value(event, depth), self._value(self._next(), depth)
+            is_bare_key = type(event) is yaml.ScalarEvent and event.anchor is None
+            key = event.value if is_bare_key else self._value(event, depth)
+            value = self._value(self._next(), depth)
             if type(key) is not str:
                 self._diagnostics.append(self._mistake("yaml", "a key must be text", event))
             elif key in pairs:

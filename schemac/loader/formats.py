@@ -23,13 +23,13 @@ def _key(read: Callable[[Any], Any], default: Any = attrs.NOTHING) -> Any:
     return field(default=default, metadata={"read": read})
 
 
-@define(eq=False, repr=False, slots=False)
+@define(eq=False, repr=False)
 class Entry:
     """One operator of native_functions.yaml, or of a library's `operators`."""
 
     func: ir.Schema = _key(values.schema)
     variants: tuple[Variant, ...] = _key(words_of(one_of(get_args(Variant))), ())
-    dispatch: Sequence[tuple[str, str]] | None = _key(values.dispatch, None)
+    dispatch: Sequence[tuple[tuple[str, ...], str]] | None = _key(values.dispatch, None)
     tags: tuple[str, ...] = _key(words_of(values.identifier), ())
     autogen: tuple[ir.OperatorName, ...] = _key(words_of(values.operator_name), ())
     structured: bool = _key(values.flag, False)

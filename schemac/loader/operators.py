@@ -61,9 +61,11 @@ def _implied_tags(schema: ir.Schema, namespace: str, context: Context, known: fr
 
 def _kernels(entry: Entry, schema: ir.Schema, structured: bool, context: Context) -> tuple[ir.Kernel, ...]:
     kernels = []
-    for key, qualified in entry.dispatch or ():
+    structured_keys = context.profile.structured_keys if structured else ()
+    for keys, qualified in entry.dispatch or ():
         namespace, _, name = qualified.rpartition("::")
-        kernels.append(ir.Kernel(key, name, namespace, structured and key in context.profile.structured_keys))
+        for key in keys:
+            kernels.append(ir.Kernel(key, name, namespace, key in structured_keys))
     if entry.ufunc_inner_loop:
         name = schema.ufunc_name
         kernels += [ir.Kernel(key, f"ufunc_{name}_{key}", "", True, is_implied=True) for key in UFUNC_KEYS]

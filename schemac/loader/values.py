@@ -133,13 +133,13 @@ def call(value: Any) -> tuple[str, tuple[str, ...]]:
 _dispatch_keys = words_of(identifier)
 
 
-def dispatch(value: Any) -> list[tuple[str, str]]:
-    """(dispatch key, kernel) pairs."""
-    rows = []
-    for keys, kernel in pairs(value).items():
-        name = _under(keys, cpp_name, kernel)
-        rows += [(key, name) for key in _under(keys, _dispatch_keys, keys)]
-    return rows
+def dispatch(value: Any) -> list[tuple[tuple[str, ...], str]]:
+    """Each line's dispatch keys and kernel."""
+    return [_under(keys, _dispatch_line, keys, kernel) for keys, kernel in pairs(value).items()]
+
+
+def _dispatch_line(keys: str, kernel: Any) -> tuple[tuple[str, ...], str]:
+    return _dispatch_keys(keys), cpp_name(kernel)
 
 
 def _loop(key: str, value: Any) -> ir.UfuncLoop:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from attrs import evolve, field, frozen
 
 from schemac import ir
-from schemac.ir.derived import derived
+from schemac.ir.derived import assign, eager
 from schemac.lowering import cpp_types
 from schemac.lowering.cpp_literals import cpp_default
 from schemac.lowering.names import cpp_parameter
@@ -15,7 +15,7 @@ from schemac.profiles import Profile
 OPTIONS_TYPE = "at::TensorOptions"
 
 
-@frozen(slots=False)
+@frozen
 class Parameter:
     """Parameters of different conventions that have one `name` play one role."""
 
@@ -23,38 +23,30 @@ class Parameter:
     type: str
     default: str | None = None
 
-    @derived
-    def definition(self) -> str:
-        return f"{self.type} {self.name}"
+    definition: str = eager()
+    declaration: str = eager()
 
-    @derived
-    def declaration(self) -> str:
-        return f"{self.definition}={self.default}" if self.default else self.definition
+    def __attrs_post_init__(self) -> None:
+        definition = f"{self.type} {self.name}"
+        assign(self, "definition", definition)
+        assign(self, "declaration", f"{definition}={self.default}" if self.default else definition)
 
 
-@frozen(slots=False)
 class Signature:
-    returns: str
-    parameters: Sequence[Parameter]
+    __slots__ = ("declaration", "definition", "parameters", "returns", "types")
 
-    @derived
-    def definition(self) -> str:
-        """The parameters, without defaults."""
-        return ", ".join([each.definition for each in self.parameters])
-
-    @derived
-    def declaration(self) -> str:
-        """The parameters, with the defaults that C++ allows: those after the last parameter without one."""
-        parts = []
-        has_defaults = True
-        for each in reversed(self.parameters):
-            has_defaults = has_defaults and each.default is not None
-            parts.append(each.declaration if has_defaults else each.definition)
-        return ", ".join(reversed(parts))
-
-    @derived
-    def types(self) -> str:
-        return ", ".join([each.type for each in self.parameters])
+    def __init__(self, returns: str, parameters: Sequence[Parameter]) -> None:
+        self.returns = returns
+        self.parameters = parameters
+        self.types = ", ".join([each.type for each in parameters])
+        definitions = [each.definition for each in parameters]
+        self.definition = ", ".join(definitions)
+        # C++ allows defaults only after the last parameter that has none.
+        index = len(parameters) - 1
+        while index >= 0 and parameters[index].default:
+            definitions[index] = parameters[index].declaration
+            index -= 1
+        self.declaration = ", ".join(definitions)
 
     def without(self, name: str) -> "Signature":
         return Signature(self.returns, [each for each in self.parameters if each.name != name])

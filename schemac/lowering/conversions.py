@@ -22,21 +22,20 @@ _THIS = {"at::Tensor &": "const_cast<Tensor&>(*this)", "const at::Tensor &": "*t
 
 def call_arguments(caller: Signature, callee: Signature) -> str:
     """The arguments with which a function calls `callee`. A caller without `self` is a Tensor method."""
+    if caller.definition == callee.definition:
+        return ", ".join([each.name for each in callee.parameters])
     at_hand = {each.name: each.type for each in caller.parameters}
-    return ", ".join(
-        [
-            each.name
-            if at_hand.get(each.name) == each.type and each.name != "memory_format"
-            else _supply(each, at_hand)
-            for each in callee.parameters
-        ]
-    )
+    return ", ".join([_supply(each, at_hand) for each in callee.parameters])
 
 
 def _supply(wanted: Parameter, at_hand: dict[str, str]) -> str:
-    has_options = at_hand.get("options") == OPTIONS_TYPE
-    if has_options and wanted.name in _FROM_OPTIONS and wanted.type.startswith("::std::optional"):
+    if (
+        wanted.name in _FROM_OPTIONS
+        and at_hand.get("options") == OPTIONS_TYPE
+        and wanted.type.startswith("::std::optional")
+    ):
         return _FROM_OPTIONS[wanted.name]
     if wanted.name not in at_hand:
         return _THIS[wanted.type]
-    return _CONVERSIONS.get((at_hand[wanted.name], wanted.type), "{0}").format(wanted.name)
+    conversion = _CONVERSIONS.get((at_hand[wanted.name], wanted.type))
+    return conversion.format(wanted.name) if conversion else wanted.name

@@ -16,7 +16,7 @@ CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
     """.split()  # noqa: SIM905
 )
 # Names that generated code gives to parameters and types of its own.
-_TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T"}
+TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T"}
 # And those inside the loops of a ufunc.
 _TAKEN_IN_UFUNCS = frozenset(
     {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
@@ -40,7 +40,7 @@ def is_free_namespace(name: str) -> bool:
 
 
 def cpp_parameter(name: str) -> str:
-    return f"{name}_" if name in _TAKEN_IN_CPP else name
+    return f"{name}_" if name in TAKEN_IN_CPP else name
 
 
 def ufunc_parameter(name: str) -> str:

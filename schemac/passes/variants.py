@@ -1,6 +1,7 @@
 """Makes the out, functional and in-place variants that `autogen` names."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, count
 from string import ascii_lowercase
 
@@ -13,6 +14,7 @@ from schemac.ir.schema import FUNCTIONAL_SUFFIX
 from schemac.passes.families import families, is_view
 
 Family = dict[ir.Kind, ir.Operator]
+_argument = lru_cache(maxsize=1024)(ir.Argument)  # most variants have the same few
 _BEST_SOURCE_FIRST: tuple[ir.Kind, ...] = ("mutable", "inplace", "functional", "out", "scratch")
 
 
@@ -38,16 +40,16 @@ def _is_left_alone(members: list[ir.Operator], context: Context) -> bool:
 def _generate(members: list[ir.Operator], taken: set[str], context: Context) -> Iterator[ir.Operator]:
     family: Family = {member.schema.kind: member for member in members}
     requests = {name.text: member for member in members for name in member.autogen}
-    if not requests and "functional" in family and "out" in family:
+    if not requests and "out" in family:
         return
-    source = next(family[kind] for kind in _BEST_SOURCE_FIRST if kind in family)
-    can_generate = _can_generate(members, context)
-    if can_generate and "out" not in family and not _has_tensor_result(source.schema):
+    source = next(filter(None, map(family.get, _BEST_SOURCE_FIRST)))
+    if "out" not in family and not _has_tensor_result(source.schema) and _can_generate(members, context):
         hint = "if it needs none, list it under `exempt.no-tensor-result` in the profile"
         context.report(source, "no-tensor-result", f"`{source.name}` can have no out variant", hint=hint)
     if not requests:
         return
-    offers = {each.name.text: each for each in _missing_variants(family, source, context) if can_generate}
+    schemas = _missing_variants(family, source, context) if _can_generate(members, context) else ()
+    offers = {schema.name.text: schema for schema in schemas}
     _check_requests(requests, offers, members, taken, context)
     lead = next((member for member in members if member.structured), None)
     for name, schema in offers.items():
@@ -104,7 +106,7 @@ def _out_variant(source: ir.Operator) -> ir.Schema:
     if schema.kind == "inplace":
         target = schema.written[0]
         positional = tuple(_plain(each) if each is target else each for each in schema.positional)
-        out = ir.Argument("out", target.annotated_type)
+        out = _argument("out", target.annotated_type)
         return ir.Schema(name, positional, (*source.keywords, out), schema.returns)
     outs, returns = [], []
     returns_outs = all(each.type == ir.TENSOR for each in schema.returns)
@@ -112,8 +114,8 @@ def _out_variant(source: ir.Operator) -> ir.Schema:
         if result.leaf != "Tensor":
             returns.append(result)
             continue
-        outs.append(ir.Argument(f"out{index}" if len(schema.returns) > 1 else "out", _written(result.type, alias)))
-        returns += [ir.Argument("", outs[-1].annotated_type)] * returns_outs
+        outs.append(_argument(f"out{index}" if len(schema.returns) > 1 else "out", _written(result.type, alias)))
+        returns += [_argument("", outs[-1].annotated_type)] * returns_outs
     positional = schema.positional if schema.kind == "mutable" else tuple(map(_plain, schema.positional))
     return ir.Schema(name, positional, (*source.keywords, *outs), tuple(returns))
 
@@ -144,9 +146,10 @@ def _inplace_variant(schema: ir.Schema) -> ir.Schema:
 
 
 def _plain(argument: ir.Argument) -> ir.Argument:
-    return ir.Argument(argument.name, argument.type, argument.default) if argument.alias else argument
+    return _argument(argument.name, argument.type, argument.default) if argument.alias else argument
 
 
+@lru_cache(maxsize=1024)
 def _written(type_: ir.Type, alias: str) -> ir.Type:
     """`Tensor(a!)[]` from `Tensor[]`."""
     if isinstance(type_, ir.ListType | ir.OptionalType):

@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,17 +15,18 @@ from schemac.ir import Operator
 from schemac.ir.derived import derived
 
 
-@frozen
+@frozen(slots=False, eq=False)
 class Output:
     """One kind of generated file. `holes` names the value that fills each hole not named after its value."""
 
     path: str
     template: str
     holes: Mapping[str, str] = field(factory=dict)
+    indents: bool = True  # a value, as far as its hole is indented
     support: tuple[str, ...] = ()  # headers from schemac/include that it includes
 
 
-@frozen(slots=False, kw_only=True, repr=False)
+@frozen(slots=False, kw_only=True, repr=False, eq=False)
 class Profile:
     """base.toml, pytorch.toml and library.toml explain each field where they set it."""
 
@@ -111,9 +111,9 @@ def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[s
     folder = Path(__file__).parent
     data = _overlay(_read(folder / "base.toml"), _read(folder / f"{kind}.toml"))
     if extra is None:
-        return _converter().structure(data, Profile)
+        return cattrs.BaseConverter().structure(data, Profile)  # quicker to start, but checks less
     try:
-        profile = _converter().structure(_overlay(data, _read(Path(extra))), Profile)
+        profile = _strict_converter().structure(_overlay(data, _read(Path(extra))), Profile)
         profile.check_patterns()
     except cattrs.BaseValidationError as error:
         raise _bad_profile(extra, *cattrs.transform_error(error)) from None
@@ -122,8 +122,7 @@ def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[s
     return profile
 
 
-@cache
-def _converter() -> cattrs.Converter:
+def _strict_converter() -> cattrs.Converter:
     converter = cattrs.Converter(forbid_extra_keys=True)
     for exact in (bool, str):
         converter.register_structure_hook(exact, _require_exact)

@@ -14,25 +14,28 @@ _HOLE = re.compile(r"(^[ \t]+)?\$(?:\{(\w+)\}|([A-Za-z_]\w*))", re.MULTILINE)
 class Template:
     """`holes` renames holes to the values that fill them; one renamed to "" stays empty."""
 
-    def __init__(self, path: Path, holes: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, holes: Mapping[str, str], indents: bool) -> None:
         self._text = read_text(path)
         self._path = path
         self._pieces: list[tuple[str, str, str, int]] = []  # text before, indent, value's name, offset
         end = 0
         for match in _HOLE.finditer(self._text):
-            hole = match[2] or match[3]
-            self._pieces.append((self._text[end : match.start()], match[1] or "", holes.get(hole, hole), match.start()))
+            hole, indent = match[2] or match[3], (match[1] or "") * indents
+            self._pieces.append(
+                (self._text[end : match.start()], indent, holes.get(hole, hole), max(match.end(1), match.start()))
+            )
             end = match.end()
         self._tail = self._text[end:]
 
     def fill(self, values: Mapping[str, str]) -> str:
         parts = []
         for before, indent, name, offset in self._pieces:
-            if name and name not in values:
-                raise self._unknown_hole(name, offset + len(indent))
-            value = values[name] if name else ""
+            value = values.get(name) if name else ""
+            if value is None:
+                raise self._unknown_hole(name, offset)
             parts += [before, indented(value, indent) if indent else value]
-        return "".join(parts) + self._tail
+        parts.append(self._tail)
+        return "".join(parts)
 
     def _unknown_hole(self, name: str, offset: int) -> CompileError:
         place = Location.in_text(str(self._path), self._text, offset)
@@ -41,4 +44,4 @@ class Template:
 
 
 def indented(text: str, indent: str = "  ") -> str:
-    return "\n".join([line and indent + line for line in text.split("\n")])
+    return text and indent + text.replace("\n", f"\n{indent}").replace(f"\n{indent}\n", "\n\n")

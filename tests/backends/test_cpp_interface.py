@@ -48,9 +48,10 @@ def test_same_includes(headers):
     """But for the `_meta.h` files that torchgen includes and never writes."""
     ours, theirs = headers
     for path, text in theirs.items():
-        expected = {each for each in includes(text) if each in theirs or not each.startswith("ATen/ops/")}
-        if path.endswith("NativeMetaFunctions.h"):  # one operator's own name ends in `_meta`
-            expected -= includes(theirs["ATen/Functions.h"]) - includes(ours[path])
+        expected = includes(text)
+        if path == "ATen/NativeMetaFunctions.h":
+            never_written = {each for each in expected if each.startswith("ATen/ops/") and each not in theirs}
+            expected -= never_written
         assert includes(ours[path]) == expected, path
 
 

@@ -98,7 +98,7 @@ import sys, torch
 torch.ops.load_library(sys.argv[1])
 torch.manual_seed(0)
 integers = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
-floats = [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex32, torch.complex64, torch.complex128]
+floats = [torch.half, torch.bfloat16, torch.float, torch.double, torch.chalf, torch.cfloat, torch.cdouble]
 for dtype in [torch.bool, *integers, *floats]:
     alpha = 1.37 if dtype in floats else 3 if dtype in integers else True
     a, b = (torch.randn(2, 1003, dtype=torch.complex128 if dtype.is_complex else torch.float64) * 9).to(dtype)

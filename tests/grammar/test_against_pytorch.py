@@ -14,7 +14,8 @@ from tests.support import strategies
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of deprecated and experimental dtypes
 
 # PyTorch's Python types show these as the type that holds them.
-HELD_AS = {"SymInt": "int", "SymBool": "bool", "DeviceIndex": "int", "None": "NoneType", "Scalar": "number"} | dict.fromkeys(("ScalarType", "Layout", "MemoryFormat", "ConstQuantizerPtr"), "int")
+HELD_AS = {"SymInt": "int", "SymBool": "bool", "DeviceIndex": "int", "None": "NoneType", "Scalar": "number"}
+HELD_AS |= dict.fromkeys(("ScalarType", "Layout", "MemoryFormat", "ConstQuantizerPtr"), "int")
 WORDS = {"Mean": 1, "strided": 0, "contiguous_format": 0}
 
 

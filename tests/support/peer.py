@@ -3,10 +3,10 @@
 import subprocess
 import sys
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
-import schemac
-
-ATEN_YAML = schemac.installed_torch_yaml()
+ATEN_YAML = Path(find_spec("torchgen").origin).parent / "packaged/ATen/native/native_functions.yaml"
 TAGS_YAML = ATEN_YAML.with_name("tags.yaml")
 ATEN = ATEN_YAML.parent.parent
 AUTOGRAD = ATEN.parent / "autograd"

@@ -10,7 +10,7 @@ from schemac.lowering.api import api_functions, registered_keys
 from schemac.lowering.conventions import Conventions, Signature
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_literals import cpp_comment, cpp_string
-from schemac.lowering.structured import impl_class
+from schemac.lowering.structured import impl_class, meta_class
 
 _KEY_SET = "c10::DispatchKeySet dispatchKeySet"
 _IMPLICIT_ONLY = ({IMPLICIT}, {IMPLICIT, IMPLICIT_NESTED})
@@ -25,13 +25,15 @@ class Declarations:
 
     def __init__(self, operator: ir.Operator, group: ir.Group | None, conventions: Conventions, context: Context):
         self.operator = operator
-        self.group = group
+        self._group = group
+        self.is_method = "method" in operator.variants
         self.registered_keys = registered_keys(operator, group)
         self.dispatcher = conventions.dispatcher.signature(operator)
         self.api = api_functions(operator, conventions)
         self._conventions = conventions
         self._context = context
-        self._comment = cpp_comment(operator.qualified_schema)
+        self._schema = str(operator.schema)
+        self._comment = cpp_comment(f"{operator.namespace}::{self._schema}")
         self._struct = f"{context.cpp_namespace}::_ops::{operator.name.identifier}"
         # PyTorch writes the public function by hand, on top of this one.
         self._prefix = "__dispatch_" if operator.manual_cpp_binding else ""
@@ -45,7 +47,7 @@ class Declarations:
             "  using ptr_schema = schema*;\n"
             f'  static constexpr const char* name = "{operator.namespace}::{operator.name.name}";\n'
             f'  static constexpr const char* overload_name = "{operator.name.overload}";\n'
-            f"  static constexpr const char* schema_str = {cpp_string(operator.schema.text)};\n"
+            f"  static constexpr const char* schema_str = {cpp_string(self._schema)};\n"
             f"  static {signature.returns} call({signature.definition}){self._dispatch('call', '')}\n"
             f"  static {signature.returns} redispatch({_joined(_KEY_SET, signature.definition)})"
             f"{self._dispatch('redispatch', 'dispatchKeySet')}\n"
@@ -106,20 +108,30 @@ class Declarations:
         """The same under each key's namespace, such as `at::cpu`."""
         return "\n".join([self._exported(each.name, each.signature) for each in self.api])
 
-    def kernel(self, kernel: ir.Kernel) -> str:
-        if kernel.is_structured and self.group:
-            return impl_class(self.group, kernel, self._conventions, self._context)
+    def meta_class(self) -> str:
+        return meta_class(self._group, self._conventions, self._context) if self._group else ""
+
+    def kernels(self) -> list[tuple[str, str]]:
+        """Each kernel's namespace and declaration. One that serves several keys comes once."""
+        context = self._context
+        enabled = [each for each in self.operator.kernels if each.key not in context.disabled_keys]
+        distinct = {(each.namespace, each.name, each.is_structured): each for each in enabled}.values()
+        return [(f"{each.namespace or context.cpp_namespace}::native", self._kernel(each)) for each in distinct]
+
+    def _kernel(self, kernel: ir.Kernel) -> str:
+        if kernel.is_structured and self._group:
+            return impl_class(self._group, kernel, self._conventions, self._context)
         return self._exported(kernel.name, self._conventions.native(self.operator, kernel).signature(self.operator))
 
     def _exported(self, name: str, signature: Signature) -> str:
         return f"{self._context.profile.cpp_export} {signature.returns} {name}({signature.declaration});"
 
-    def registration(self, disabled_keys: frozenset[str]) -> str:
+    def registration(self) -> str:
         """A line for backends outside PyTorch's tree, whose generators read the JSON in its comment."""
         operator, signature = self.operator, self.dispatcher
-        needs_kernel = operator.keys - disabled_keys not in _IMPLICIT_ONLY
+        needs_kernel = operator.keys - self._context.disabled_keys not in _IMPLICIT_ONLY
         has_default = operator.structured_delegate is not None or not operator.keys.isdisjoint(COMPOSITE_KEYS)
-        schema = json.dumps(operator.qualified_schema)
+        schema = json.dumps(f"{operator.namespace}::{self._schema}")
         return (
             f"{signature.returns} {operator.schema.cpp_name}({signature.definition});"
             f' // {{"schema": {schema}, "dispatch": "{needs_kernel}", "default": "{has_default}"}}'

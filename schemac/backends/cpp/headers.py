@@ -1,136 +1,129 @@
-"""The families of headers that come either one to an operator or aggregated."""
+"""Which headers there are, and what each takes from an operator."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
+from schemac import ir
 from schemac.backends.cpp.declarations import Declarations
+from schemac.backends.cpp.families import Blocks, Body, Family, Operators, include
 from schemac.context import Context
-from schemac.lowering.conventions import Conventions
-from schemac.lowering.structured import meta_class
+from schemac.lowering.names import CPP_ALTERNATIVE_TOKENS
 from schemac.output import File
-
-Operators = Sequence[Declarations]
-Holes = dict[str, str]
-
-
-def include(path: str) -> str:
-    return f"#include <{path}>"
-
-
-def _blocks(texts: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, texts))
-
-
-def _namespace(name: str, lines: Iterable[str]) -> str:
-    body = "\n".join(dict.fromkeys(lines))
-    return f"namespace {name} {{\n\n{body}\n\n}} // namespace {name}"
 
 
 class Headers:
-    def __init__(self, operators: Operators, disabled_keys: frozenset[str], conventions: Conventions, context: Context):
-        self._operators = operators
-        self._disabled_keys = disabled_keys
-        self._conventions = conventions
+    """Takes the operators one name at a time, so that what was lowered for a name can be let go."""
+
+    def __init__(self, library: ir.Library, context: Context) -> None:
+        self._library = library
         self._context = context
-        chosen = context.options.per_operator_headers
-        self._is_split = context.profile.per_operator_headers if chosen is None else chosen
+        self._outputs = context.profile.outputs
+        self._is_split = context.per_operator_headers
+        self._keys = [key for key in context.profile.api_keys if key not in context.disabled_keys]
+        self._families = [
+            Family("redispatch", None, _each(Declarations.redispatch_functions), context, self._needs_operators),
+            self._family("functions", "function", _each(Declarations.functions), self._needs_operators),
+            *self._operator_families(),
+            self._family("metas", "meta", _meta_classes),
+            self._family("natives", "native", _kernels, self._needs_metas),
+            *map(self._key_family, self._keys),
+        ]
+        self._method_declarations: list[str] = []
+        self._method_definitions = Body()
+        self._method_roots: list[str] = []
+        self._registrations: dict[str, str] = {}
+
+    def add(self, root: str, operators: Operators) -> Iterator[File]:
+        for family in self._families:
+            yield from family.add(root, operators)
+        if methods := [each.methods() for each in operators if each.is_method]:
+            self._method_declarations += [declaration for declaration, _ in methods]
+            self._method_definitions.add([("", definition) for _, definition in methods])
+            self._method_roots.append(root)
+        if "registration_declarations" in self._outputs:
+            self._registrations.update([(each.operator.name.text, each.registration()) for each in operators])
+
+    def finish(self) -> Iterator[File]:
+        render = self._context.render
+        if "registration_declarations" in self._outputs:
+            lines = (self._registrations.pop(each.name.text, "") for each in self._library.operators)
+            yield render("registration_declarations", body="\n".join(lines))
+        for family in self._families:
+            yield family.finish()
+        for key in self._keys:
+            yield render("key_entry", key=key, includes=self._include("key_functions", key=key))
+        if "tensor" in self._outputs:
+            yield from self._tensor_headers()
+        if "symbols" in self._outputs:
+            yield render("symbols", **_symbols(self._library))
+        if "tags" in self._outputs:
+            yield render("tags", body=",\n".join(sorted(tag.name for tag in self._library.tags)))
+            yield render("tags_entry", includes=self._include("tags"))
 
     def _family(
         self,
-        part: str,
         whole: str,
-        operators: Operators,
-        body: Callable[[Operators], str],
-        needs: Callable[[str, Operators], str] = lambda name, operators: "",
+        part: str,
+        spell: Callable[[Operators], Blocks | None],
+        needs: Callable[[str, Operators], str] = lambda root, operators: "",
         **values: str,
-    ) -> Iterator[File]:
-        """A `part` for each name and a `whole` that includes them, or a `whole` that holds all."""
-        render = self._context.render
-        if not self._is_split:
-            yield render(whole, includes=needs("", operators), body=body(operators), **values)
-            return
-        includes = []
-        for name, members in sorted(_by_root(operators).items()):
-            file = render(part, name=name, includes=needs(name, members), body=body(members), **values)
-            includes.append(include(file.path))
-            yield file
-        yield render(whole, includes="\n".join(includes), body="", **values)
+    ) -> Family:
+        return Family(whole, part if self._is_split else None, spell, self._context, needs, **values)
 
-    def _include(self, part: str, whole: str, name: str) -> str:
-        return include(self._context.path_of(part, name=name) if name else self._context.path_of(whole))
+    def _operator_families(self) -> list[Family]:
+        """Tensor's own header takes in only the operators that are its methods."""
+        if self._is_split or "tensor" not in self._outputs:
+            return [self._family("operators", "operator", _each(Declarations.ops_struct))]
+        others = _each(lambda each: "" if each.is_method else each.ops_struct())
+        methods = _each(lambda each: each.ops_struct() if each.is_method else "")
+        return [
+            Family("operators", None, others, self._context, lambda *_: self._include("method_operators")),
+            Family("method_operators", None, methods, self._context),
+        ]
 
-    def functions(self) -> Iterator[File]:
-        def body(operators: Operators) -> str:
-            return _blocks([each.functions() for each in operators])
+    def _key_family(self, key: str) -> Family:
+        namespace = f"{self._context.cpp_namespace}::{key.lower()}"
 
-        def needs(name: str, _: Operators) -> str:
-            return self._include("operator", "operators", name)
+        def spell(operators: Operators) -> Blocks | None:
+            texts = [each.key_functions for each in operators if key in each.registered_keys]
+            return [("" if self._is_split else namespace, "\n".join(texts))] if texts else None
 
-        return self._family("function", "functions", self._operators, body, needs)
+        return self._family("key_functions", "key_function", spell, key=key, key_namespace=key.lower())
 
-    def operators(self) -> Iterator[File]:
-        def body(operators: Operators) -> str:
-            return _blocks([each.ops_struct() for each in operators])
-
-        context = self._context
-        if "method_operators" not in context.profile.outputs:
-            yield from self._family("operator", "operators", self._operators, body)
-            return
-        # Tensor's own header includes only the operators that are its methods.
-        methods = [each for each in self._operators if "method" in each.operator.variants]
+    def _tensor_headers(self) -> Iterator[File]:
         if self._is_split:
-            yield from self._family("operator", "operators", self._operators, body)
-            includes = [self._include("operator", "", name) for name in sorted(_by_root(methods))]
-            yield context.render("method_operators", includes="\n".join(includes), body="")
-        else:
-            others = [each for each in self._operators if "method" not in each.operator.variants]
-            yield context.render("operators", includes=include(context.path_of("method_operators")), body=body(others))
-            yield context.render("method_operators", includes="", body=body(methods))
+            includes = [self._include("operator", name=root) for root in self._method_roots]
+            yield self._context.render("method_operators", includes="\n".join(includes), body="")
+        declarations, definitions = "\n".join(self._method_declarations), self._method_definitions.take()
+        yield self._context.render("tensor", declarations=declarations, definitions=definitions)
 
-    def metas(self) -> Iterator[File]:
-        def body(leads: Operators) -> str:
-            return _blocks(meta_class(each.group, self._conventions, self._context) for each in leads if each.group)
+    def _needs_operators(self, root: str, _: Operators) -> str:
+        return self._include("operator", name=root) if root else self._include("operators")
 
-        return self._family("meta", "metas", [each for each in self._operators if each.operator.structured], body)
+    def _needs_metas(self, root: str, operators: Operators) -> str:
+        if not root:
+            return self._include("metas")
+        return self._include("meta", name=root) if any(each.operator.structured for each in operators) else ""
 
-    def natives(self) -> Iterator[File]:
-        def needs(name: str, operators: Operators) -> str:
-            has_meta = not name or any(each.operator.structured for each in operators)
-            return self._include("meta", "metas", name) if has_meta else ""
-
-        return self._family("native", "natives", self._operators, self._kernels, needs)
-
-    def _kernels(self, operators: Operators) -> str:
-        by_namespace: dict[str, list[str]] = {}
-        for each in operators:
-            # Keys often share a kernel, which is declared once.
-            enabled = [kernel for kernel in each.operator.kernels if kernel.key not in self._disabled_keys]
-            for kernel in {(k.namespace, k.name, k.is_structured): k for k in reversed(enabled)}.values():
-                by_namespace.setdefault(kernel.namespace or self._context.cpp_namespace, []).append(each.kernel(kernel))
-        return _blocks([_namespace(f"{name}::native", lines) for name, lines in by_namespace.items()])
-
-    def key_functions(self) -> Iterator[File]:
-        keys = [key for key in self._context.profile.api_keys if key not in self._disabled_keys]
-        served: dict[str, list[Declarations]] = {key: [] for key in keys}
-        for each in self._operators:
-            for key in each.registered_keys.intersection(keys):
-                served[key].append(each)
-        for key, operators in served.items():
-            yield from self._key_family(key, operators)
-
-    def _key_family(self, key: str, operators: Operators) -> Iterator[File]:
-        def body(members: Operators) -> str:
-            lines = [each.key_functions for each in members]
-            if self._is_split:
-                return "\n".join(lines)
-            return _namespace(f"{self._context.cpp_namespace}::{key.lower()}", lines)
-
-        yield from self._family("key_function", "key_functions", operators, body, key=key, key_namespace=key.lower())
-        definitions = include(self._context.path_of("key_functions", key=key))
-        yield self._context.render("key_entry", key=key, includes=definitions)
+    def _include(self, output: str, **values: str) -> str:
+        return include(self._context.path_of(output, **values))
 
 
-def _by_root(operators: Operators) -> dict[str, list[Declarations]]:
-    by_root: dict[str, list[Declarations]] = {}
-    for each in operators:
-        by_root.setdefault(each.operator.name.root, []).append(each)
-    return by_root
+def _each(spell: Callable[[Declarations], str]) -> Callable[[Operators], Blocks]:
+    return lambda operators: [("", spell(each)) for each in operators]
+
+
+def _meta_classes(operators: Operators) -> Blocks | None:
+    return [("", each.meta_class()) for each in operators if each.operator.structured] or None
+
+
+def _kernels(operators: Operators) -> Blocks:
+    return [block for each in operators for block in each.kernels()]
+
+
+def _symbols(library: ir.Library) -> dict[str, str]:
+    names = {name for each in library.operators for name in (each.name.name, each.name.root)}
+    arguments = {argument.name for each in library.operators for argument in each.schema.arguments}
+    return {
+        "operators": " \\\n".join([f"_({library.name}, {name})" for name in sorted(names - CPP_ALTERNATIVE_TOKENS)]),
+        "arguments": " \\\n".join([f"_(attr, {name})" for name in sorted(arguments)]),
+    }

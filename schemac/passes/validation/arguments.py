@@ -14,20 +14,29 @@ _CPP_SPELLINGS = {"double": "float", "int64_t": "int", "long": "int", "string": 
 
 
 def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
+    """Each distinct argument, and each distinct type, is judged once."""
     known: dict[str, list[Mistake]] = {}
+    known_types: dict[str, list[Mistake]] = {}
     for operator in operators:
         for argument in operator.schema.arguments + operator.schema.returns:
             if (mistakes := known.get(argument.text)) is None:
-                mistakes = known[argument.text] = list(_mistakes(argument, context))
+                if argument.annotated_type.text not in known_types:
+                    known_types[argument.annotated_type.text] = list(_annotation_mistakes(argument, context))
+                mistakes = known[argument.text] = [*known_types[argument.annotated_type.text], *_mistakes(argument)]
             for code, message, hint in mistakes:
                 context.report(operator, code, message, word=argument.name or argument.leaf, hint=hint)
 
 
-def _mistakes(argument: ir.Argument, context: Context) -> Iterator[Mistake]:
+def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
     if argument.name in SCHEMA_KEYWORDS:
         yield "reserved-name", f"PyTorch cannot read a schema that has the name `{argument.name}`", ""
     elif keyword.iskeyword(argument.name):
         yield "python-keyword", f"`{argument.name}` is a Python keyword", ""
+    if argument.default and (mistake := default_mistake(argument.type, argument.default)):
+        yield "bad-default", f"the default of `{argument.name}` {mistake[0]}", mistake[1]
+
+
+def _annotation_mistakes(argument: ir.Argument, context: Context) -> Iterator[Mistake]:
     for type_ in argument.type.walk():
         yield from _type_mistakes(type_, context)
     if _has_inner_size(argument.type):
@@ -35,8 +44,6 @@ def _mistakes(argument: ir.Argument, context: Context) -> Iterator[Mistake]:
     if argument.annotated_type != argument.type and not _has_aten_alias(argument):
         hint = "ATen writes one-letter sets on `Tensor`, as in `Tensor(a!)`, `Tensor(a!)?` or `Tensor(a -> *)[]`"
         yield "alias-form", f"ATen has no use for the annotation in `{argument.annotated_type}`", hint
-    if argument.default and (mistake := default_mistake(argument.type, argument.default)):
-        yield "bad-default", f"the default of `{argument.name}` {mistake[0]}", mistake[1]
 
 
 def _type_mistakes(type_: ir.Type, context: Context) -> Iterator[Mistake]:

@@ -5,7 +5,7 @@ import keyword
 from schemac import ir
 from schemac.context import Context
 from schemac.ir.schema import FUNCTIONAL_SUFFIX, SCRATCH_PREFIX
-from schemac.lowering.names import CPP_KEYWORDS, SCHEMA_KEYWORDS, TAKEN_BY_GENERATED_CODE, cpp_parameter
+from schemac.lowering.names import CPP_KEYWORDS, SCHEMA_KEYWORDS, TAKEN_BY_GENERATED_CODE, TAKEN_IN_CPP, cpp_parameter
 
 _RESERVED = CPP_KEYWORDS | SCHEMA_KEYWORDS | TAKEN_BY_GENERATED_CODE | frozenset(keyword.kwlist)
 
@@ -29,7 +29,9 @@ def check_name(operator: ir.Operator, context: Context) -> None:
 
 def check_argument_names(operator: ir.Operator, context: Context) -> None:
     schema = operator.schema
-    names = [cpp_parameter(each.name) for each in schema.arguments]
+    names = [each.name for each in schema.arguments]
+    if not TAKEN_IN_CPP.isdisjoint(names):
+        names = list(map(cpp_parameter, names))
     if operator.tensor_options:
         names += ["options", "requires_grad"]
     if len(set(names)) < len(names):

@@ -1,0 +1,49 @@
+"""Times whole processes, ours beside the peer's."""
+
+import compileall
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from importlib.util import find_spec
+from typing import NamedTuple
+
+
+class Figures(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:.1f} MB"
+
+
+def compile_bytecode():
+    """pip does this for the peer, but not for an editable install."""
+    compileall.compile_dir(os.path.dirname(find_spec("schemac").origin), quiet=1)
+
+
+def run_once(command, folder):
+    """`command` takes an output folder that does not exist yet, and returns a command line."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command(folder))), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{process.args} failed")
+    return Figures(seconds, usage.ru_maxrss / 1024)
+
+
+def medians(commands, rounds):
+    """The commands take turns, so that a slow moment of the machine falls on all alike."""
+    scratch = tempfile.mkdtemp()
+    try:
+        runs = [
+            [run_once(command, f"{scratch}/{turn}-{index}") for index, command in enumerate(commands)]
+            for turn in range(rounds)
+        ]
+    finally:
+        shutil.rmtree(scratch)
+    return [Figures(*map(statistics.median, zip(*column, strict=True))) for column in zip(*runs, strict=True)]

@@ -1,0 +1,37 @@
+"""The Lark parser."""
+
+import re
+from functools import cache
+from importlib.util import cache_from_source
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, UnexpectedInput
+
+from schemac.grammar.builder import Builder
+from schemac.grammar.errors import ParseError, explain
+
+MAX_LENGTH = 50_000
+_STARTS = ["schema", "parameter", "returns", "loop", "precomputed", "call"]
+
+
+@cache
+def _lark() -> Lark:
+    grammar = Path(__file__).with_name("schema.lark").read_text(encoding="utf-8")
+    # The parse tables lie with the bytecode. Lark builds them anew when they are stale, or cannot be kept.
+    tables = Path(cache_from_source(__file__)).with_name("schema.lark.tables")
+    return Lark(grammar, parser="lalr", start=_STARTS, transformer=Builder(), cache=str(tables))
+
+
+@cache
+def terminal(name: str) -> re.Pattern[str]:
+    return re.compile(_lark().get_terminal(name).pattern.to_regexp())
+
+
+def parse_rule(text: str, rule: str) -> Any:
+    if len(text) > MAX_LENGTH:
+        raise ParseError(f"this text is longer than {MAX_LENGTH:,} characters", code="limit")
+    try:
+        return _lark().parse(text, rule)
+    except UnexpectedInput as error:
+        raise explain(error, text) from None
