@@ -6,9 +6,9 @@ from schemac.compiler import Result, analyze, compile, parse
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.ir import Library, Operator, Schema
-from schemac.loader.tree import installed_torch_yaml
 from schemac.output import File
 from schemac.passes import Pass
+from schemac.tree import installed_torch_yaml
 
 __all__ = [
     "Backend",

@@ -10,8 +10,9 @@ from schemac.ir import Operator
 from schemac.ir.derived import derived
 from schemac.options import Options
 from schemac.output import File
-from schemac.profiles import Profile
+from schemac.profiles import Output, Profile
 from schemac.templates import OWN_TEMPLATES, SUPPORT_HEADERS, Template
+from schemac.tree import Tree
 
 
 @define(slots=False, repr=False, eq=False)
@@ -20,8 +21,7 @@ class Context:
     library_name: str
     profile: Profile
     options: Options = field(factory=Options)
-    template_folder: Path | None = None
-    release: str | None = None
+    tree: Tree = field(factory=Tree)
     diagnostics: list[Diagnostic] = field(factory=list)
     headers: tuple[str, ...] = ()  # the library's own, for generated sources to include
     inputs: list[Path] = field(factory=list)  # files that the output must not overwrite
@@ -82,7 +82,8 @@ class Context:
 
     def render(self, output: str, **values: str) -> File:
         """Fill the template that the profile names for one kind of file."""
-        template = self._templates.get(output) or self._load_template(output)
+        name = self.profile.outputs[output].template.format_map(values)
+        template = self._templates.get(name) or self._load_template(name, self.profile.outputs[output])
         return File(self.path_of(output, **values), template.fill(self._common_values | values))
 
     def support_files(self, output: str) -> list[File]:
@@ -95,20 +96,22 @@ class Context:
         headers = "\n".join(f'#include "{header}"' for header in self.headers)
         return {"generated_comment": self.banner, "namespace": self.cpp_namespace, "headers": headers}
 
-    def _load_template(self, output: str) -> Template:
-        spec = self.profile.outputs[output]
-        path = (OWN_TEMPLATES if spec.template.endswith(".in") else self._tree_templates()) / spec.template
+    def _load_template(self, name: str, output: Output) -> Template:
+        path = OWN_TEMPLATES / name if name.endswith(".in") else self._tree_template(name)
         self.inputs.append(path)
-        return self._templates.setdefault(output, Template(path, spec.holes, spec.indents))
+        return self._templates.setdefault(name, Template(path, output.holes, output.indents))
 
-    def _tree_templates(self) -> Path:
-        place = Location(str(self.source))
-        if self.release is not None and self.release not in self.profile.releases:
+    def _tree_template(self, name: str) -> Path:
+        place, release = Location(str(self.source)), self.tree.release
+        if release is not None and release not in self.profile.releases:
             known = ", ".join(self.profile.releases)
-            message = f"there is no profile for the C++ of PyTorch {self.release}, only for {known}"
-            hint = f'describe it in a TOML file with `releases = ["{self.release}"]`, and pass that as `profile`'
+            message = f"there is no profile for the C++ of PyTorch {release}, only for {known}"
+            hint = f'describe it in a TOML file with `releases = ["{release}"]`, and pass that as `profile`'
             raise CompileError(Diagnostic("unknown-release", message, place, hint))
-        if self.template_folder is None:
+        is_autograd = name.startswith("autograd/")
+        folder = self.tree.autograd_templates if is_autograd else self.tree.templates
+        if folder is None:
             message = "PyTorch's templates were not found near this file"
-            raise CompileError(Diagnostic("missing-templates", message, place, "name their folder with `templates`"))
-        return self.template_folder
+            hint = f"name their folder with `{'autograd_' * is_autograd}templates`"
+            raise CompileError(Diagnostic("missing-templates", message, place, hint))
+        return folder / name.removeprefix("autograd/")

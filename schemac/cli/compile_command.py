@@ -3,9 +3,12 @@
 import argparse
 import sys
 
+from attrs import fields_dict
+
 from schemac.backends import DEFAULT_BACKENDS, Backend, backend_named
 from schemac.compiler import compile
-from schemac.loader.tree import installed_torch_yaml
+from schemac.options import Options
+from schemac.tree import installed_torch_yaml
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +28,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="one header for each operator (default: on for PyTorch, off for a library)",
     )
+    parser.add_argument("--no-symint", dest="symint", action="store_false", help="bind SymInt as plain integers")
+    parser.add_argument(
+        "--stub-package", action="store_true", help="write stubs for an installed PyTorch, as torch-stubs"
+    )
     tree = parser.add_argument_group("PyTorch's tree", "These are found from the place of YAML unless given.")
     tree.add_argument("--tags", metavar="YAML", help="tags.yaml")
     tree.add_argument("--deprecated", metavar="YAML", help="deprecated.yaml")
     tree.add_argument("--templates", metavar="DIR", help="ATen's templates")
+    tree.add_argument("--autograd-templates", metavar="DIR", help="the templates for Python bindings")
     tree.add_argument("--release", metavar="X.Y", help="the release of PyTorch")
     tree.add_argument("--devices", type=_words, default=(), metavar="NAMES", help="also write C++ for mps, xpu or mtia")
     parser.set_defaults(run=_run)
@@ -46,18 +54,8 @@ def _backends(text: str) -> list[Backend]:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    result = compile(
-        installed_torch_yaml() if arguments.torch else arguments.yaml,
-        arguments.backends or DEFAULT_BACKENDS,
-        arguments.out,
-        library=arguments.library,
-        profile=arguments.profile,
-        per_operator_headers=arguments.per_operator_headers,
-        tags=arguments.tags,
-        deprecated=arguments.deprecated,
-        templates=arguments.templates,
-        release=arguments.release,
-        devices=arguments.devices,
-    )
+    source = installed_torch_yaml() if arguments.torch else arguments.yaml
+    options = {name: getattr(arguments, name) for name in fields_dict(Options)}
+    result = compile(source, arguments.backends or DEFAULT_BACKENDS, arguments.out, **options)
     for warning in result.diagnostics:
         print(warning, file=sys.stderr)

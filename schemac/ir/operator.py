@@ -86,6 +86,7 @@ class Operator:
     is_generated: bool = False
     tensor_options: tuple[Argument, ...] = ()  # dtype, layout, device and pin_memory, or nothing
     option_keywords: tuple[Argument, ...] = ()  # what Python takes in their place
+    is_factory: bool = False  # an option left out takes the schema's default, not that of an input tensor
 
     name: OperatorName = eager()
     keys: frozenset[str] = eager()  # the dispatch keys of `kernels`

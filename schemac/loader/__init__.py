@@ -12,10 +12,10 @@ from schemac.loader import values
 from schemac.loader.document import YamlDocument
 from schemac.loader.formats import DeprecatedEntry, Entry, LibraryFile, Record, TagEntry, structure
 from schemac.loader.operators import to_operator
-from schemac.loader.tree import find_tree
 from schemac.lowering.names import is_free_namespace
 from schemac.options import Options
 from schemac.profiles import load_profile
+from schemac.tree import Tree, find_tree
 
 ATEN = "aten"
 
@@ -34,7 +34,7 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
     is_tree = is_tree and (tree.templates is not None or name in ("", ATEN))
     name = ATEN if is_tree else _checked_name(name, document, diagnostics)
     profile = load_profile("pytorch" if is_tree else "library", options.profile)
-    context = Context(source, name, profile, options, tree.templates, tree.release, diagnostics, file.headers)
+    context = Context(source, name, profile, options, tree if is_tree else Tree(), diagnostics, file.headers)
     context.has_lost_entries = len(entries) < len(file.operators)
     _check_devices(context)
     context.inputs += [source, *(source.parent / path for path in file.headers + file.sources)]

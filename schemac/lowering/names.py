@@ -21,9 +21,22 @@ TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T"}
 _TAKEN_IN_UFUNCS = frozenset(
     {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
 )
-# Namespaces and members that stand beside an operator's functions and its `_ops` struct.
+# And those inside a Python binding.
+_TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
+    "args",
+    "given",
+    "kwargs",
+    "options",
+    "outs",
+    "parser",
+    "returned",
+    "slots",
+    "wrap",
+}
+# What stands beside an operator's C++ functions, its `_ops` struct and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
     {"_ops", "at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+    | {"Tensor", "list", "overload", "property", "torch", "tuple"}
 )
 # PyTorch reads schemas with TorchScript's lexer, to which these are not names.
 SCHEMA_KEYWORDS = frozenset(
@@ -45,6 +58,10 @@ def cpp_parameter(name: str) -> str:
 
 def ufunc_parameter(name: str) -> str:
     return f"{name}_" if name in _TAKEN_IN_UFUNCS or name.startswith(("scalar_", "vector_")) else name
+
+
+def binding_variable(name: str) -> str:
+    return f"{name}_" if name in _TAKEN_IN_BINDINGS else name
 
 
 def python_parameter(name: str) -> str:

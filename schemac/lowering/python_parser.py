@@ -1,6 +1,9 @@
 """Signatures as PyTorch's PythonArgParser spells them."""
 
+from functools import lru_cache
+
 from schemac import ir
+from schemac.context import Context
 from schemac.lowering.cpp_literals import cpp_default
 from schemac.lowering.tables import TypeTable, UnsupportedType
 from schemac.profiles import Profile
@@ -24,16 +27,40 @@ PARSER_TYPES = TypeTable(
         "T[]": "ArrayRef<{T}>",
     }
 )
+_TYPES_BY_SYMINT = {
+    True: PARSER_TYPES,
+    False: PARSER_TYPES.layer({"SymInt[]": "IntArrayRef", "SymInt[N]": "IntArrayRef[{size}]"}),
+}
 _NONE = ir.Default("None", None)
 
 
-def parser_signature(overload: ir.Overload, profile: Profile) -> str:
-    """`add(Tensor input, Tensor other, *, Scalar alpha=1, Tensor out=None)`"""
-    keywords = overload.keywords + out_parameter(overload) + overload.operator.option_keywords
-    parameters = [_parameter(each, profile.python_self) for each in overload.positional]
-    if keywords:
-        parameters += ["*", *[_parameter(each, profile.python_self) for each in keywords]]
-    return f"{overload.operator.name.name}({', '.join(parameters)}){'|deprecated' if overload.deprecation else ''}"
+class ParserSignatures:
+    """Spells overloads. It lowers each distinct argument once."""
+
+    def __init__(self, context: Context) -> None:
+        self._types = _TYPES_BY_SYMINT[context.options.symint]
+        self._self_name = context.profile.python_self
+        self._known: dict[str, str] = {}
+
+    def spell(self, overload: ir.Overload) -> str:
+        """`add(Tensor input, Tensor other, *, Scalar alpha=1, Tensor out=None)`"""
+        positional, known = overload.positional, self._known
+        parameters = [known.get(each.text) or self._learn(each) for each in positional + parser_keywords(overload)]
+        if len(parameters) > len(positional):
+            parameters.insert(len(positional), "*")
+        return f"{overload.operator.name.name}({', '.join(parameters)}){'|deprecated' if overload.deprecation else ''}"
+
+    def _learn(self, argument: ir.Argument) -> str:
+        try:
+            type_text = self._types.spell(argument.type)
+        except UnsupportedType:  # the signature is still of use, to order overloads
+            type_text = argument.type.text
+        default = f"={_default(argument.type, argument.default)}" if argument.default else ""
+        return self._known.setdefault(argument.text, f"{type_text} {python_name(argument, self._self_name)}{default}")
+
+
+def parser_keywords(overload: ir.Overload) -> tuple[ir.Argument, ...]:
+    return overload.keywords + out_parameter(overload) + overload.operator.option_keywords
 
 
 def out_parameter(overload: ir.Overload) -> tuple[ir.Argument, ...]:
@@ -41,22 +68,22 @@ def out_parameter(overload: ir.Overload) -> tuple[ir.Argument, ...]:
     outs = overload.outs
     if overload.out is None:
         return outs
-    if len(outs) == 1:
-        return (ir.Argument(outs[0].name, outs[0].type, _NONE),)
-    return (ir.Argument("out", ir.ListType(ir.TENSOR, len(outs)), _NONE),)
+    return _optional_out(outs[0].name, outs[0].type) if len(outs) == 1 else _optional_out("out", len(outs))
+
+
+@lru_cache(maxsize=256)
+def _optional_out(name: str, type_or_count: ir.Type | int) -> tuple[ir.Argument]:
+    type_ = ir.ListType(ir.TENSOR, type_or_count) if isinstance(type_or_count, int) else type_or_count
+    return (ir.Argument(name, type_, _NONE),)
+
+
+def returns_its_list(operator: ir.Operator, profile: Profile) -> bool:
+    """An in-place foreach operator returns nothing, but its binding returns the list that it was given."""
+    return operator.name.is_inplace and not operator.schema.returns and profile.matches("foreach", operator.name.name)
 
 
 def python_name(argument: ir.Argument, self_name: str) -> str:
     return self_name if argument.name == "self" and argument.type == ir.TENSOR else argument.name
-
-
-def _parameter(argument: ir.Argument, self_name: str) -> str:
-    try:
-        type_text = PARSER_TYPES.spell(argument.type)
-    except UnsupportedType:  # the signature is still of use, to order overloads
-        type_text = argument.type.text
-    default = f"={_default(argument.type, argument.default)}" if argument.default else ""
-    return f"{type_text} {python_name(argument, self_name)}{default}"
 
 
 def _default(type_: ir.Type, default: ir.Default) -> str:

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
-from schemac.lowering.python_parser import parser_signature
+from schemac.lowering.python_parser import ParserSignatures
 
 Precedes = Callable[[str, str], bool]
 
@@ -18,8 +18,9 @@ class SortOverloads:
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
         precedes = _type_order(context.profile.python_precedence)
+        signatures = ParserSignatures(context)
         functions = [
-            _sorted(function, precedes, context) if len(function.overloads) > 1 else function
+            _sorted(function, precedes, signatures, context) if len(function.overloads) > 1 else function
             for function in library.python_functions
         ]
         return evolve(library, python_functions=tuple(functions))
@@ -31,9 +32,11 @@ def _type_order(rules: Sequence[tuple[str, str]]) -> Precedes:
     return cache(lambda first, second: first == second or bool(pattern.fullmatch(f"{first}~{second}")))
 
 
-def _sorted(function: ir.PythonFunction, precedes: Precedes, context: Context) -> ir.PythonFunction:
+def _sorted(
+    function: ir.PythonFunction, precedes: Precedes, signatures: ParserSignatures, context: Context
+) -> ir.PythonFunction:
     """A topological sort. Ties go by signature, so the order of the file does not matter."""
-    overloads = sorted(function.overloads, key=lambda each: parser_signature(each, context.profile))
+    overloads = sorted(function.overloads, key=signatures.spell)
     types = [[each.type.text for each in overload.inputs] for overload in overloads]
     followers = [[index for index, other in enumerate(types) if _goes_first(mine, other, precedes)] for mine in types]
     waiting = [0] * len(overloads)

@@ -4,6 +4,7 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
+from schemac.ir.operator import Category
 
 _TYPES = {"dtype": "ScalarType", "layout": "Layout", "device": "Device", "pin_memory": "bool"}
 _SHAPE = [(name, f"{type_name}?") for name, type_name in _TYPES.items()]
@@ -25,8 +26,9 @@ def _with_options(operator: ir.Operator, context: Context) -> ir.Operator:
     options = _find(operator.schema.keyword_only)
     if not options:
         return operator
-    keywords = PYTHON_KEYWORDS if _creates_tensors(operator, context) else options
-    return evolve(operator, tensor_options=options, option_keywords=keywords)
+    category = _category(operator, context)
+    keywords = options if category == "dummy" else PYTHON_KEYWORDS
+    return evolve(operator, tensor_options=options, option_keywords=keywords, is_factory=category == "factory")
 
 
 def _find(keywords: tuple[ir.Argument, ...]) -> tuple[ir.Argument, ...]:
@@ -37,10 +39,10 @@ def _find(keywords: tuple[ir.Argument, ...]) -> tuple[ir.Argument, ...]:
     return ()
 
 
-def _creates_tensors(operator: ir.Operator, context: Context) -> bool:
-    """Whether it is a factory, `new_*` or `*_like` function, whose result can be asked to require a gradient."""
-    if operator.category_override is not None:
-        return operator.category_override != "dummy"
+def _category(operator: ir.Operator, context: Context) -> Category:
+    """Only a `dummy` makes no new tensor that could be asked to require a gradient."""
     schema = operator.schema
+    if operator.category_override != "dummy" and context.profile.matches("like", schema.name.name):
+        return "like"
     is_factory = any(each.leaf == "Tensor" for each in schema.returns) and not schema.takes("Tensor")
-    return is_factory or context.profile.matches("like", schema.name.name)
+    return operator.category_override or ("factory" if is_factory else "dummy")

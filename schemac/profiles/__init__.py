@@ -64,6 +64,9 @@ class Profile:
     per_operator_headers: bool
 
     python_modules: Mapping[str, str]
+    python_objects: Mapping[str, tuple[str, str]]
+    python_shards: int
+    python_untraced: frozenset[str]
     python_self: str
     python_varargs: bool
     python_keyword_aliases: Mapping[str, tuple[str, ...]]

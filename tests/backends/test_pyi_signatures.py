@@ -26,7 +26,9 @@ def outline(node, is_method):
     """Names, kinds and whether there is a default; and the named tuple that is returned, if any."""
     arguments = node.args
     positional = [] if arguments.vararg else [each.arg for each in arguments.args][is_method:]
-    keywords = [(each.arg, value is not None) for each, value in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]
+    keywords = [
+        (each.arg, value is not None) for each, value in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    ]
     numpy_names = {"axis", "keepdims", "x2"}
     named_tuple = ast.unparse(node.returns) if "return_types" in ast.unparse(node.returns) else None
     return (
@@ -44,7 +46,9 @@ def torchgens_outlines(overloads, is_method):
         signature = overload.signature
         texts = [peer_python.PythonSignature.signature_str_pyi(signature), signature.signature_str_pyi_vararg()]
         for text in filter(None, texts):
-            yield outline(ast.parse(text.replace("at::Reduction::", "").replace("{", "(").replace("}", ")")).body[0], is_method)
+            yield outline(
+                ast.parse(text.replace("at::Reduction::", "").replace("{", "(").replace("}", ")")).body[0], is_method
+            )
 
 
 def test_overloads_varargs_and_deprecated_signatures(stubs):
@@ -60,7 +64,11 @@ def test_overloads_varargs_and_deprecated_signatures(stubs):
 
 
 def test_named_tuples(stubs):
-    classes = {node.name: list(definitions(node)) for node in stubs["torch/return_types.pyi"].body if isinstance(node, ast.ClassDef)}
+    classes = {
+        node.name: list(definitions(node))
+        for node in stubs["torch/return_types.pyi"].body
+        if isinstance(node, ast.ClassDef)
+    }
     expected = {
         name: [*fields, "__new__"]
         for (name, _, _), overloads in peer.python_functions().items()

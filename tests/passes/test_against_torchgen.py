@@ -2,7 +2,8 @@
 
 from torchgen import gen, model
 
-from schemac.lowering.python_parser import parser_signature
+from schemac import Context
+from schemac.lowering.python_parser import ParserSignatures
 from schemac.profiles import load_profile
 from tests.support import peer
 
@@ -67,10 +68,10 @@ def test_view_groups(aten):
 
 
 def test_overloads_and_their_order(aten):
-    profile = load_profile("pytorch")
+    signatures = ParserSignatures(Context(peer.ATEN_YAML, "aten", load_profile("pytorch")))
     found = {
         (function.name, function.module, function.is_method): [
-            (parser_signature(each, profile), ours(each.operator), ours(each.out)) for each in function.overloads
+            (signatures.spell(each), ours(each.operator), ours(each.out)) for each in function.overloads
         ]
         for function in aten.python_functions
     }

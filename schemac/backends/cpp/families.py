@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from schemac.backends.cpp.declarations import Declarations
 from schemac.context import Context
+from schemac.lowering.cpp_literals import include
 from schemac.output import File
 
 Operators = Sequence[Declarations]
 # The C++ namespace of some declarations, which is empty where the template opens it, and their text.
 Blocks = list[tuple[str, str]]
-
-
-def include(path: str) -> str:
-    return f"#include <{path}>"
 
 
 class Body:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from schemac import ir
 from schemac.backends.cpp.declarations import Declarations
-from schemac.backends.cpp.families import Blocks, Body, Family, Operators, include
+from schemac.backends.cpp.families import Blocks, Body, Family, Operators
 from schemac.context import Context
+from schemac.lowering.cpp_literals import include
 from schemac.lowering.names import CPP_ALTERNATIVE_TOKENS
 from schemac.output import File
 

@@ -12,10 +12,12 @@ from schemac.options import Options, StrPath
 
 @frozen
 class Tree:
-    tags: Path | None
-    deprecated: Path | None
-    templates: Path | None
-    release: str | None
+    tags: Path | None = None
+    deprecated: Path | None = None
+    templates: Path | None = None
+    autograd_templates: Path | None = None
+    torch: Path | None = None  # the Python package, if it has its stubs
+    release: str | None = None
 
 
 def find_tree(source: Path, options: Options) -> Tree:
@@ -24,13 +26,15 @@ def find_tree(source: Path, options: Options) -> Tree:
     aten = native.parent
     root = aten.parent.parent.parent  # site-packages, or the checkout
     is_aten = aten.name == "ATen"
-    deprecated = [aten.parent / "autograd/deprecated.yaml", root / "tools/autograd/deprecated.yaml"]
+    autograd = [aten.parent / "autograd", root / "tools/autograd"] if is_aten else []
     version_file = _choose(None, [root / "version.txt", root / "torch/version.py"] if is_aten else [])
     version = options.release or (read_text(version_file) if version_file else "")
     return Tree(
         tags=_choose(options.tags, [native / "tags.yaml"]),
-        deprecated=_choose(options.deprecated, deprecated if is_aten else []),
+        deprecated=_choose(options.deprecated, [folder / "deprecated.yaml" for folder in autograd]),
         templates=_choose(options.templates, [aten / "templates"] if is_aten else []),
+        autograd_templates=_choose(options.autograd_templates, [folder / "templates" for folder in autograd]),
+        torch=root / "torch" if is_aten and (root / "torch/_C/__init__.pyi").exists() else None,
         release=_release(version) or options.release,
     )
 
@@ -46,9 +50,13 @@ def _release(version: str) -> str | None:
 
 
 def installed_torch_yaml() -> Path:
-    """The native_functions.yaml of the installed PyTorch, found without importing it."""
-    spec = find_spec("torchgen")
+    """The native_functions.yaml of the installed PyTorch."""
+    return installed_package("torchgen") / "packaged/ATen/native/native_functions.yaml"
+
+
+def installed_package(name: str) -> Path:
+    """The folder of `torch` or `torchgen`, found without importing it."""
+    spec = find_spec(name)
     if spec is None or spec.origin is None:
-        hint = "install it, or give the path of a native_functions.yaml"
-        raise CompileError(Diagnostic("no-pytorch", "PyTorch is not installed", Location("<torch>"), hint))
-    return Path(spec.origin).parent / "packaged/ATen/native/native_functions.yaml"
+        raise CompileError(Diagnostic("no-pytorch", "PyTorch is not installed", Location("<torch>")))
+    return Path(spec.origin).parent
