@@ -26,6 +26,11 @@ def headers(*flags):
     return lambda out: peer.generate_command(out, "--generate", "headers", *flags)
 
 
+def python_bindings(out):
+    code = f"from torchgen.packaged.autograd.gen_python_functions import gen; gen(*{peer.python_arguments(out)!r})"
+    return [sys.executable, "-c", code]
+
+
 # (job, rounds, the peer's command, ours by interface)
 JOBS = [
     (
@@ -48,6 +53,18 @@ JOBS = [
             "library": library(["cpp"], "per_operator_headers=False"),
             "command": command("--torch", "-b", "cpp", "--no-per-operator-headers"),
         },
+    ),
+    (
+        "python",
+        11,
+        python_bindings,
+        {"library": library(["python"]), "command": command("--torch", "-b", "python")},
+    ),
+    (
+        "pyi, beside torchgen's bindings",
+        11,
+        python_bindings,
+        {"library": library(["pyi"]), "command": command("--torch", "-b", "pyi")},
     ),
     ("cpp, cpu, cuda and pyi", 5, None, {"command": command("--torch")}),
     (

@@ -79,7 +79,12 @@ def _optional_out(name: str, type_or_count: ir.Type | int) -> tuple[ir.Argument]
 
 def returns_its_list(operator: ir.Operator, profile: Profile) -> bool:
     """An in-place foreach operator returns nothing, but its binding returns the list that it was given."""
-    return operator.name.is_inplace and not operator.schema.returns and profile.matches("foreach", operator.name.name)
+    return (
+        profile.python_arg_parser
+        and operator.name.is_inplace
+        and not operator.schema.returns
+        and profile.matches("foreach", operator.name.name)
+    )
 
 
 def python_name(argument: ir.Argument, self_name: str) -> str:

@@ -68,7 +68,7 @@ class Profile:
     python_shards: int
     python_untraced: frozenset[str]
     python_self: str
-    python_varargs: bool
+    python_arg_parser: bool
     python_keyword_aliases: Mapping[str, tuple[str, ...]]
     python_numbers_as_tensors: frozenset[str]
     python_binds_generated: bool

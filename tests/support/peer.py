@@ -42,3 +42,8 @@ def python_functions():
                 key = (str(pair.function.func.name.name), pair.function.python_module or "", is_method)
                 functions.setdefault(key, []).append(pair)
     return {key: peer.group_overloads(pairs) for key, pairs in functions.items()}
+
+
+def python_arguments(out):
+    """For `gen_python_functions.gen`."""
+    return tuple(map(str, (out, ATEN_YAML, TAGS_YAML, AUTOGRAD / "deprecated.yaml", AUTOGRAD / "templates")))

@@ -1,47 +1,125 @@
-"""The `pyi` backend: type stubs for the Python functions and Tensor methods."""
+"""The `pyi` backend: type stubs for the Python functions, Tensor's methods and `torch.ops`."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from schemac import ir
+from schemac.backends.pyi import handwritten, torch_ops
 from schemac.backends.pyi.results import ResultClasses
 from schemac.backends.pyi.signatures import Signatures, definition
 from schemac.backends.pyi.types import PRELUDE
 from schemac.context import Context
+from schemac.diagnostics import read_text
 from schemac.output import File
 from schemac.templates import indented
+from schemac.tree import installed_package
 
-# A call takes the first overload that fits, so one may shadow another for some or all of its types.
-_PRAGMA = '# mypy: disable-error-code="overload-cannot-match, overload-overlap"'
+# A call takes the first overload that fits, so one may shadow another. A field may take the name of one of
+# tuple's methods, and an operator's `__call__` is narrower than the one it inherits.
+_PRAGMA = '# mypy: disable-error-code="overload-cannot-match, overload-overlap, override"'
+Definitions = dict[str, str]
 
 
 class Pyi:
     name = "pyi"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        signatures, results = Signatures(context.profile), ResultClasses(context)
-        modules: dict[str, dict[str, str]] = {context.python_module(""): {}}
-        methods: dict[str, str] = {}
-        for function in library.python_functions:
-            module = context.python_module(function.module)
-            returns = [results.hint(overload, module) for overload in function.overloads]
-            owner = methods if function.is_method else modules.setdefault(module, {})
-            owner[function.name] = definition(signatures.of_function(function, returns))
-        for module, classes in results.by_module.items():
-            modules[module] = classes | modules.get(module, {})
-        if methods:
-            body = indented("\n".join(methods.values()), "    ")
-            modules["torch._C._TensorMethods"] = {"TensorMethods": f"class TensorMethods:\n{body}"}
+        is_package = context.options.stub_package
+        torch = context.tree.torch or (installed_package("torch") if is_package else None)
+        files = _Stubs(torch, context).of_library(library)
+        if is_package and torch:
+            files = _as_stub_package(files, torch, context)
+        return (File(path, text) for path, text in files.items())
+
+
+class _Stubs:
+    """`torch` is the folder that has PyTorch's own stubs, if there is one."""
+
+    def __init__(self, torch: Path | None, context: Context) -> None:
+        self._torch = torch
+        self._context = context
+        self._header = f"# {context.banner}\n{_PRAGMA}\n\n{PRELUDE}\n"
+
+    def of_library(self, library: ir.Library) -> dict[str, str]:
+        modules, methods = _definitions(library, self._context)
+        files = {}
         for module, definitions in modules.items():
-            yield File(_path(module, modules), _module_text(definitions, context))
+            is_package = any(other.startswith(f"{module}.") for other in modules)
+            path = module.replace(".", "/") + ("/__init__.pyi" if is_package else ".pyi")
+            files[path] = self._header + handwritten.over_module(self._host(path), definitions)
+        if methods:
+            files |= self._tensor(methods, [module for module in modules if module.startswith("torch._C.")])
+        if self._torch or self._context.tree.tags:
+            files |= self._ops(library)
+        return files
+
+    def _tensor(self, methods: Definitions, submodules: list[str]) -> dict[str, str]:
+        path = "torch/_C/__init__.pyi"
+        if merged := handwritten.over_class(self._host(path), "TensorBase", methods):
+            names = [module.rpartition(".")[2] for module in submodules]
+            imports = "".join(f"from . import {name} as {name}\n" for name in names)
+            return {path: f"{self._header}{merged}\n{imports}"}
+        body = indented("\n".join(methods.values()), "    ")
+        return {"torch/_C/_TensorBase.pyi": f"{self._header}class TensorBase:\n{body}\n"}
+
+    def _ops(self, library: ir.Library) -> dict[str, str]:
+        by_namespace: dict[str, list[ir.Operator]] = {}
+        for operator in library.operators:
+            by_namespace.setdefault(operator.namespace, []).append(operator)
+        files = {}
+        for namespace, operators in by_namespace.items():
+            path = torch_ops.module_name(namespace).replace(".", "/") + ".pyi"
+            files[path] = (
+                f"{self._header}{torch_ops.IMPORTS}\n{torch_ops.namespace_stub(operators, self._context.profile)}"
+            )
+        if host := self._host("torch/_ops.py"):
+            # With `aten`, so that a library's stubs can share a folder with PyTorch's.
+            text = torch_ops.declare_namespaces(host, sorted({"aten", *by_namespace}))
+            files["torch/_ops.pyi"] = f"# {self._context.banner}\n{text}"
+        return files
+
+    def _host(self, path: str) -> str:
+        if self._torch is None or not path.startswith("torch/") or not (self._torch.parent / path).exists():
+            return ""
+        return _read(self._torch.parent / path, self._context)
 
 
-def _path(module: str, modules: Mapping[str, object]) -> str:
-    is_package = any(other.startswith(f"{module}.") for other in modules)
-    return module.replace(".", "/") + ("/__init__.pyi" if is_package else ".pyi")
+def _definitions(library: ir.Library, context: Context) -> tuple[dict[str, Definitions], Definitions]:
+    """What each module holds, and Tensor's methods."""
+    signatures, results = Signatures(context.profile), ResultClasses(context)
+    used = dict.fromkeys(["", *[function.module for function in library.python_functions]])
+    names = {name: context.python_module(name) for name in used}
+    modules: dict[str, Definitions] = {module: {} for module in names.values()}
+    methods: Definitions = {}
+    for function in library.python_functions:
+        module = names[function.module]
+        returns = [results.hint(overload, module) for overload in function.overloads]
+        owner = methods if function.is_method else modules[module]
+        owner[function.name] = definition(signatures.of_function(function, returns))
+    for module, classes in results.by_module.items():
+        modules[module] = classes | modules.get(module, {})
+    return modules, methods
 
 
-def _module_text(definitions: Mapping[str, str], context: Context) -> str:
-    return "\n".join([f"# {context.banner}\n{_PRAGMA}\n", PRELUDE, "\n\n".join(definitions.values()), ""])
+def _as_stub_package(files: Mapping[str, str], torch: Path, context: Context) -> dict[str, str]:
+    """Stub packages (PEP 561). PyTorch's is partial: checkers take its modules, and all others from PyTorch."""
+    files = dict(files)
+    if "torch/_C/__init__.pyi" in files:  # pyright looks for a package's modules only beside its `__init__`
+        for path in sorted(torch.glob("_C/**/*.pyi")):
+            if (name := f"torch/{path.relative_to(torch).as_posix()}") not in files:
+                files[name] = _read(path, context)
+    files["torch/py.typed"] = "partial\n"
+    return {_in_stub_package(path): text for path, text in files.items()}
+
+
+def _in_stub_package(path: str) -> str:
+    package, _, rest = path.partition("/")
+    return f"{package.removesuffix('.pyi')}-stubs/{rest or '__init__.pyi'}"
+
+
+def _read(path: Path, context: Context) -> str:
+    context.inputs.append(path)
+    return read_text(path)
 
 
 BACKEND = Pyi()

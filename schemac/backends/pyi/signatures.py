@@ -1,75 +1,92 @@
 """The `def` lines of one Python function."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple
 
 from schemac import ir
 from schemac.backends.pyi.types import ARGUMENTS, RETURNS, hint, python_default
 from schemac.lowering.names import python_parameter
 from schemac.lowering.python_parser import python_name
+from schemac.lowering.tables import TypeTable
 from schemac.profiles import Profile
 
 
-class Parameter(NamedTuple):
-    name: str
-    hint: str
-    default: str | None = None
+class Parameter:
+    __slots__ = ("default", "hint", "name", "text")
 
-    @property
-    def text(self) -> str:
-        annotated = f"{python_parameter(self.name)}: {self.hint}"
-        return f"{annotated} = {self.default}" if self.default else annotated
+    def __init__(self, name: str, hint: str, default: str | None = None) -> None:
+        self.name, self.hint, self.default = name, hint, default
+        self.text = f"{python_parameter(name)}: {hint}{f' = {default}' if default else ''}"
+
+
+class Parameters:
+    """Lowers each distinct argument once."""
+
+    def __init__(self, self_name: str, empty_list_is_none: bool = False) -> None:
+        self._empty_list_is_none = empty_list_is_none
+        self._self_name = self_name
+        self._known: dict[str, Parameter] = {}
+
+    def lower(self, arguments: Sequence[ir.Argument], takes_numbers: bool = False) -> list[Parameter]:
+        known = self._known
+        lowered = [known.get(each.text) or known.setdefault(each.text, self._one(each)) for each in arguments]
+        if takes_numbers:
+            return [Parameter(each.name, "Tensor | _Scalar") if each.hint == "Tensor" else each for each in lowered]
+        return lowered
+
+    def _one(self, argument: ir.Argument) -> Parameter:
+        type_hint = hint(ARGUMENTS, argument.type)
+        if argument.default and argument.default.value == () and self._empty_list_is_none:
+            type_hint += " | None"
+        return Parameter(python_name(argument, self._self_name), type_hint, python_default(argument))
 
 
 class Signatures:
-    """Spells overloads. It lowers each distinct argument once."""
-
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._parameters: dict[str, Parameter] = {}
+        self._parameters = Parameters(profile.python_self, empty_list_is_none=profile.python_arg_parser)
+        self._known: dict[Hashable, tuple[list[str], list[str]]] = {}
 
     def of_function(self, function: ir.PythonFunction, returns: Sequence[str]) -> list[str]:
         """The overloads in the order in which a call tries them, then the same in NumPy's spellings."""
         usual, respelled = [], []
+        head = f"def {function.name}({'self' * function.is_method}"
+        takes_numbers = function.name in self._profile.python_numbers_as_tensors
         for overload, result in zip(function.overloads, returns, strict=True):
-            head = f"def {function.name}({'self, ' * function.is_method}"
-            positional, keywords = self._lower(overload)
+            own, others = self._parameter_lists(overload, takes_numbers)
+            usual += [f"{head}{each}) -> {result}: ..." for each in own]
+            respelled += [f"{head}{each}) -> {result}: ..." for each in others]
+        is_operator = function.overloads[0].operator.name.is_dunder  # `x & y` has no keywords
+        return list(dict.fromkeys(usual if is_operator else usual + respelled))
+
+    def _parameter_lists(self, overload: ir.Overload, takes_numbers: bool) -> tuple[list[str], list[str]]:
+        """Most functions take the same as some other, so these are remembered."""
+        operator, outs = overload.operator, overload.outs
+        shape = (overload.deprecation or operator).call_shape
+        options = [each.text for each in (*outs, *operator.option_keywords)]
+        key = (shape, overload.is_method, takes_numbers, overload.out is None, *options)
+        if key not in self._known:
+            lower = self._parameters.lower
+            positional = lower(overload.positional, takes_numbers)
+            out = [_out(outs)] if overload.out else lower(outs)
+            keywords = lower(overload.keywords) + out + lower(operator.option_keywords)
             forms = list(_spellings(positional, keywords, self._profile.python_keyword_aliases))
-            lines = [f"{(head + _join(*form)).removesuffix(', ')}) -> {result}: ..." for form in forms]
-            usual.append(lines[0])
-            respelled += lines[1:]
-            if self._profile.python_varargs and _takes_varargs(overload):
-                usual.append(f"{head}{_join_varargs(positional[0], forms[0][1])}) -> {result}: ...")
-        return list(dict.fromkeys(usual + respelled))
-
-    def _lower(self, overload: ir.Overload) -> tuple[list[Parameter], list[Parameter]]:
-        positional = self._all(overload.positional)
-        if overload.operator.name.name in self._profile.python_numbers_as_tensors:
-            positional = [
-                each._replace(hint="Tensor | _Scalar") if each.hint == "Tensor" else each for each in positional
-            ]
-        out = self._out(overload.outs) if overload.out else self._all(overload.outs)
-        return positional, self._all(overload.keywords) + out + self._all(overload.operator.option_keywords)
-
-    def _all(self, arguments: Sequence[ir.Argument]) -> list[Parameter]:
-        known = self._parameters
-        return [known.get(each.text) or known.setdefault(each.text, self._one(each)) for each in arguments]
-
-    def _one(self, argument: ir.Argument) -> Parameter:
-        type_hint = hint(ARGUMENTS, argument.type)
-        if argument.default and argument.default.value == ():
-            type_hint += " | None"  # the parser knows this default as None
-        return Parameter(python_name(argument, self._profile.python_self), type_hint, python_default(argument))
-
-    def _out(self, outs: Sequence[ir.Argument]) -> list[Parameter]:
-        if len(outs) == 1:
-            return [Parameter(outs[0].name, f"{hint(ARGUMENTS, outs[0].type)} | None", "None")]
-        return [Parameter("out", f"tuple[{', '.join(['Tensor'] * len(outs))}] | list[Tensor] | None", "None")]
+            own, others = [join(*forms[0])], [join(*form) for form in forms[1:]]
+            if self._profile.python_arg_parser and _takes_varargs(overload):
+                own.append(_join_varargs(positional[0], forms[0][1]))
+            comma = ", " * overload.is_method
+            self._known[key] = [each and comma + each for each in own], [comma + each for each in others]
+        return self._known[key]
 
 
-def plain_return(returns: Sequence[ir.Argument]) -> str:
-    hints = [hint(RETURNS, each.type) for each in returns]
+def _out(outs: Sequence[ir.Argument]) -> Parameter:
+    if len(outs) == 1:
+        return Parameter(outs[0].name, f"{hint(ARGUMENTS, outs[0].type)} | None", "None")
+    return Parameter("out", f"tuple[{', '.join(['Tensor'] * len(outs))}] | list[Tensor] | None", "None")
+
+
+def plain_return(returns: Sequence[ir.Argument], table: TypeTable = RETURNS) -> str:
+    hints = [hint(table, each.type) for each in returns]
     return hints[0] if len(hints) == 1 else f"tuple[{', '.join(hints)}]" if hints else "None"
 
 
@@ -87,7 +104,7 @@ def _spellings(
     parameters = positional + keywords
     taken = {each.name for each in parameters}
     others = {
-        index: [each._replace(name=name) for name in aliases[each.name] if name not in taken]
+        index: [Parameter(name, each.hint, each.default) for name in aliases[each.name] if name not in taken]
         for index, each in enumerate(parameters)
         if each.name in aliases
     }
@@ -101,23 +118,20 @@ def _spellings(
         yield spelled[:by_position], spelled[by_position:]
 
 
-def _join(positional: list[Parameter], keywords: list[Parameter]) -> str:
+def join(positional: list[Parameter], keywords: list[Parameter]) -> str:
     texts = []
     has_defaults = True  # a list without a default may follow a default in a schema, but not in Python
     for each in reversed(positional):
         has_defaults = has_defaults and each.default is not None
-        texts.append(each.text if has_defaults or not each.default else each._replace(default=None).text)
+        texts.append(each.text if has_defaults or not each.default else Parameter(each.name, each.hint).text)
     texts.reverse()
-    return ", ".join([*texts, "*", *[each.text for each in keywords]] if keywords else texts)
+    star = ["*"] if keywords and not (texts and texts[-1].startswith("*")) else []
+    return ", ".join([*texts, *star, *[each.text for each in keywords]])
 
 
 def _takes_varargs(overload: ir.Overload) -> bool:
-    """The parser reads `zeros(2, 3)` as `zeros((2, 3))` when a list of integers is all that is positional."""
-    if len(overload.positional) != 1:
-        return False
-    type_ = overload.positional[0].type
-    listed = type_.element if isinstance(type_, ir.OptionalType) else type_
-    return isinstance(listed, ir.ListType) and listed.element.text in ("int", "SymInt")
+    """The parser reads `zeros(2, 3)` as `zeros((2, 3))`, when all that is positional is a list of any length."""
+    return [each.type.text for each in overload.positional] in (["int[]"], ["SymInt[]"])
 
 
 def _join_varargs(sizes: Parameter, keywords: list[Parameter]) -> str:

@@ -55,7 +55,7 @@ class Bindings:
     def _with_parser(self, function: ir.PythonFunction) -> str:
         overloads = function.overloads
         signatures = "".join([f"  {cpp_string(self._signatures.spell(each))},\n" for each in overloads])
-        is_traceable = all(self._is_traceable(each.operator) for each in overloads)
+        is_traceable = all(self._is_traceable(op) for each in overloads for op in (each.operator, each.out) if op)
         slots = max([len(each.inputs) + (each.out is not None) for each in overloads])
         receiver = "self_" if function.is_method else "nullptr"
         owner, owner_name = self._profile.python_objects["Tensor" if function.is_method else function.module]

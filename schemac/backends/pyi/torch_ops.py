@@ -1,0 +1,87 @@
+"""Types for `torch.ops.<namespace>.<name>.<overload>`.
+
+These calls go straight to the dispatcher, so they differ from those of `torch.*`: `self` keeps its name, each out
+argument is a required keyword, and lists come back as lists.
+"""
+
+import keyword
+import re
+from collections.abc import Hashable
+
+from schemac import ir
+from schemac.backends.pyi.signatures import Parameter, Parameters, join, plain_return
+from schemac.backends.pyi.types import RETURNS
+from schemac.profiles import Profile
+
+_RETURNS = RETURNS.layer(
+    {"T[]": "list[{T}]"} | dict.fromkeys(("ScalarType", "Layout", "MemoryFormat", "QScheme"), "_builtins.int")
+)
+IMPORTS = "from torch._ops import OpOverload as _Overload, OpOverloadPacket as _Packet, _OpNamespace\n"
+
+
+def module_name(namespace: str) -> str:
+    return f"torch._ops_{namespace}"
+
+
+def namespace_stub(operators: list[ir.Operator], profile: Profile) -> str:
+    by_name: dict[str, list[ir.Operator]] = {}
+    for operator in operators:
+        by_name.setdefault(operator.name.name, []).append(operator)
+    calls = _Calls(profile)
+    packets = [_packet(name, members, calls) for name, members in by_name.items()]
+    attributes = "".join([f"    {name}: packet_{name}\n" for name in by_name])
+    return f"{''.join(packets)}class Namespace(_OpNamespace):\n{attributes}"
+
+
+def declare_namespaces(host: str, namespaces: list[str]) -> str:
+    """PyTorch's `_ops.py`, with the namespaces as attributes of `torch.ops`."""
+    imports = "".join(f"from {module_name(each)} import Namespace as _{each}_namespace\n" for each in namespaces)
+    attributes = "".join(f"    {each}: _{each}_namespace\n" for each in namespaces)
+    return re.sub(r"^class _Ops\b.*\n", lambda match: f"{imports}\n{match[0]}{attributes}", host, flags=re.MULTILINE)
+
+
+class _Calls:
+    """Spells `__call__`. Most operators take and return the same as some other, so it is remembered."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._parameters = Parameters("self")
+        self._numbers_as_tensors = profile.python_numbers_as_tensors
+        self._known: dict[Hashable, str] = {}
+
+    def of(self, operator: ir.Operator) -> str:
+        schema = operator.schema
+        takes_numbers = schema.name.name in self._numbers_as_tensors
+        keywords = tuple([each.text for each in schema.keyword_only]) if schema.keyword_only else ()
+        flags = (takes_numbers, len(schema.returns), schema.is_vararg, schema.is_varret)
+        key = (operator.call_shape, operator.result_shape, keywords, flags)
+        return self._known.get(key) or self._known.setdefault(key, self._call(schema, takes_numbers))
+
+    def _call(self, schema: ir.Schema, takes_numbers: bool) -> str:
+        positional = self._parameters.lower(schema.positional, takes_numbers)
+        if schema.is_vararg:
+            positional.append(Parameter("*_more", "object"))
+        parameters = join(positional, self._parameters.lower(schema.keyword_only))
+        result = "_typing.Any" if schema.is_varret else plain_return(schema.returns, _RETURNS)
+        return f"    def __call__(_op, /{', ' * bool(parameters)}{parameters}) -> {result}: ...\n"
+
+
+def _packet(name: str, operators: list[ir.Operator], calls: _Calls) -> str:
+    # A 0-d tensor passes for a number, so the overloads that are meant for tensors go first.
+    operators = sorted(operators, key=_tensors_first) if len(operators) > 1 else operators
+    classes, attributes = [], []
+    methods: dict[str, None] = {}
+    for operator in operators:
+        call, overload = calls.of(operator), operator.name.overload or "default"
+        classes.append(f"class op_{operator.name.identifier}(_Overload):\n{call}\n")
+        methods[call] = None
+        if not keyword.iskeyword(overload):
+            attributes.append(f"    {overload}: op_{operator.name.identifier}\n")
+    decorator = "    @overload\n" * (len(methods) > 1)
+    # Attributes come last, since an overload called `Tensor` hides the type from what follows it.
+    return (
+        f"{''.join(classes)}class packet_{name}(_Packet):\n{decorator}{decorator.join(methods)}{''.join(attributes)}\n"
+    )
+
+
+def _tensors_first(operator: ir.Operator) -> int:
+    return -[each.leaf for each in operator.schema.inputs].count("Tensor")
