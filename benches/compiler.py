@@ -55,16 +55,14 @@ JOBS = [
         },
     ),
     (
-        "python",
-        11,
+        "bindings and stubs",
+        15,
         python_bindings,
-        {"library": library(["python"]), "command": command("--torch", "-b", "python")},
-    ),
-    (
-        "pyi, beside torchgen's bindings",
-        11,
-        python_bindings,
-        {"library": library(["pyi"]), "command": command("--torch", "-b", "pyi")},
+        {
+            f"{backend}, {interface}": run
+            for backend in ("python", "pyi")
+            for interface, run in [("library", library([backend])), ("command", command("--torch", "-b", backend))]
+        },
     ),
     ("cpp, cpu, cuda and pyi", 5, None, {"command": command("--torch")}),
     (

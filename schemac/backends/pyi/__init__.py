@@ -56,9 +56,9 @@ class _Stubs:
     def _tensor(self, methods: Definitions, submodules: list[str]) -> dict[str, str]:
         path = "torch/_C/__init__.pyi"
         if merged := handwritten.over_class(self._host(path), "TensorBase", methods):
-            names = [module.rpartition(".")[2] for module in submodules]
-            imports = "".join(f"from . import {name} as {name}\n" for name in names)
-            return {path: f"{self._header}{merged}\n{imports}"}
+            return {
+                path: self._header + handwritten.exporting(merged, [each.rpartition(".")[2] for each in submodules])
+            }
         body = indented("\n".join(methods.values()), "    ")
         return {"torch/_C/_TensorBase.pyi": f"{self._header}class TensorBase:\n{body}\n"}
 

@@ -33,6 +33,15 @@ def over_class(host: str, name: str, definitions: Mapping[str, str]) -> str | No
     return f"{host[: match.start(1)]}{kept}{ours}\n{host[match.end() :]}"
 
 
+def exporting(host: str, submodules: list[str]) -> str:
+    """pyright hides a submodule that its package imports without `as`, so those imports go."""
+    plain = re.search(r"^from torch\._C import \([^)]*\)", host, re.MULTILINE)
+    if plain:
+        kept = re.sub(rf"\s+({'|'.join(submodules)}),", "", plain[0])
+        host = host[: plain.start()] + kept + host[plain.end() :]
+    return host + "".join(f"from . import {name} as {name}\n" for name in submodules)
+
+
 def _replace(host: str, block: re.Pattern[str], definitions: Mapping[str, str], indent: str) -> tuple[str, str]:
     """The host without the names that we define, and our definitions with the host's docstrings."""
     docstrings: dict[str, str] = {}
