@@ -122,6 +122,7 @@ print(len(files), hashlib.sha256(repr(list(files.items())).encode()).hexdigest()
 def test_the_same_bytes_under_any_hash_seed_folder_or_locale(tmp_path):
     copy = tmp_path / "größe/torchgen/packaged"
     shutil.copytree(peer.ATEN.parent, copy)
+    (tmp_path / "größe/torch").symlink_to(toolchain.TORCH)
     here = toolchain.run_python(DIGEST, peer.ATEN_YAML, PYTHONHASHSEED="1", LC_ALL="C.UTF-8")
     ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     there = toolchain.run_python(DIGEST, copy / "ATen/native/native_functions.yaml", PYTHONHASHSEED="2", **ascii_locale)

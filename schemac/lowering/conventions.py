@@ -1,6 +1,7 @@
 """Calling conventions: an operator's C++ signature as each kind of caller or kernel sees it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from attrs import evolve, field, frozen
 
@@ -30,6 +31,9 @@ class Parameter:
         definition = f"{self.type} {self.name}"
         assign(self, "definition", definition)
         assign(self, "declaration", f"{definition}={self.default}" if self.default else definition)
+
+
+_shared_parameter = lru_cache(maxsize=4096)(Parameter)  # most are the same in every convention
 
 
 class Signature:
@@ -96,7 +100,7 @@ class Convention:
             default = cpp_default(argument.type, argument.default, self.repeats_list_defaults)
             if type_ == "c10::SymIntArrayRef" and not default.startswith("{"):
                 default = f"c10::SymInt({default})"  # C++ makes only one implicit conversion
-        return Parameter(cpp_parameter(argument.name), type_, default)
+        return _shared_parameter(cpp_parameter(argument.name), type_, default)
 
     def _options(self, four: list[Parameter]) -> list[Parameter]:
         if self.options_default:
