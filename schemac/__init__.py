@@ -1,14 +1,44 @@
 """A compiler for PyTorch operator schemas."""
 
-from schemac import ir
-from schemac.backends import Backend
-from schemac.compiler import Result, analyze, compile, parse
-from schemac.context import Context
-from schemac.diagnostics import CompileError, Diagnostic, Location
-from schemac.ir import Library, Operator, Schema
-from schemac.output import File
-from schemac.passes import Pass
-from schemac.tree import installed_torch_yaml
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from schemac import ir
+    from schemac.backends import Backend
+    from schemac.build import load
+    from schemac.compiler import Result, analyze, compile, parse
+    from schemac.context import Context
+    from schemac.diagnostics import CompileError, Diagnostic, Location
+    from schemac.ir import Library, Operator, Schema
+    from schemac.output import File
+    from schemac.passes import Pass
+    from schemac.tree import installed_torch_yaml
+else:
+    # Names are imported on first use, so that loading a cached library does not import the compiler.
+    _NAMES_BY_MODULE = {
+        "backends": ["Backend"],
+        "build": ["load"],
+        "compiler": ["Result", "analyze", "compile", "parse"],
+        "context": ["Context"],
+        "diagnostics": ["CompileError", "Diagnostic", "Location"],
+        "ir": ["Library", "Operator", "Schema"],
+        "output": ["File"],
+        "passes": ["Pass"],
+        "tree": ["installed_torch_yaml"],
+    }
+
+    def __getattr__(name):
+        if name == "ir":
+            return import_module("schemac.ir")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(f"schemac.{module}"), name)
+        raise AttributeError(f"module 'schemac' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "Backend",
@@ -26,5 +56,6 @@ __all__ = [
     "compile",
     "installed_torch_yaml",
     "ir",
+    "load",
     "parse",
 ]

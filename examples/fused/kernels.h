@@ -1,13 +1,16 @@
 #pragma once
 
-#include <c10/macros/Macros.h>
+#include <schemac/math.h>
 
 namespace fused::ufunc {
 
 // T is float, double or a vector of them.
-template <typename T>
-C10_HOST_DEVICE C10_ALWAYS_INLINE T blend(T a, T b, T weight) {
+SCHEMAC_UFUNC blend(T a, T b, T weight) {
   return a + weight * (b - a);
+}
+
+SCHEMAC_UFUNC softcap(T logits, T cap) {
+  return cap * schemac::math::tanh(logits / cap);
 }
 
 } // namespace fused::ufunc

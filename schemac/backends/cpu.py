@@ -31,7 +31,7 @@ class Cpu:
 
 def _stub_file(ufunc: LoweredUfunc, context: Context) -> File:
     classes = ufunc.classes("CPU")
-    if not ufunc.ir.group.lead.schema.outs:  # the shorthand, for which the user writes no `meta`
+    if ufunc.ir.group.has_generated_meta:
         classes["meta"] += f"\n\n{_meta_function(ufunc)}"
     impl = ufunc.define_impl("CPU", ufunc.stub, "device_type()", "*this")
     body = f"{ufunc.declare_stub()}\n{ufunc.define_stub()}\n\n{impl}"

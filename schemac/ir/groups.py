@@ -8,7 +8,7 @@ from schemac.ir.schema import Argument
 
 @frozen
 class Group:
-    """The variants of one computation. Only a ufunc's group can lack `out`."""
+    """The variants of one computation. In PyTorch's tree, each group has `out`."""
 
     functional: Operator
     out: Operator | None = None
@@ -27,6 +27,11 @@ class Group:
     @property
     def is_structured(self) -> bool:
         return self.lead.structured
+
+    @property
+    def has_generated_meta(self) -> bool:
+        """Whether this is a ufunc whose loops stand on its functional entry, so that the user writes no `meta`."""
+        return self.functional.structured
 
 
 @frozen

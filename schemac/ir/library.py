@@ -25,6 +25,7 @@ class Library:
     deprecations: tuple[Deprecation, ...] = ()
     headers: tuple[str, ...] = ()  # as written: relative to `folder`
     sources: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
     folder: Path = Path()
 
     # Set by passes.

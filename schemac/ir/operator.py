@@ -73,6 +73,7 @@ class Operator:
     precomputed: tuple[Precomputed, ...] = ()
     ufunc_loops: tuple[UfuncLoop, ...] = ()
     elementwise: str | None = None
+    doc: str = ""
     device_guard: bool = True
     device_check: DeviceCheck = "ExactSame"
     python_module: str | None = None
@@ -113,6 +114,11 @@ class Operator:
     @property
     def in_structured_group(self) -> bool:
         return self.structured or self.structured_delegate is not None
+
+    @property
+    def is_implicit(self) -> bool:
+        """Whether all that it does, autograd included, follows from the operators that its one kernel calls."""
+        return self.keys == {IMPLICIT}
 
     def __repr__(self) -> str:
         return f"<Operator {self.qualified_schema}>"

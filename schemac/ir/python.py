@@ -63,3 +63,9 @@ class PythonFunction:
     module: str  # the `python_module` of its entries; empty for the main module and for methods
     is_method: bool
     overloads: tuple[Overload, ...]
+
+    @property
+    def doc(self) -> str:
+        """The schema of each overload, and what its entry says under `doc`."""
+        operators = [overload.operator for overload in self.overloads]
+        return "\n\n".join(filter(None, [text for each in operators for text in (str(each.schema), each.doc.strip())]))

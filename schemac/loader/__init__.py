@@ -37,7 +37,7 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
     context = Context(source, name, profile, options, tree if is_tree else Tree(), diagnostics, file.headers)
     context.has_lost_entries = len(entries) < len(file.operators)
     _check_devices(context)
-    context.inputs += [source, *(source.parent / path for path in file.headers + file.sources)]
+    context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
 
     tags = _tags(tree.tags if is_tree or options.tags else None, context)
     tag_names = frozenset(tag.name for tag in tags)
@@ -48,6 +48,7 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
         deprecations=_deprecations(tree.deprecated if is_tree or options.deprecated else None, context),
         headers=file.headers,
         sources=file.sources,
+        python=file.python,
         folder=source.parent,
     )
     return library, context

@@ -38,6 +38,7 @@ class Entry:
     precomputed: tuple[ir.Precomputed, ...] = _key(list_of(values.precomputed), ())
     ufunc_inner_loop: tuple[ir.UfuncLoop, ...] = _key(values.loops, ())
     elementwise: str | None = _key(values.text, None)
+    doc: str = _key(values.text, "")
     device_guard: bool = _key(values.flag, True)
     device_check: DeviceCheck = _key(one_of(get_args(DeviceCheck)), "ExactSame")
     python_module: str | None = _key(values.identifier, None)
@@ -54,6 +55,7 @@ class LibraryFile:
     library: str | None = _key(values.text, None)
     headers: tuple[str, ...] = _key(list_of(values.path), ())
     sources: tuple[str, ...] = _key(list_of(values.path), ())
+    python: tuple[str, ...] = _key(list_of(values.path), ())
 
 
 @define(eq=False, repr=False, slots=False)

@@ -43,6 +43,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
         precomputed=entry.precomputed,
         ufunc_loops=entry.ufunc_inner_loop,
         elementwise=entry.elementwise,
+        doc=entry.doc,
         device_guard=entry.device_guard,
         device_check=entry.device_check,
         python_module=entry.python_module,

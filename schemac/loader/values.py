@@ -13,7 +13,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CPP_NAME = re.compile(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", re.ASCII)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 LOOP_KEYS = (
-    *("Generic", "ScalarOnly", "CPUScalar", "CPUVector"),
+    *("Generic", "ScalarOnly", "CPU", "CUDA", "CPUScalar", "CPUVector"),
     *("CUDAFunctor", "CUDAFunctorOnSelf", "CUDAFunctorOnOther"),
 )
 

@@ -134,7 +134,7 @@ class Conventions:
             repeats_list_defaults=profile.cpp_repeats_list_defaults,
         )
         self.dispatcher = base.layer(profile.cpp_types)
-        self.structured = self.dispatcher.layer(cpp_types.STRUCTURED)
+        self.structured = self.dispatcher.layer(cpp_types.STRUCTURED).layer(profile.cpp_structured_types)
         friendly = evolve(self.dispatcher, has_defaults=True, outs_first=True, packs_options=True)
         kernel = base.layer(cpp_types.NATIVE).layer(profile.cpp_types)
         self._friendly = _by_symint(friendly)

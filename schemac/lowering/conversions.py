@@ -8,6 +8,20 @@ _CONVERSIONS = {
     ("at::OptionalIntArrayRef", "at::OptionalSymIntArrayRef"): (
         "{0} ? at::OptionalSymIntArrayRef(c10::fromIntArrayRefSlow(*{0})) : at::OptionalSymIntArrayRef()"
     ),
+    ("c10::SymInt", "int64_t"): "{0}.guard_int(__FILE__, __LINE__)",
+    ("::std::optional<c10::SymInt>", "::std::optional<int64_t>"): (
+        "{0} ? ::std::optional({0}->guard_int(__FILE__, __LINE__)) : ::std::nullopt"
+    ),
+    ("c10::SymIntArrayRef", "at::IntArrayRef"): "C10_AS_INTARRAYREF_SLOW({0})",
+    ("at::OptionalSymIntArrayRef", "at::OptionalIntArrayRef"): (
+        "{0} ? at::OptionalIntArrayRef(C10_AS_INTARRAYREF_SLOW(*{0})) : at::OptionalIntArrayRef()"
+    ),
+    ("const ::std::optional<at::Tensor> &", "at::OptionalTensorRef"): (
+        "{0} && {0}->defined() ? at::OptionalTensorRef(*{0}) : at::OptionalTensorRef()"
+    ),
+    ("const ::std::optional<at::Scalar> &", "at::OptionalScalarRef"): (
+        "{0} ? at::OptionalScalarRef(&*{0}) : at::OptionalScalarRef()"
+    ),
 }
 _FROM_OPTIONS = {
     "dtype": "c10::optTypeMetaToScalarType(options.dtype_opt())",

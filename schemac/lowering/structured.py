@@ -31,7 +31,7 @@ def meta_class(group: ir.Group, conventions: Conventions, context: Context) -> s
     members = f"{signature.returns} meta({signature.definition});"
     if values := [value for line in group.lead.precomputed for value in line.values]:
         members = f"{_precomputed_struct(conventions.structured.parameters(values), export)}\n\n{members}"
-    base = group.lead.structured_inherits or "at::impl::MetaBase"
+    base = group.lead.structured_inherits or context.profile.cpp_meta_base
     return f"struct {export} {meta_class_name(group)} : public {base} {{\n{indented(members)}\n}};"
 
 

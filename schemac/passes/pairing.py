@@ -17,7 +17,7 @@ class PairVariants:
         groups = []
         for members in families(library.operators, context.profile):
             family = _by_kind(members, context)
-            if group := _group(family):
+            if group := _group(family, context):
                 _check_group(group, library, context)
                 groups.append(group)
             else:
@@ -35,9 +35,10 @@ def _by_kind(members: list[ir.Operator], context: Context) -> Family:
     return family
 
 
-def _group(family: Family) -> ir.Group | None:
+def _group(family: Family, context: Context) -> ir.Group | None:
     functional = family.get("functional")
-    if functional is None or not ("out" in family or functional.structured):
+    has_variants = "out" in family if context.profile.groups_need_out else len(family) > 1
+    if functional is None or not (has_variants or functional.structured):
         return None
     return ir.Group(functional, family.get("out"), family.get("inplace"), family.get("mutable"))
 
@@ -68,11 +69,12 @@ def _check_ungrouped(family: Family, library: ir.Library, context: Context) -> N
         near = library.find(member.name.stem)
         hint = "write one, or name it under `autogen`"
         context.report(member, "missing-functional", message, hint=hint, related=near)
-        return
+        if context.profile.enforces("missing-functional", member):
+            return
     for member in family.values():
         _check_stray_delegate(member, library, context)
         if member.is_generated:
-            message = f"`{member.name}` is generated only together with an out variant"
+            message = f"`{member.name}` is generated only together with a functional and an out variant"
             context.report(member, "missing-autogen", message, "autogen")
 
 

@@ -27,7 +27,7 @@ def _with_options(operator: ir.Operator, context: Context) -> ir.Operator:
     if not options:
         return operator
     category = _category(operator, context)
-    keywords = options if category == "dummy" else PYTHON_KEYWORDS
+    keywords = PYTHON_KEYWORDS if context.profile.python_arg_parser and category != "dummy" else options
     return evolve(operator, tensor_options=options, option_keywords=keywords, is_factory=category == "factory")
 
 

@@ -33,9 +33,9 @@ def _choose(dtype: str, functions: dict[str, str]) -> ir.DtypeLoops:
     shared = functions.get("ScalarOnly") or functions.get("Generic")
     return ir.DtypeLoops(
         dtype,
-        scalar=functions.get("CPUScalar") or shared,
-        vector=functions.get("CPUVector") or functions.get("Generic"),
-        cuda=shared,
+        scalar=functions.get("CPUScalar") or functions.get("CPU") or shared,
+        vector=functions.get("CPUVector") or functions.get("CPU") or functions.get("Generic"),
+        cuda=functions.get("CUDA") or shared,
         cuda_functors=tuple((key, functions[key]) for key in FUNCTOR_KEYS if key in functions),
     )
 

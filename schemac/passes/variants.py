@@ -91,9 +91,14 @@ def _missing_variants(family: Family, source: ir.Operator, context: Context) -> 
         return
     if not schema.outs and "out" not in family and _has_tensor_result(schema):
         yield _out_variant(source)
-    if "functional" not in family:
+    # Only `meta` could say what to allocate for an out variant.
+    if "functional" not in family and (source.structured or not schema.outs):
         yield _functional_variant(schema)
-    if "inplace" not in family and context.profile.autogen_makes_inplace:
+    if (
+        "inplace" not in family
+        and (source.structured or "functional" in family)
+        and context.profile.autogen_makes_inplace
+    ):
         functional = family["functional"].schema if "functional" in family else _functional_variant(schema)
         types = [each.annotated_type for each in functional.positional[:1] + functional.returns]
         if types == [ir.TENSOR, ir.TENSOR] and len(functional.returns) == 1 and not functional.written:
@@ -178,5 +183,6 @@ def _variant(schema: ir.Schema, source: ir.Operator, lead: ir.Operator | None, c
         device_check=lead.device_check if lead else "NoCheck",
         python_module=source.python_module if context.profile.python_binds_generated else None,
         use_const_ref_for_mutable_tensors=source.use_const_ref_for_mutable_tensors,
+        doc=source.doc,
         is_generated=True,
     )

@@ -36,6 +36,7 @@ class Profile:
     inherited_tags: frozenset[str]
     autogen_skips_implicit: bool
     autogen_makes_inplace: bool
+    groups_need_out: bool
 
     dispatch_keys: frozenset[str]
     structured_keys: frozenset[str]
@@ -56,6 +57,8 @@ class Profile:
     cpp_export: str
     cpp_key_exports: Mapping[str, str]
     cpp_types: Mapping[str, str]
+    cpp_structured_types: Mapping[str, str]
+    cpp_meta_base: str
     cpp_return_types: Mapping[str, str]
     cpp_repeats_list_defaults: bool
     cpp_kernels_have_defaults: bool

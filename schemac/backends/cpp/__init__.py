@@ -6,8 +6,8 @@ from schemac import ir
 from schemac.backends.cpp.declarations import Declarations
 from schemac.backends.cpp.headers import Headers
 from schemac.context import Context
+from schemac.lowering.api import has_cpp_signature
 from schemac.lowering.conventions import Conventions
-from schemac.lowering.tables import UnsupportedType
 from schemac.output import File
 
 
@@ -20,27 +20,15 @@ class Cpp:
             by_root.setdefault(operator.name.root, []).append(operator)
         conventions, headers = Conventions(context.profile), Headers(library, context)
         for root in sorted(by_root):
-            operators = list(_lower(by_root[root], library, conventions, context))
+            operators = [
+                Declarations(each, library.group_of(each), conventions, context)
+                for each in by_root[root]
+                if has_cpp_signature(each, conventions, context)
+            ]
             _check_overloads(operators, context)
             yield from headers.add(root, operators)
         yield from headers.finish()
         yield from context.support_files("operator")
-
-
-def _lower(
-    operators: Sequence[ir.Operator], library: ir.Library, conventions: Conventions, context: Context
-) -> Iterator[Declarations]:
-    for operator in operators:
-        if operator.schema.is_vararg or operator.schema.is_varret:
-            context.report(operator, "no-cpp-type", "C++ has no typed signature for `...`")
-            continue
-        try:
-            for line in operator.precomputed:
-                conventions.structured.parameters(line.values)
-            yield Declarations(operator, library.group_of(operator), conventions, context)
-        except UnsupportedType as error:
-            hint = "a profile can give it a row under `cpp_types` or `cpp_return_types`"
-            context.report(operator, "no-cpp-type", f"no C++ type is known for `{error.type}`", hint=hint)
 
 
 def _check_overloads(operators: Sequence[Declarations], context: Context) -> None:

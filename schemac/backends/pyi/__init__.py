@@ -44,7 +44,7 @@ class _Stubs:
         modules, methods = _definitions(library, self._context)
         files = {}
         for module, definitions in modules.items():
-            is_package = any(other.startswith(f"{module}.") for other in modules)
+            is_package = "." not in module
             path = module.replace(".", "/") + ("/__init__.pyi" if is_package else ".pyi")
             files[path] = self._header + handwritten.over_module(self._host(path), definitions)
         if methods:
@@ -93,11 +93,16 @@ def _definitions(library: ir.Library, context: Context) -> tuple[dict[str, Defin
     methods: Definitions = {}
     for function in library.python_functions:
         module = names[function.module]
-        returns = [results.hint(overload, module) for overload in function.overloads]
+        returns = [results.hint(function, overload, module) for overload in function.overloads]
         owner = methods if function.is_method else modules[module]
-        owner[function.name] = definition(signatures.of_function(function, returns))
+        lines = signatures.of_function(function, returns)
+        if not context.profile.python_arg_parser:  # PyTorch's docstrings are in its own stubs
+            lines[0] = f"{lines[0].removesuffix(' ...')}\n    {function.doc!a}"
+        owner[function.name] = definition(lines)
     for module, classes in results.by_module.items():
         modules[module] = classes | modules.get(module, {})
+    if not context.profile.python_arg_parser:
+        modules[names[""]] |= {name: f"from . import {name} as {name}" for name in names if name}
     return modules, methods
 
 
@@ -114,7 +119,7 @@ def _as_stub_package(files: Mapping[str, str], torch: Path, context: Context) ->
 
 def _in_stub_package(path: str) -> str:
     package, _, rest = path.partition("/")
-    return f"{package.removesuffix('.pyi')}-stubs/{rest or '__init__.pyi'}"
+    return f"{package}-stubs/{rest}"
 
 
 def _read(path: Path, context: Context) -> str:

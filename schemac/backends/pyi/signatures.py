@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import product
 
 from schemac import ir
-from schemac.backends.pyi.types import ARGUMENTS, RETURNS, hint, python_default
+from schemac.backends.pyi.types import ARGUMENTS, DISPATCHER_ARGUMENTS, RETURNS, hint
 from schemac.lowering.names import python_parameter
-from schemac.lowering.python_parser import python_name
+from schemac.lowering.python_literals import python_default
+from schemac.lowering.python_parser import out_parameter, python_name
 from schemac.lowering.tables import TypeTable
 from schemac.profiles import Profile
 
@@ -22,8 +23,10 @@ class Parameter:
 class Parameters:
     """Lowers each distinct argument once."""
 
-    def __init__(self, self_name: str, empty_list_is_none: bool = False) -> None:
-        self._empty_list_is_none = empty_list_is_none
+    def __init__(self, self_name: str, has_parser: bool) -> None:
+        """`has_parser` tells PythonArgParser from the dispatcher's own conversion."""
+        self._types = ARGUMENTS if has_parser else DISPATCHER_ARGUMENTS
+        self._empty_list_is_none = has_parser
         self._self_name = self_name
         self._known: dict[str, Parameter] = {}
 
@@ -35,7 +38,7 @@ class Parameters:
         return lowered
 
     def _one(self, argument: ir.Argument) -> Parameter:
-        type_hint = hint(ARGUMENTS, argument.type)
+        type_hint = hint(self._types, argument.type)
         if argument.default and argument.default.value == () and self._empty_list_is_none:
             type_hint += " | None"
         return Parameter(python_name(argument, self._self_name), type_hint, python_default(argument))
@@ -44,7 +47,7 @@ class Parameters:
 class Signatures:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._parameters = Parameters(profile.python_self, empty_list_is_none=profile.python_arg_parser)
+        self._parameters = Parameters(profile.python_self, profile.python_arg_parser)
         self._known: dict[Hashable, tuple[list[str], list[str]]] = {}
 
     def of_function(self, function: ir.PythonFunction, returns: Sequence[str]) -> list[str]:
@@ -68,7 +71,7 @@ class Signatures:
         if key not in self._known:
             lower = self._parameters.lower
             positional = lower(overload.positional, takes_numbers)
-            out = [_out(outs)] if overload.out else lower(outs)
+            out = [_out(overload)] if overload.out else lower(outs)
             keywords = lower(overload.keywords) + out + lower(operator.option_keywords)
             forms = list(_spellings(positional, keywords, self._profile.python_keyword_aliases))
             own, others = [join(*forms[0])], [join(*form) for form in forms[1:]]
@@ -79,10 +82,13 @@ class Signatures:
         return self._known[key]
 
 
-def _out(outs: Sequence[ir.Argument]) -> Parameter:
+def _out(overload: ir.Overload) -> Parameter:
+    outs, name = overload.outs, out_parameter(overload)[0].name
+    hints = [hint(ARGUMENTS, each.type) for each in outs]
     if len(outs) == 1:
-        return Parameter(outs[0].name, f"{hint(ARGUMENTS, outs[0].type)} | None", "None")
-    return Parameter("out", f"tuple[{', '.join(['Tensor'] * len(outs))}] | list[Tensor] | None", "None")
+        return Parameter(name, f"{hints[0].removesuffix(' | None')} | None", "None")
+    as_list = " | list[Tensor]" * (set(hints) == {"Tensor"})
+    return Parameter(name, f"tuple[{', '.join(hints)}]{as_list} | None", "None")
 
 
 def plain_return(returns: Sequence[ir.Argument], table: TypeTable = RETURNS) -> str:

@@ -10,12 +10,9 @@ from collections.abc import Hashable
 
 from schemac import ir
 from schemac.backends.pyi.signatures import Parameter, Parameters, join, plain_return
-from schemac.backends.pyi.types import RETURNS
+from schemac.backends.pyi.types import DISPATCHER_RETURNS
 from schemac.profiles import Profile
 
-_RETURNS = RETURNS.layer(
-    {"T[]": "list[{T}]"} | dict.fromkeys(("ScalarType", "Layout", "MemoryFormat", "QScheme"), "_builtins.int")
-)
 IMPORTS = "from torch._ops import OpOverload as _Overload, OpOverloadPacket as _Packet, _OpNamespace\n"
 
 
@@ -44,7 +41,7 @@ class _Calls:
     """Spells `__call__`. Most operators take and return the same as some other, so it is remembered."""
 
     def __init__(self, profile: Profile) -> None:
-        self._parameters = Parameters("self")
+        self._parameters = Parameters("self", has_parser=False)
         self._numbers_as_tensors = profile.python_numbers_as_tensors
         self._known: dict[Hashable, str] = {}
 
@@ -61,7 +58,7 @@ class _Calls:
         if schema.is_vararg:
             positional.append(Parameter("*_more", "object"))
         parameters = join(positional, self._parameters.lower(schema.keyword_only))
-        result = "_typing.Any" if schema.is_varret else plain_return(schema.returns, _RETURNS)
+        result = "_typing.Any" if schema.is_varret else plain_return(schema.returns, DISPATCHER_RETURNS)
         return f"    def __call__(_op, /{', ' * bool(parameters)}{parameters}) -> {result}: ...\n"
 
 

@@ -5,7 +5,6 @@ A parameter takes a type when PyTorch's argument parser takes some value of it. 
 """
 
 from schemac import ir
-from schemac.ir.defaults import DTYPE_CONSTANTS
 from schemac.lowering.tables import TypeTable, UnsupportedType
 
 # Operators and methods are called `int`, `complex` or `max`, so stubs reach the built-ins through aliases.
@@ -75,7 +74,19 @@ RETURNS = TypeTable(
     },
     separator=", ",
 )
-_CONSTANTS = {"Mean": "1", "strided": "torch.strided", "contiguous_format": "torch.contiguous_format"}
+
+
+# Through torch.ops, a list comes back as a list, and an enum is an integer.
+DISPATCHER_ARGUMENTS = ARGUMENTS.layer(
+    {
+        "ScalarType": "torch.dtype | _builtins.int",
+        "Layout": "torch.layout | _builtins.int",
+        "MemoryFormat": "torch.memory_format | _builtins.int",
+    }
+)
+DISPATCHER_RETURNS = RETURNS.layer(
+    {"T[]": "list[{T}]"} | dict.fromkeys(("ScalarType", "Layout", "MemoryFormat", "QScheme"), "_builtins.int")
+)
 
 
 def hint(table: TypeTable, type_: ir.Type) -> str:
@@ -83,20 +94,3 @@ def hint(table: TypeTable, type_: ir.Type) -> str:
         return table.spell(type_)
     except UnsupportedType:
         return ANY
-
-
-def python_default(argument: ir.Argument) -> str | None:
-    if argument.default is None:
-        return None
-    value = argument.default.value
-    if isinstance(value, tuple):
-        return f"({', '.join(_literal(each, argument) for each in value)}{',' * (len(value) == 1)})"
-    is_repeated = isinstance(argument.type, ir.ListType) and argument.leaf not in ("int", "SymInt")
-    return "..." if is_repeated else _literal(value, argument)
-
-
-def _literal(value: object, argument: ir.Argument) -> str:
-    if isinstance(value, ir.Constant):
-        is_dtype = value.name in DTYPE_CONSTANTS
-        return f"torch.{'cfloat' if value.name == 'complex' else value.name}" if is_dtype else _CONSTANTS[value.name]
-    return "..." if type(value) is int and argument.leaf in ("ScalarType", "Layout", "MemoryFormat") else ascii(value)

@@ -1,77 +1,20 @@
-"""The `python` backend: the C++ behind `torch.*`, `torch.linalg.*` and the like, and behind Tensor's methods."""
+"""The `python` backend: the bindings of PyTorch's own operators, or a library's Python package."""
 
-from collections.abc import Iterator, Sequence
-from hashlib import sha1
+from collections.abc import Iterator
 
 from schemac import ir
-from schemac.backends.python.bindings import Binding, Bindings
-from schemac.backends.python.calls import PREAMBLE
-from schemac.backends.python.result_types import result_type_files
+from schemac.backends.python import aten, package
 from schemac.context import Context
-from schemac.diagnostics import CompileError, Diagnostic, Location, did_you_mean
-from schemac.lowering.cpp_literals import include
-from schemac.lowering.tables import UnsupportedType
 from schemac.output import File
-
-_METHODS = "Tensor"
 
 
 class Python:
     name = "python"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        if "python_functions" not in context.profile.outputs:
-            message = "the `python` backend binds only PyTorch's own operators"
-            hint = "a library's operators are reached through `torch.ops`"
-            raise CompileError(Diagnostic("needs-pytorch-tree", message, Location(str(context.source)), hint))
-        modules = _bind(library, context)
-        yield _render("python_methods", modules.pop(_METHODS), context)
-        for shard, bindings in enumerate(_shards(modules.pop(""), context.profile.python_shards)):
-            yield _render("python_functions", bindings, context, shard_id=f"_{shard}")
-        while modules:
-            module, bindings = modules.popitem()
-            yield _render("python_module", bindings, context, module=module)
-        yield from result_type_files(library, context)
-        tags = sorted(tag.name for tag in library.tags)
-        yield context.render("python_tags", body="\n".join(f'.value("{tag}", at::Tag::{tag})' for tag in tags))
-
-
-def _bind(library: ir.Library, context: Context) -> dict[str, list[Binding]]:
-    bindings = Bindings(context)
-    modules: dict[str, list[Binding]] = {module: [] for module in context.profile.python_objects}
-    for function in library.python_functions:
-        operator = function.overloads[0].operator
-        if function.module not in modules or function.module == _METHODS:
-            message, hint = f"PyTorch has no module `{function.module}`", did_you_mean(function.module, modules)
-            context.report(operator, "unknown-module", message, "python_module", hint=hint)
-            continue
-        try:
-            modules[_METHODS if function.is_method else function.module].append(bindings.of_function(function))
-        except UnsupportedType as error:
-            message = f"PyTorch's argument parser cannot read a `{error.type}`, which `{function.name}` takes"
-            context.report(operator, "no-python-type", message, hint="a profile can list it under `python_skips`")
-    return modules
-
-
-def _shards(bindings: Sequence[Binding], count: int) -> list[list[Binding]]:
-    """By a stable hash of the name, so that a new operator changes one file. PyTorch's build uses this hash."""
-    shards: list[list[Binding]] = [[] for _ in range(count)]
-    for binding in bindings:
-        digest = sha1(binding.root.encode(), usedforsecurity=False).digest()
-        shards[int.from_bytes(digest, "little") % count].append(binding)
-    return shards
-
-
-def _render(output: str, bindings: Sequence[Binding], context: Context, **values: str) -> File:
-    roots = dict.fromkeys([binding.root for binding in bindings])
-    return context.render(
-        output,
-        includes="\n".join([include(context.path_of("function", name=root)) for root in roots]),
-        declarations="\n".join([f"{binding.head};" for binding in bindings]),
-        table="\n".join([binding.row for binding in bindings]),
-        body="\n\n".join([PREAMBLE, *[binding.body for binding in bindings]]),
-        **values,
-    )
+        # A wheel does not export enough of PythonArgParser for a library to use it.
+        emit = aten.emit if context.profile.python_arg_parser else package.emit
+        return emit(library, context)
 
 
 BACKEND = Python()

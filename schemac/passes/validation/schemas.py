@@ -127,4 +127,12 @@ def check_writes(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "inplace-self", f"an in-place operator on `{self.type}` returns `()`")
 
 
-RULES = (check_name, check_argument_names, check_argument_order, check_returns, check_outs, check_writes)
+def check_effect(operator: ir.Operator, context: Context) -> None:
+    schema = operator.schema
+    if not (schema.returns or schema.written or schema.outs or schema.is_varret) and schema.takes("Tensor"):
+        message = f"`{operator.name}` returns nothing and marks nothing mutable, so torch.compile may drop its calls"
+        hint = "write `Tensor!` for each tensor that it writes to"
+        context.report(operator, "void-without-writes", message, hint=hint, severity="warning")
+
+
+RULES = (check_effect, check_name, check_argument_names, check_argument_order, check_returns, check_outs, check_writes)

@@ -8,7 +8,7 @@ from schemac.diagnostics import did_you_mean
 from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED
 
 _LOOPS = "ufunc_inner_loop"
-_UFUNC_TYPES = ("Tensor", "Scalar", "int", "SymInt", "float", "bool", "int?", "float?", "bool?")
+_UFUNC_TYPES = ("Tensor", "Scalar", "int", "float", "bool", "int?", "float?", "bool?")
 _NOT_FOR_STRUCTURED = frozenset({"Meta", EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED})
 
 
@@ -63,6 +63,9 @@ def _check_member(operator: ir.Operator, context: Context) -> None:
     if operator.manual_kernel_registration:
         message = "structured kernels cannot be registered by hand"
         context.report(operator, "structured-key", message, "manual_kernel_registration")
+    if operator.schema.outs and operator.schema.written:
+        message = "a structured kernel writes only to its out arguments"
+        context.report(operator, "structured-writes", message, word=operator.schema.written[0].name)
     if operator.tensor_options:
         context.report(operator, "structured-key", "structured kernels cannot take tensor options", word="dtype")
 

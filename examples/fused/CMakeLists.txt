@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.18)
+project(fused LANGUAGES CXX)
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m schemac.build.cmake OUTPUT_VARIABLE schemac_DIR OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(schemac REQUIRED)
+
+schemac_add_library(fused ops.yaml)

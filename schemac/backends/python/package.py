@@ -1,0 +1,42 @@
+"""A library's Python package: its modules, and the extension `_C` that they call."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from schemac import ir
+from schemac.backends.python.functions import function_source, is_called_plainly, result_class
+from schemac.context import Context
+from schemac.diagnostics import read_text
+from schemac.lowering.api import refuses_backward
+from schemac.lowering.cpp_literals import include
+from schemac.output import File
+
+
+def emit(library: ir.Library, context: Context) -> Iterator[File]:
+    rows = [_row(operator) for operator in library.operators if is_called_plainly(operator)]
+    yield context.render("python_extension", includes=include(context.path_of("operators")), body="\n".join(rows))
+    yield from context.support_files("python_extension")
+    yield context.render("python_support")
+    yield File(f"{library.name}/py.typed", "")
+    extras = {f"_{PurePath(path).stem}_{index}": path for index, path in enumerate(library.python)}
+    for name, path in extras.items():
+        yield File(f"{library.name}/{name}.py", read_text(library.folder / path))
+    modules = sorted({function.module for function in library.python_functions} - {""})
+    for module in modules:
+        yield context.render("python_package", module=module, body=_body(library, module, []))
+    ending = [f"from . import {module}" for module in modules]
+    ending += [f"_support.run_extras({', '.join(map(ascii, extras))})"] * bool(extras)
+    yield context.render("python_package", module="__init__", body=_body(library, "", ending))
+
+
+def _row(operator: ir.Operator) -> str:
+    name, skips = operator.name.identifier, str(refuses_backward(operator)).lower()
+    struct, count = f"{operator.namespace}::_ops::{name}", len(operator.schema.arguments)
+    return f'schemac::python::method<{struct}, {count}, {skips}>("op_{name}"),'
+
+
+def _body(library: ir.Library, module: str, ending: list[str]) -> str:
+    functions = [function for function in library.python_functions if function.module == module]
+    classes = dict.fromkeys(result_class(each, overload) for each in functions for overload in each.overloads)
+    exports = f"__all__ = {[function.name for function in functions]}"
+    return "\n\n\n".join(filter(None, [exports, *classes, *map(function_source, functions), "\n".join(ending)]))

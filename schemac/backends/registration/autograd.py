@@ -1,0 +1,45 @@
+"""Wrappers that keep autograd right around an operator that has no derivative."""
+
+from collections.abc import Iterator
+
+from schemac.backends.registration.wrapper import Wrapper, Wrappers, parts_of, tensors_in
+from schemac.lowering.api import refuses_backward
+
+
+def autograd_kernels(wrappers: Wrappers) -> Iterator[Wrapper]:
+    schema = wrappers.operator.schema
+    if refuses_backward(wrappers.operator):
+        if schema.unreturned_writes:
+            yield _marking_writes(wrappers)
+        else:
+            yield Wrapper("Autograd", "torch::autograd::autogradNotImplementedFallback()")
+    if wrappers.operator.is_implicit:
+        return
+    if schema.returns_view:
+        yield Wrapper("ADInplaceOrView", "torch::autograd::autogradNotImplementedInplaceOrViewFallback()")
+    elif schema.written or schema.outs:
+        lines = [
+            f"schemac::mark_changed({tensors_in(schema.written + schema.outs)});",
+            "const at::AutoDispatchBelowADInplaceOrView below_;",
+            f"return {wrappers.redispatch('dispatchKeySet & c10::after_ADInplaceOrView_keyset')};",
+        ]
+        yield wrappers.define("ADInplaceOrView", lines, redispatches=True)
+
+
+def _marking_writes(wrappers: Wrappers) -> Wrapper:
+    schema = wrappers.operator.schema
+    written, call = (
+        tensors_in(schema.written + schema.outs),
+        wrappers.redispatch("dispatchKeySet & c10::after_autograd_keyset"),
+    )
+    keep = f"{wrappers.signature.returns} results_ = " if schema.returns else ""
+    lines = [
+        f"const auto sources_ = schemac::differentiated({wrappers.label}, {tensors_in(schema.arguments)}, {written});",
+        f"{keep}(at::AutoDispatchBelowAutograd(), {call});",
+        f"schemac::refuse_backward({wrappers.label}, sources_, {written});",
+    ]
+    parts = zip(parts_of("results_", len(schema.returns)), schema.returns, strict=True)
+    if fresh := [part for part, result in parts if result.leaf == "Tensor" and not result.is_mutable]:
+        lines.append(f"schemac::refuse_backward({wrappers.label}, sources_, schemac::tensors_in({', '.join(fresh)}));")
+    lines += ["return results_;"] * bool(schema.returns)
+    return wrappers.define("Autograd", lines, redispatches=True, header="schemac/no_derivative.h")

@@ -1,0 +1,51 @@
+"""Wrappers around kernels that are functions."""
+
+from schemac import ir
+from schemac.backends.registration.wrapper import Wrapper, Wrappers, tensors_in
+from schemac.ir.operator import COMPOSITE_KEYS
+from schemac.lowering.conversions import call_arguments
+
+
+def plain_kernel(wrappers: Wrappers, kernel: ir.Kernel) -> Wrapper:
+    operator = wrappers.operator
+    native = wrappers.conventions.native(operator, kernel).signature(operator)
+    callee = f"::{kernel.namespace or wrappers.context.cpp_namespace}::native::{kernel.name}"
+    call = f"return {callee}({call_arguments(wrappers.signature, native)});"
+    return wrappers.define(kernel.key, [*device_lines(wrappers, kernel.key), call])
+
+
+def device_lines(wrappers: Wrappers, key: str) -> list[str]:
+    """A CPU kernel gets only CPU tensors, and a composite one leaves all this to the operators that it calls."""
+    operator = wrappers.operator
+    if key.endswith("CPU") or key.startswith(("Composite", "Auto", "BackendSelect", "Functionalize")):
+        return []
+    tensors, lines = tensors_in(operator.schema.arguments), []
+    if operator.device_check == "ExactSame" and operator.schema.takes("Tensor"):
+        lines.append(f"schemac::check_one_device({wrappers.label}, {tensors});")
+    if operator.device_guard:
+        device = _device_argument(operator) or f"schemac::first_device({tensors})"
+        lines.append(f"const c10::OptionalDeviceGuard guard_({device});")
+    return lines
+
+
+def backend_select(wrappers: Wrappers) -> Wrapper | None:
+    """Without a tensor to go by, the dispatcher needs to be told the backend."""
+    operator = wrappers.operator
+    has_tensor = any(each.type == ir.TENSOR for each in operator.schema.arguments)
+    if has_tensor or not operator.kernels or operator.keys <= COMPOSITE_KEYS or "BackendSelect" in operator.keys:
+        return None
+    dtype_and_layout = "dtype, layout" if operator.tensor_options else "std::nullopt, std::nullopt"
+    backend = f"c10::computeDispatchKey({dtype_and_layout}, {_device_argument(operator) or 'std::nullopt'})"
+    lines = [
+        "const auto after_ = c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);",
+        f"const auto keys_ = (dispatchKeySet & after_) | c10::DispatchKeySet({backend});",
+        f"return {wrappers.redispatch('keys_')};",
+    ]
+    return wrappers.define("BackendSelect", lines, redispatches=True)
+
+
+def _device_argument(operator: ir.Operator) -> str | None:
+    """A factory runs on the device that it is asked for."""
+    schema = operator.schema
+    has_device = any(each.name == "device" and each.type.text in ("Device", "Device?") for each in schema.inputs)
+    return "device" if has_device and not schema.takes("Tensor") else None

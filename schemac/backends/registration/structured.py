@@ -1,0 +1,87 @@
+"""Wrappers that run a structured kernel's `meta` and `impl` as one variant of its group."""
+
+from schemac import ir
+from schemac.backends.registration.plain import device_lines
+from schemac.backends.registration.wrapper import Wrapper, Wrappers, tensors_in
+from schemac.lowering.conventions import Parameter, Signature
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.names import cpp_parameter
+from schemac.lowering.structured import meta_class_name, meta_signature
+from schemac.templates import indented
+
+
+def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel) -> Wrapper:
+    count = len(group.functional.schema.returns)
+    targets = ", ".join(f"op_.target({index})" for index in range(count))
+    class_name = f"::{kernel.namespace or wrappers.context.cpp_namespace}::native::structured_{kernel.name}"
+    # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
+    lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
+    lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> op_")
+    lines.append(f"{'const auto values_ = ' * bool(group.lead.precomputed)}{_meta_call(wrappers, group)}")
+    lines.append(f"op_.impl({', '.join([*_impl_inputs(wrappers, group), targets])});")
+    finished = [f"op_.take({index})" for index in range(count)]
+    if written := _written(wrappers.operator):
+        lines += [f"{each};" for each in finished]
+        finished = written[: len(wrappers.operator.schema.returns)]
+    return wrappers.define(kernel.key, [*lines, *wrappers.returning(finished)])
+
+
+def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:
+    """For the functional variant. The others are made from it."""
+    if group.has_generated_meta:
+        result = f"schemac::empty_ufunc_result({tensors_in(wrappers.operator.schema.inputs)})"
+        return wrappers.define("Meta", [*_unused_scalars(wrappers), f"return {result};"])
+    count = len(group.functional.schema.returns)
+    lines = [
+        f"schemac::Structured<meta::{meta_class_name(group)}, {count}> op_({wrappers.label});",
+        _meta_call(wrappers, group),
+        *wrappers.returning([f"op_.target({index})" for index in range(count)]),
+    ]
+    body, signature = indented("\n".join(lines)), wrappers.signature
+    run = f"const auto run_ = []({signature.definition}) -> {signature.returns} {{\n{body}\n}};"
+    return wrappers.define("Meta", [run, f"return schemac::with_any_shapes({', '.join(['run_', *wrappers.names])});"])
+
+
+def _unused_scalars(wrappers: Wrappers) -> list[str]:
+    return [f"(void){cpp_parameter(each.name)};" for each in wrappers.operator.schema.inputs if each.leaf != "Tensor"]
+
+
+def _written(operator: ir.Operator) -> list[str]:
+    return [cpp_parameter(each.name) for each in operator.schema.outs or operator.schema.written]
+
+
+def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
+    schema, label = wrappers.operator.schema, wrappers.label
+    inputs = tensors_in(schema.inputs)
+    if written := _written(wrappers.operator):
+        given = f"{label}, schemac::Form::{'Out' if schema.outs else 'InPlace'}, {{{', '.join(written)}}}"
+        if group.has_generated_meta:
+            return [f"{variable}({given});"]
+        return [f"const auto inputs_ = {inputs};", f"{variable}({given}, inputs_);"]
+    if not group.has_generated_meta:
+        return [f"{variable}({label});"]
+    tensors = ", ".join(cpp_parameter(each.name) for each in schema.inputs if each.leaf == "Tensor")
+    return [
+        f"const bool is_usual_ = schemac::are_alike_and_contiguous({tensors});",
+        f"{variable}({label}, is_usual_ ? schemac::Form::Functional : schemac::Form::Out,",
+        f"    {{is_usual_ ? at::Tensor() : schemac::empty_ufunc_result({inputs})}});",
+    ]
+
+
+def _meta_call(wrappers: Wrappers, group: ir.Group) -> str:
+    return f"op_.meta({call_arguments(wrappers.signature, meta_signature(group, wrappers.conventions))});"
+
+
+def _impl_inputs(wrappers: Wrappers, group: ir.Group) -> list[str]:
+    def passed(parameter: Parameter) -> str:
+        return call_arguments(wrappers.signature, Signature("void", [parameter]))
+
+    lines = {
+        line.replaces: [f"values_.{cpp_parameter(each.name)}" for each in line.values]
+        for line in group.lead.precomputed
+    }
+    inputs = group.lead.schema.inputs
+    lowered = zip(inputs, wrappers.conventions.structured.parameters(inputs), strict=True)
+    return [text for each, parameter in lowered for text in lines.get(each.name, [passed(parameter)])] + lines.get(
+        None, []
+    )

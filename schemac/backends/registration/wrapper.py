@@ -1,0 +1,59 @@
+"""The functions that the dispatcher calls, and what all of them are spelled with."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from schemac import ir
+from schemac.context import Context
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.names import cpp_parameter
+from schemac.templates import indented
+
+
+class Wrapper(NamedTuple):
+    key: str
+    target: str  # a function's name, or one of PyTorch's boxed fallbacks
+    definition: str = ""
+    header: str = ""  # beyond those that every library includes
+
+
+class Wrappers:
+    """Spells the wrappers of one operator. Their own variables end in `_`."""
+
+    def __init__(self, operator: ir.Operator, conventions: Conventions, context: Context) -> None:
+        self.operator = operator
+        self.conventions = conventions
+        self.signature = conventions.dispatcher.signature(operator)
+        self.label = f'"{operator.namespace}::{operator.name.text}"'
+        self.names = [each.name for each in self.signature.parameters]
+        self.struct = ops_struct(operator)
+        self.context = context
+
+    def define(self, key: str, lines: Sequence[str], *, redispatches: bool = False, header: str = "") -> Wrapper:
+        name = f"{self.operator.name.identifier}_on_{key}"
+        parameters = ["c10::DispatchKeySet dispatchKeySet"] * redispatches + [self.signature.definition]
+        body = indented("\n".join(lines))
+        definition = f"{self.signature.returns} {name}({', '.join(filter(None, parameters))}) {{\n{body}\n}}"
+        return Wrapper(key, f"&{name}", definition, header)
+
+    def redispatch(self, keys: str) -> str:
+        return f"{self.struct}::redispatch({', '.join([keys, *self.names])})"
+
+    def returning(self, values: Sequence[str]) -> list[str]:
+        if len(values) < 2:
+            return [f"return {value};" for value in values]
+        return [f"return {{{', '.join(values)}}};"]
+
+
+def ops_struct(operator: ir.Operator) -> str:
+    return f"_ops::{operator.name.identifier}"
+
+
+def tensors_in(arguments: Iterable[ir.Argument]) -> str:
+    names = [cpp_parameter(each.name) for each in arguments if each.leaf == "Tensor"]
+    return f"schemac::tensors_in({', '.join(names)})"
+
+
+def parts_of(variable: str, count: int) -> list[str]:
+    """The values of a C++ result that holds `count` returns."""
+    return [variable] if count == 1 else [f"std::get<{index}>({variable})" for index in range(count)]

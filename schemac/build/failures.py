@@ -1,0 +1,84 @@
+"""Turns what a compiler or linker found into diagnostics that point at the user's own files."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from schemac import ir
+from schemac.build.units import Generated
+from schemac.diagnostics import CompileError, Diagnostic, Location
+
+# `file:line:column: text` from GCC and Clang, and `file(line): text` from nvcc.
+_MESSAGE = re.compile(r"^(/.+?)(?::(\d+):(\d+)|\((\d+)\)): +(.*)", re.MULTILINE)
+_SHOWN_LINES = 40
+
+
+def compiler_error(log: str, generated: Generated) -> CompileError:
+    # ninja repeats the failed command, which is of no use here.
+    output = re.sub(r"^FAILED: .*\n.*\n|^ninja: .*\n", "", log, flags=re.MULTILINE).strip()
+    messages = list(_MESSAGE.finditer(output))
+    first = next((each for each in messages if "error" in each[5].partition(":")[0]), None)
+    cause = first[5].partition(": ")[2] if first else output.partition("\n")[0]
+    shown = "\n      ".join(output.splitlines()[:_SHOWN_LINES])
+    place = _users_place([*filter(None, [first]), *messages], generated)
+    return CompileError(Diagnostic("build-failed", cause, place, f"the compiler said:\n      {shown}"))
+
+
+def _users_place(messages: list[re.Match[str]], generated: Generated) -> Location:
+    """The first message in a file of the user's, or else the entry of the ufunc that was being compiled."""
+    library, generated_folder = generated.result.library, generated.include_folders[0]
+    for message in messages:
+        path = Path(message[1])
+        is_own = path.is_relative_to(library.folder) or any(
+            path == library.folder / each for each in library.sources + library.headers
+        )
+        if (
+            is_own
+            and not path.is_relative_to(generated_folder)
+            and "site-packages" not in path.parts[len(library.folder.parts) :]
+        ):
+            line = int(message[2] or message[4])
+            text = path.read_text(errors="replace").splitlines()[line - 1 : line]
+            return Location(str(path), line, int(message[3] or 1), "".join(text))
+    for message in messages:
+        for ufunc in library.ufuncs:
+            if re.fullmatch(rf"Ufunc[A-Za-z]+_{ufunc.name}", Path(message[1]).stem):
+                return ufunc.group.lead.origin.locate("ufunc_inner_loop")
+    return Location(str(generated.source))
+
+
+def check_kernels_exist(extension: Path, generated: Generated) -> None:
+    """An extension may leave symbols for Python to supply, so the linker does not notice a missing kernel."""
+    listed = subprocess.run(["nm", "-uC", extension], capture_output=True, text=True, check=True).stdout
+    symbols = [line.split(maxsplit=1)[1] for line in listed.splitlines() if re.search("::(native|meta)::", line)]
+    library = generated.result.library
+    errors = [
+        Diagnostic(
+            "missing-kernel", f"nothing defines `{symbol}`", place, "define it, with these types, in one of `sources`"
+        )
+        for operator in library.operators
+        for name, place in _needs(operator, library)
+        for symbol in symbols
+        if symbol.startswith(name)
+    ]
+    if errors:
+        raise CompileError(*dict.fromkeys(errors))
+
+
+def _needs(operator: ir.Operator, library: ir.Library) -> list[tuple[str, Location]]:
+    """How the symbols that the user must define for an operator begin, and where each is asked for."""
+    needs = []
+    for kernel in operator.kernels:
+        name = f"structured_{kernel.name}::impl" if kernel.is_structured else kernel.name
+        place = (
+            operator.origin.locate("func") if kernel.is_implied else operator.origin.locate("dispatch", word=kernel.key)
+        )
+        needs.append((f"{kernel.namespace or library.name}::native::{name}", place))
+    if operator.structured and (group := library.group_of(operator)):
+        needs.append(
+            (
+                f"{library.name}::meta::structured_{group.functional.name.identifier}::meta",
+                operator.origin.locate("func"),
+            )
+        )
+    return [(name + ending, place) for name, place in needs for ending in ("(", "[abi:")]

@@ -1,0 +1,38 @@
+# schemac_add_library(<target> <yaml>)
+#
+# Adds a target that builds the library as a Python package, in a folder of the library's name under the current binary
+# directory. It uses the Python that find_package(Python) found, which must have schemac and PyTorch.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+function(schemac_add_library target yaml)
+  get_filename_component(yaml "${yaml}" ABSOLUTE)
+  set(work "${CMAKE_CURRENT_BINARY_DIR}/${target}.schemac")
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -m schemac.build.cmake "${yaml}" "${work}" "${CMAKE_CURRENT_BINARY_DIR}"
+    RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "schemac could not compile ${yaml}")
+  endif()
+  include("${work}/library.cmake")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schemac_inputs})
+
+  Python_add_library(${target} MODULE WITH_SOABI ${schemac_units})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME _C
+    LIBRARY_OUTPUT_DIRECTORY "$<1:${CMAKE_CURRENT_BINARY_DIR}/${schemac_name}>")
+  target_include_directories(${target} PRIVATE ${schemac_includes})
+  target_link_libraries(${target} PRIVATE ${schemac_link_flags})
+
+  # By file, since a target's options lose a repeated -isystem.
+  set(index 0)
+  foreach(unit IN LISTS schemac_units)
+    if(unit MATCHES "\\.cu$")
+      set(flags ${schemac_cuda_flags})
+    else()
+      set(flags ${schemac_cxx_flags} ${schemac_flags_${index}})
+    endif()
+    set_property(SOURCE "${unit}" APPEND PROPERTY COMPILE_OPTIONS ${flags})
+    math(EXPR index "${index} + 1")
+  endforeach()
+endfunction()

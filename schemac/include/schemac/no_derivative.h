@@ -1,0 +1,46 @@
+// Part of schemac. PyTorch's fallback for operators without a derivative marks only what they return. A tensor that
+// is written but not returned would pass its gradient on as if nothing had happened, so this marks those too.
+#pragma once
+
+#include <schemac/tensors.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+namespace schemac {
+
+struct NoDerivative : torch::autograd::Function<NoDerivative> {
+  static at::Tensor forward(torch::autograd::AutogradContext* context, at::Tensor result, at::TensorList, std::string op) {
+    context->saved_data["op"] = op;
+    context->mark_dirty({result});
+    return result;
+  }
+
+  static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context, torch::autograd::variable_list) {
+    TORCH_CHECK_NOT_IMPLEMENTED(false, "derivative for ", context->saved_data["op"].toStringRef(), " is not implemented");
+  }
+};
+
+// Called before the operator runs. Returns the inputs that want a gradient.
+inline std::vector<at::Tensor> differentiated(const char* op, at::TensorList inputs, at::TensorList written) {
+  std::vector<at::Tensor> found;
+  for (const at::Tensor& input : inputs) {
+    TORCH_CHECK_NOT_IMPLEMENTED(!input._fw_grad(/*level=*/0).defined(), "forward derivative for ", op, " is not implemented");
+    if (at::GradMode::is_enabled() && input.requires_grad()) {
+      found.push_back(input);
+    }
+  }
+  for (const at::Tensor& tensor : written) {
+    const bool is_leaf = at::GradMode::is_enabled() && tensor.requires_grad() && tensor.is_leaf();
+    TORCH_CHECK(!is_leaf, op, " cannot write to a leaf tensor that requires grad");
+  }
+  return found;
+}
+
+inline void refuse_backward(const char* op, at::TensorList differentiated, at::TensorList results) {
+  for (const at::Tensor& result : results) {
+    if (!differentiated.empty() && (result.is_floating_point() || result.is_complex())) {
+      NoDerivative::apply(result, differentiated, std::string(op));
+    }
+  }
+}
+
+} // namespace schemac

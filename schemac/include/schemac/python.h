@@ -1,0 +1,188 @@
+// Part of schemac. Calls an operator from Python without boxing its arguments.
+//
+// Only plain values take this way. For a subclass, a symbolic number, an active __torch_function__ mode or a wrong
+// type, the answer is NotImplemented, and the generated module calls `torch.ops`, which handles or refuses them.
+#pragma once
+
+#include <Python.h>
+
+#include <ATen/PythonTorchFunctionTLS.h>
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/core/grad_mode.h>
+#include <schemac/tensors.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/autograd/python_variable.h>
+#include <torch/version.h>
+
+namespace schemac::python {
+
+// Holds an argument for a parameter of type T. `read` is false unless the object is plainly of that type.
+template <typename T>
+struct Holder;
+
+template <>
+struct Holder<at::Tensor> {
+  at::Tensor value;
+  bool read(PyObject* object) {
+    return THPVariable_CheckExact(object) && (value = THPVariable_Unpack(object), true);
+  }
+};
+
+template <>
+struct Holder<int64_t> {
+  int64_t value;
+  bool read(PyObject* object) {
+    int overflow = 0;
+    return PyLong_CheckExact(object) && (value = PyLong_AsLongLongAndOverflow(object, &overflow), !overflow);
+  }
+};
+
+template <>
+struct Holder<c10::SymInt> : Holder<int64_t> {};
+
+template <>
+struct Holder<bool> {
+  bool value;
+  bool read(PyObject* object) {
+    return PyBool_Check(object) && (value = object == Py_True, true);
+  }
+};
+
+template <>
+struct Holder<double> {
+  double value;
+  bool read(PyObject* object) {
+    Holder<int64_t> integer;
+    return PyFloat_CheckExact(object) ? (value = PyFloat_AS_DOUBLE(object), true)
+                                      : integer.read(object) && (value = integer.value, true);
+  }
+};
+
+template <>
+struct Holder<at::Scalar> {
+  at::Scalar value;
+  bool read(PyObject* object) {
+    Holder<int64_t> integer;
+    return PyFloat_CheckExact(object) ? (value = PyFloat_AS_DOUBLE(object), true)
+                                      : integer.read(object) && (value = integer.value, true);
+  }
+};
+
+template <typename T>
+struct Holder<std::optional<T>> {
+  std::optional<T> value;
+  bool read(PyObject* object) {
+    Holder<T> held;
+    return object == Py_None || (held.read(object) && (value = std::move(held.value), true));
+  }
+};
+
+template <typename T>
+struct Holder<at::ArrayRef<T>> {
+  c10::SmallVector<T, 5> elements;
+  at::ArrayRef<T> value;
+  bool read(PyObject* object) {
+    if (!PyTuple_Check(object) && !PyList_CheckExact(object)) {
+      return false;
+    }
+    for (Py_ssize_t index = 0; index < PySequence_Fast_GET_SIZE(object); ++index) {
+      Holder<T> held;
+      if (!held.read(PySequence_Fast_GET_ITEM(object, index))) {
+        return false;
+      }
+      elements.emplace_back(std::move(held.value));
+    }
+    return value = elements, true;
+  }
+};
+
+inline PyObject* to_python(const at::Tensor& value) {
+  return THPVariable_Wrap(value);
+}
+inline PyObject* to_python(int64_t value) {
+  return PyLong_FromLongLong(value);
+}
+inline PyObject* to_python(double value) {
+  return PyFloat_FromDouble(value);
+}
+inline PyObject* to_python(bool value) {
+  return PyBool_FromLong(value);
+}
+template <typename... Ts>
+PyObject* to_python(const std::tuple<Ts...>& values) {
+  const auto pack = [](const auto&... each) {
+    return pybind11::make_tuple(pybind11::reinterpret_steal<pybind11::object>(to_python(each))...);
+  };
+  return std::apply(pack, values).release().ptr();
+}
+
+template <typename T>
+bool concerns_autograd(const T& value) {
+  bool found = false;
+  if constexpr (std::is_convertible_v<T, std::optional<at::Tensor>> || std::is_same_v<T, at::TensorList>) {
+    const auto check = [&](const at::Tensor& tensor) {
+      found |= (tensor.requires_grad() && at::GradMode::is_enabled()) || tensor._fw_grad(/*level=*/0).defined();
+    };
+    for_each_tensor(check, value);
+  }
+  return found;
+}
+
+// A structured group takes its lists of tensors as ITensorListRef, which is made from a TensorList.
+template <typename T>
+using HolderFor = Holder<std::conditional_t<std::is_same_v<std::decay_t<T>, at::ITensorListRef>, at::TensorList, std::decay_t<T>>>;
+
+template <bool kMaySkipAutograd, typename Result, typename... Parameters>
+PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) {
+  std::tuple<HolderFor<Parameters>...> holders;
+  const auto read_all = [&](auto&... each) { return (each.read(*objects++) && ...); };
+  if (at::impl::torch_function_mode_enabled() || !std::apply(read_all, holders)) {
+    Py_RETURN_NOTIMPLEMENTED;
+  }
+  const auto run = [&](auto&... each) -> Result {
+    const pybind11::gil_scoped_release no_gil;
+    // Autograd's kernel would only pass the call on. Transforms such as vmap hide what needs a gradient.
+    std::optional<at::AutoDispatchBelowAutograd> skip;
+    const bool is_transformed = c10::impl::tls_local_dispatch_key_set().included_ != c10::default_included_set;
+    if (kMaySkipAutograd && !is_transformed && !(concerns_autograd(each.value) || ...)) {
+      skip.emplace();
+    }
+    return call(each.value...);
+  };
+  if constexpr (std::is_void_v<Result>) {
+    std::apply(run, holders);
+    Py_RETURN_NONE;
+  } else {
+    return to_python(std::apply(run, holders));
+  }
+}
+
+template <typename Op, Py_ssize_t kCount, bool kMaySkipAutograd>
+PyMethodDef method(const char* name) {
+  const auto function = +[](PyObject*, PyObject* const* objects, Py_ssize_t count) -> PyObject* {
+    HANDLE_TH_ERRORS
+    TORCH_CHECK_TYPE(count == kCount, Op::name, " takes ", kCount, " arguments");
+    return call_plainly<kMaySkipAutograd>(&Op::call, objects);
+    END_HANDLE_TH_ERRORS
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL, nullptr};
+}
+
+// Registers the operators here and not as the library is opened, where a failure would abort the process.
+inline PyObject* make_module(PyModuleDef& definition, void (*register_operators)()) {
+  try {
+    const std::string running = pybind11::str(pybind11::module_::import("torch").attr("__version__"));
+    const std::string built = c10::str(TORCH_VERSION_MAJOR, ".", TORCH_VERSION_MINOR, ".");
+    TORCH_CHECK(running.starts_with(built), "this library was built for PyTorch ", built, "x, not for ", running);
+    register_operators();
+  } catch (const c10::Error& error) {
+    PyErr_SetString(PyExc_ImportError, error.what_without_backtrace());
+    return nullptr;
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_ImportError, error.what());
+    return nullptr;
+  }
+  return PyModule_Create(&definition);
+}
+
+} // namespace schemac::python

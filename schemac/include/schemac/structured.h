@@ -1,0 +1,168 @@
+// Part of schemac. Gives a structured kernel its outputs: new ones, the `out` arguments, or the tensor it works in.
+#pragma once
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/MemoryOverlap.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/core/functional.h>
+#include <ATen/native/Resize.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
+#include <c10/core/DeviceGuard.h>
+#include <schemac/meta.h>
+#include <schemac/tensors.h>
+
+#include <array>
+
+// Releases with named tensors pass the names too.
+#if __has_include(<ATen/core/Dimname.h>)
+#define SCHEMAC_NAMES_PARAMETER , at::DimnameList names
+#define SCHEMAC_NAMES , names
+#else
+#define SCHEMAC_NAMES_PARAMETER
+#define SCHEMAC_NAMES
+#endif
+
+namespace schemac {
+
+enum class Form { Functional, InPlace, Out };
+
+template <typename Kernel, size_t N>
+class Structured final : public Kernel {
+  // A TensorIterator copes with any strides and checks overlap itself. No other kernel is trusted to.
+  static constexpr bool kIsIterator = std::is_base_of_v<at::TensorIteratorBase, Kernel>;
+
+ public:
+  explicit Structured(const char* op) : op_(op) {}
+
+  // `inputs` must outlive this, and is needed only where the kernel is no TensorIterator.
+  Structured(const char* op, Form form, std::array<at::Tensor, N> given, at::TensorList inputs = {})
+      : op_(op), form_(form), outputs_(std::move(given)), inputs_(inputs) {}
+
+  // What `impl` writes to.
+  const at::Tensor& maybe_get_output(int64_t index) override {
+    return temporaries_.at(index).defined() ? temporaries_[index] : outputs_[index];
+  }
+  using Kernel::maybe_get_output;
+
+  const at::Tensor& target(int64_t index) {
+    TORCH_CHECK(maybe_get_output(index).defined(), op_, ": `meta` did not set output ", index);
+    return maybe_get_output(index);
+  }
+
+  // The finished output.
+  at::Tensor take(int64_t index) {
+    if (temporaries_[index].defined()) {
+      outputs_[index].copy_(temporaries_[index]);
+    }
+    return outputs_[index];
+  }
+
+  void set_output_strided(
+      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options SCHEMAC_NAMES_PARAMETER) override {
+    prepare(index, sizes, strides, options, /*needs_strides=*/true);
+    if constexpr (kIsIterator) {
+      Kernel::set_output_raw_strided(index, sizes, strides, options SCHEMAC_NAMES);
+    }
+  }
+
+  void set_output_raw_strided(
+      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options SCHEMAC_NAMES_PARAMETER) override {
+    prepare(index, sizes, strides, options, /*needs_strides=*/!kIsIterator);
+    if constexpr (kIsIterator) {
+      Kernel::set_output_raw_strided(index, sizes, strides, options SCHEMAC_NAMES);
+    }
+  }
+
+  // Overrides MetaBase's, where the kernel has that base.
+  void set_symbolic_output(int64_t index, c10::SymIntArrayRef sizes, at::TensorOptions options) {
+    if (const auto concrete = c10::asIntArrayRefSlowOpt(sizes)) {
+      prepare(index, *concrete, {}, options, /*needs_strides=*/true);
+    } else {
+      outputs_.at(index) = at::empty_symint(sizes, options);  // only the functional form is traced
+    }
+  }
+
+ private:
+  static at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options) {
+    if (options.device().is_cpu()) {  // without a trip through the dispatcher
+      return strides.empty() ? at::detail::empty_cpu(sizes, options) : at::detail::empty_strided_cpu(sizes, strides, options);
+    }
+    return strides.empty() ? at::empty(sizes, options) : at::empty_strided(sizes, strides, options);
+  }
+
+  void prepare(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options, bool needs_strides) {
+    if (!options.device().is_cpu() && !guard_.current_device()) {
+      guard_.reset_device(options.device());
+    }
+    at::Tensor& output = outputs_.at(index);
+    if (form_ == Form::Functional) {
+      output = allocate(sizes, strides, options);
+      return;
+    }
+    TORCH_CHECK(output.dtype() == options.dtype(), op_, " gives ", options.dtype(), ", but writes to a tensor of ", output.dtype());
+    TORCH_CHECK(output.device() == options.device(), op_, " runs on ", options.device(), ", but writes to a tensor on ", output.device());
+    const bool is_shared = !kIsIterator && shares_an_input(output);
+    if (form_ == Form::InPlace || is_shared) {
+      TORCH_CHECK(output.sizes() == sizes, op_, " gives shape ", sizes, ", but writes in place to shape ", output.sizes());
+    } else if (at::native::resize_output(output, sizes) && !strides.empty()) {
+      output.as_strided_(sizes, strides);
+    }
+    const bool has_strides = strides.empty() ? output.is_contiguous() : output.strides() == strides;
+    if (is_shared || (needs_strides && !has_strides)) {
+      temporaries_[index] = allocate(sizes, strides, options);
+    }
+  }
+
+  bool shares_an_input(const at::Tensor& output) const {
+    at::assert_no_internal_overlap(output);
+    bool is_shared = false;
+    for (const at::Tensor& input : inputs_) {
+      at::assert_no_partial_overlap(output, input);
+      is_shared |= output.is_alias_of(input) && at::get_overlap_status(output, input) != at::MemOverlapStatus::No;
+    }
+    return is_shared;
+  }
+
+  const char* op_;
+  Form form_ = Form::Functional;
+  std::array<at::Tensor, N> outputs_, temporaries_;
+  at::TensorList inputs_;
+  c10::OptionalDeviceGuard guard_;
+};
+
+// A `meta` that reads `sizes()` throws on symbolic shapes. It then gets them as numbers, and the trace holds for those.
+template <typename Run, typename... Args>
+auto with_any_shapes(const Run& run, const Args&... args) {
+  bool was_symbolic = false;
+  const auto fix_shape = [&](const at::Tensor& tensor) {
+    if (!tensor.defined() || !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
+      return tensor;
+    }
+    was_symbolic = true;
+    return at::empty_strided(
+        C10_AS_INTARRAYREF_SLOW_ALLOC(tensor.sym_sizes()), C10_AS_INTARRAYREF_SLOW_ALLOC(tensor.sym_strides()), tensor.options());
+  };
+  const auto fix = [&]<typename T>(const T& value) {
+    if constexpr (std::is_same_v<T, at::Tensor>) {
+      return fix_shape(value);
+    } else if constexpr (std::is_same_v<T, std::optional<at::Tensor>>) {
+      return value ? T(fix_shape(*value)) : value;
+    } else if constexpr (std::is_same_v<T, at::ITensorListRef>) {
+      return c10::fmap(tensors_in(value), fix_shape);
+    } else {
+      return value;
+    }
+  };
+  try {
+    return run(args...);
+  } catch (const c10::Error&) {
+    const auto fixed = std::tuple(fix(args)...);
+    if (!was_symbolic) {
+      throw;
+    }
+    return std::apply(run, fixed);
+  }
+}
+
+} // namespace schemac

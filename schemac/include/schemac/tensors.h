@@ -1,0 +1,54 @@
+// Part of schemac. Visits the tensors among an operator's arguments, whatever holds them.
+#pragma once
+
+#include <ATen/core/IListRef.h>
+#include <ATen/core/List.h>
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+#include <type_traits>
+
+namespace schemac {
+
+template <typename Visit, typename T>
+void for_each_tensor(const Visit& visit, const T& value) {
+  if constexpr (std::is_same_v<T, at::Tensor>) {
+    if (value.defined()) {
+      visit(value);
+    }
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value.has_value()) {
+      for_each_tensor(visit, *value);
+    }
+  } else if constexpr (std::is_same_v<T, c10::List<std::optional<at::Tensor>>>) {
+    for (size_t index = 0; index < value.size(); ++index) {
+      for_each_tensor(visit, value.get(index));
+    }
+  } else {
+    for (const auto& element : value) {
+      for_each_tensor(visit, element);
+    }
+  }
+}
+
+template <typename... Holders>
+c10::SmallVector<at::Tensor, 4> tensors_in(const Holders&... holders) {
+  c10::SmallVector<at::Tensor, 4> found;
+  (for_each_tensor([&](const at::Tensor& tensor) { found.push_back(tensor); }, holders), ...);
+  return found;
+}
+
+// The device of the first tensor, if there is one.
+inline std::optional<at::Device> first_device(at::TensorList tensors) {
+  return tensors.empty() ? std::nullopt : std::optional(tensors[0].device());
+}
+
+inline void check_one_device(const char* op, at::TensorList tensors) {
+  for (const at::Tensor& tensor : tensors) {
+    TORCH_CHECK(
+        tensor.device() == tensors[0].device(),
+        op, " expected all tensors on one device, but found ", tensors[0].device(), " and ", tensor.device());
+  }
+}
+
+} // namespace schemac

@@ -1,0 +1,40 @@
+// Part of schemac. The shape, strides and dtype of a ufunc's result. Tracing and running share this, so they agree.
+#pragma once
+
+#include <ATen/ExpandUtils.h>
+#include <ATen/native/TypeProperties.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
+#include <schemac/tensors.h>
+
+namespace schemac {
+
+// The usual case, in which TensorIterator makes a contiguous result by itself.
+template <typename... Tensors>
+bool are_alike_and_contiguous(const at::Tensor& first, const Tensors&... others) {
+  return first.is_contiguous() && ((others.is_contiguous() && others.sizes() == first.sizes()) && ...);
+}
+
+// It is laid out like the first input that has its shape and no gaps, and is contiguous if there is none.
+inline at::Tensor empty_ufunc_result(at::TensorList inputs) {
+  c10::SymDimVector shape;
+  at::native::ResultTypeState types;
+  at::Device device = inputs[0].device();
+  for (const at::Tensor& input : inputs) {
+    shape = at::infer_size_symdimvector(shape, input.sym_sizes());
+    types = at::native::update_result_type_state(input, types);
+    device = device.is_cpu() ? input.device() : device;
+  }
+  const auto options = at::TensorOptions(at::native::result_type(types)).device(device);
+  for (const at::Tensor& input : inputs) {
+    if (TORCH_GUARD_OR_FALSE(c10::sym_equals(input.sym_sizes(), shape)) && input.is_non_overlapping_and_dense()) {
+      if (TORCH_GUARD_OR_FALSE(input.sym_is_contiguous())) {
+        break;
+      }
+      return at::empty_strided_symint(shape, input.sym_strides(), options);
+    }
+  }
+  return at::empty_symint(shape, options);
+}
+
+} // namespace schemac

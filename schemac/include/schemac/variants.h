@@ -1,0 +1,67 @@
+// Part of schemac. What variants that are made from one another need.
+#pragma once
+
+#include <ATen/native/Resize.h>
+#include <schemac/tensors.h>
+
+#include <vector>
+
+namespace schemac {
+
+struct Write {
+  const char* op;
+  bool may_resize;  // an out argument may; what is changed in place may not
+  bool may_cast;    // a ufunc's result may, as far as PyTorch's arithmetic does
+
+  void operator()(const at::Tensor& target, const at::Tensor& result) const {
+    const bool fits = may_cast ? c10::canCast(result.scalar_type(), target.scalar_type()) : result.dtype() == target.dtype();
+    TORCH_CHECK(fits, op, " gives ", result.dtype(), ", but writes to a tensor of ", target.dtype());
+    TORCH_CHECK(target.device() == result.device(), op, " runs on ", result.device(), ", but writes to a tensor on ", target.device());
+    if (!may_resize) {
+      TORCH_SYM_CHECK(
+          c10::sym_equals(target.sym_sizes(), result.sym_sizes()),
+          op, " gives shape ", result.sym_sizes(), ", but writes in place to shape ", target.sym_sizes());
+    } else if (at::native::resize_output_check_symint(target, result.sym_sizes())) {
+      target.resize__symint(result.sym_sizes());
+    }
+    target.copy_(result);
+  }
+
+  void operator()(const std::optional<at::Tensor>& target, const std::optional<at::Tensor>& result) const {
+    if (target && result) {
+      (*this)(*target, *result);
+    }
+  }
+
+  void operator()(at::TensorList targets, at::TensorList results) const {
+    TORCH_CHECK(targets.size() == results.size(), op, " gives ", results.size(), " tensors, but writes to ", targets.size());
+    for (size_t index = 0; index < targets.size(); ++index) {
+      (*this)(targets[index], results[index]);
+    }
+  }
+};
+
+inline at::Tensor clone(const at::Tensor& tensor) {
+  return tensor.clone();
+}
+
+inline std::optional<at::Tensor> clone(const std::optional<at::Tensor>& tensor) {
+  return tensor ? std::optional(tensor->clone()) : std::nullopt;
+}
+
+inline std::vector<at::Tensor> clone(at::TensorList tensors) {
+  std::vector<at::Tensor> clones;
+  for (const at::Tensor& tensor : tensors) {
+    clones.push_back(tensor.clone());
+  }
+  return clones;
+}
+
+// So that autograd notices when a tensor that it saved has been written to.
+inline void mark_changed(at::TensorList tensors) {
+  for (const at::Tensor& tensor : tensors) {
+    tensor.unsafeGetTensorImpl()->bump_version();
+  }
+}
+
+} // namespace schemac
