@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Unpack
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from schemac.backends import DEFAULT_BACKENDS, Backend, backend_named
 from schemac.context import Context
@@ -14,9 +14,9 @@ from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.grammar import ParseError, parse_schema
 from schemac.ir import Library, Schema
 from schemac.loader import load
-from schemac.options import OptionKeywords, Options, StrPath
+from schemac.options import OptionKeywords, Options, StrPath, as_words
 from schemac.output import is_inside_output, write_files
-from schemac.passes import BUILT_IN_PASSES, GROUPING_PASSES, Pass
+from schemac.passes import BUILT_IN_PASSES, REPEATED_PASSES, Pass
 
 
 @frozen
@@ -52,7 +52,7 @@ def compile(
 
     Raises CompileError with all mistakes in the input, and then writes nothing.
     """
-    names = backends.split(",") if isinstance(backends, str) else backends
+    names = as_words(backends) if isinstance(backends, str) else backends
     chosen = [backend_named(each) if isinstance(each, str) else each for each in names]
     with _without_garbage_collection():
         library, context = load(Path(source), Options(**options))
@@ -80,7 +80,7 @@ def _run_passes(library: Library, extra: Iterable[Pass], context: Context) -> Li
     for each in extra:
         before, library = library, _run_all([each], library, context)
         if library.operators is not before.operators:
-            library = _run_all(GROUPING_PASSES, evolve(library, operators=tuple(library.operators)), context)
+            library = _run_all(REPEATED_PASSES, library, context)
     return library
 
 

@@ -48,7 +48,7 @@ class Context:
 
     @property
     def has_errors(self) -> bool:
-        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
+        return any(diagnostic.severity != "warning" for diagnostic in self.diagnostics)
 
     @derived
     def cpp_namespace(self) -> str:
@@ -64,6 +64,10 @@ class Context:
     def per_operator_headers(self) -> bool:
         chosen = self.options.per_operator_headers
         return self.profile.per_operator_headers if chosen is None else chosen
+
+    @property
+    def header_lines(self) -> str:
+        return "\n".join(f'#include "{header}"' for header in self.headers)
 
     @property
     def banner(self) -> str:
@@ -93,8 +97,7 @@ class Context:
 
     @derived
     def _common_values(self) -> dict[str, str]:
-        headers = "\n".join(f'#include "{header}"' for header in self.headers)
-        return {"generated_comment": self.banner, "namespace": self.cpp_namespace, "headers": headers}
+        return {"generated_comment": self.banner, "namespace": self.cpp_namespace, "headers": self.header_lines}
 
     def _load_template(self, name: str, output: Output) -> Template:
         path = OWN_TEMPLATES / name if name.endswith(".in") else self._tree_template(name)

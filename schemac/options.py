@@ -4,9 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import TypedDict
 
-from attrs import frozen
+from attrs import field, frozen
 
 StrPath = str | os.PathLike[str]
+
+
+def as_words(words: str | Sequence[str]) -> Sequence[str]:
+    return [word.strip() for word in words.split(",")] if isinstance(words, str) else words
 
 
 @frozen(kw_only=True)
@@ -18,7 +22,9 @@ class Options:
     autograd_templates: StrPath | None = None  # the folder of the templates for Python bindings
     release: str | None = None  # of the PyTorch tree, such as "2.13"
     profile: StrPath | None = None  # a TOML file laid over the built-in profile
-    devices: Sequence[str] = ()  # those that PyTorch builds only on request: "mps", "xpu", "mtia"
+    devices: Sequence[str] = field(
+        default=(), converter=as_words
+    )  # those that PyTorch builds only on request: "mps", "xpu", "mtia"
     per_operator_headers: bool | None = None  # None leaves it to the profile
     symint: bool = True  # whether Python bindings pass symbolic integers on
     stub_package: bool = False  # write stubs as the package `torch-stubs`, for an installed PyTorch

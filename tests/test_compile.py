@@ -36,9 +36,9 @@ def on_disk(folder):
 
 def test_a_backend_and_a_pass_of_ones_own(example):
     files = schemac.compile(example, ["pyi", Listing()], passes=[DropNorms()]).files
-    assert files["ops.txt"] == "blend moments blend.out blend_"
-    assert "def blend(" in files["fused.pyi"]
-    assert "rms_norm" not in files["fused.pyi"]
+    assert files["ops.txt"] == "blend softcap moments.out store_rows blend.out blend_ moments"
+    assert "def blend(" in files["fused/__init__.pyi"]
+    assert "rms_norm" not in files["fused/__init__.pyi"]
 
 
 def test_a_pass_can_report_errors(example, errors):
@@ -88,7 +88,7 @@ def test_a_run_with_errors_writes_nothing(library_file, tmp_path, errors):
 
 
 def test_a_folder_in_the_way_stops_all_writing(example, tmp_path, errors):
-    (tmp_path / "fused.pyi").mkdir()
+    (tmp_path / "fused/__init__.pyi").mkdir(parents=True)
     assert [each.code for each in errors(example, ["cpp", "pyi"], out=tmp_path)] == ["unwritable-output"]
     assert on_disk(tmp_path) == {}
 

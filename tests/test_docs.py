@@ -18,7 +18,7 @@ def quoted(page):
 
 def test_every_diagnostic_code_is_listed():
     source = "".join(path.read_text() for path in (ROOT / "schemac").rglob("*.py"))
-    codes = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) - {"tensor-options"}
+    codes = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) - {"tensor-options", "site-packages"}
     assert len(codes) > 70
     assert codes - quoted("diagnostics.md") == set()
 

@@ -7,7 +7,7 @@ from attrs import fields_dict
 
 from schemac.backends import DEFAULT_BACKENDS, Backend, backend_named
 from schemac.compiler import compile
-from schemac.options import Options
+from schemac.options import Options, as_words
 from schemac.tree import installed_torch_yaml
 
 
@@ -38,17 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     tree.add_argument("--templates", metavar="DIR", help="ATen's templates")
     tree.add_argument("--autograd-templates", metavar="DIR", help="the templates for Python bindings")
     tree.add_argument("--release", metavar="X.Y", help="the release of PyTorch")
-    tree.add_argument("--devices", type=_words, default=(), metavar="NAMES", help="also write C++ for mps, xpu or mtia")
+    tree.add_argument("--devices", default=(), metavar="NAMES", help="also write C++ for mps, xpu or mtia")
     parser.set_defaults(run=_run)
-
-
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",")]
 
 
 def _backends(text: str) -> list[Backend]:
     try:
-        return [backend_named(name) for name in _words(text)]
+        return [backend_named(name) for name in as_words(text)]
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 

@@ -14,6 +14,7 @@ from schemac.ir.types import BUILT_IN_TYPES
 MAX_TYPE_DEPTH = 32
 Children = Sequence[Any]
 _BUILT_IN = {name: ir.NamedType(name) for name in BUILT_IN_TYPES}
+_PYTHON_SPELLINGS = {"Optional": "write `Tensor?` for `Optional[Tensor]`", "List": "write `int[]` for `List[int]`"}
 _GENERIC_ARITY = {"Dict": 2, "Future": 1, "RRef": 1, "Await": 1}
 
 
@@ -78,7 +79,7 @@ class Builder:
         type_ = ir.NamedType("".join(token.split()))
         if type_.is_class or token[0].islower():
             return type_
-        hint = did_you_mean(token, BUILT_IN_TYPES)
+        hint = _PYTHON_SPELLINGS.get(token) or did_you_mean(token, BUILT_IN_TYPES)
         raise ParseError(f"unknown type `{token}`", token.start_pos, hint, "unknown-type")
 
     def generic(self, children: Children) -> ir.Type:

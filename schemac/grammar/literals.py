@@ -38,7 +38,8 @@ def _number(text: str, offset: int | None) -> int | float | complex:
 def _constant(token: Token) -> Constant:
     if token in DTYPE_CONSTANTS or token in OTHER_CONSTANTS:
         return Constant(str(token))
-    hint = did_you_mean(token, [*_WORDS, *OTHER_CONSTANTS, *DTYPE_CONSTANTS]) or "a string needs quotes"
+    guess = did_you_mean(token, [*_WORDS, *OTHER_CONSTANTS, *DTYPE_CONSTANTS])
+    hint = f"a string needs quotes{guess and f'; or {guess}'}"
     raise ParseError(f"`{token}` is not a value", token.start_pos, hint, "bad-default")
 
 

@@ -36,7 +36,7 @@ class Library:
 
     def find(self, name: str) -> Operator | None:
         """The operator called `name` or `name.overload`."""
-        return self._operators_by_name.get(name)
+        return self._operators_by_name.get(name.removeprefix(f"{self.name}::"))
 
     def group_of(self, operator: Operator) -> Group | None:
         return self._groups_by_member.get(operator.name.text)

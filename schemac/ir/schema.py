@@ -107,16 +107,18 @@ class Schema:
     is_varret: bool = False
 
     arguments: tuple[Argument, ...] = eager()
-    outs: tuple[Argument, ...] = eager()  # the keyword-only arguments that the operator writes to
+    outs: tuple[Argument, ...] = eager()  # the keyword-only arguments that receive the results
     inputs: tuple[Argument, ...] = eager()  # all but `outs`
-    written: tuple[Argument, ...] = eager()  # the positional arguments that it writes to
+    written: tuple[Argument, ...] = eager()  # the inputs that it writes to
     kind: Kind = eager()
 
     def __attrs_post_init__(self) -> None:
         arguments = self.positional + self.keyword_only
         outs = tuple(filter(_is_mutable, self.keyword_only))
+        if outs and not _are_outs(outs, self.returns):
+            outs = ()
         inputs = self.positional + tuple(filterfalse(_is_mutable, self.keyword_only)) if outs else arguments
-        written = tuple(filter(_is_mutable, self.positional))
+        written = tuple(filter(_is_mutable, inputs))
         kind = _kind(self.name, written, outs)
         assign(self, "arguments", arguments)
         assign(self, "outs", outs)
@@ -183,6 +185,13 @@ class Schema:
 
     def __repr__(self) -> str:
         return f"<Schema {self}>"
+
+
+def _are_outs(mutable_keywords: tuple[Argument, ...], returns: tuple[Argument, ...]) -> bool:
+    """A keyword that may be left out, or that is written beside a new tensor, is only a buffer."""
+    if any(each.default for each in mutable_keywords):
+        return False
+    return all(each.is_mutable or each.leaf != "Tensor" for each in returns)
 
 
 def _kind(name: OperatorName, written: tuple[Argument, ...], outs: tuple[Argument, ...]) -> Kind:

@@ -29,7 +29,7 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
     entries = list(_records(Entry, file.operators, origin, diagnostics))
 
     tree = find_tree(source, options)
-    name = file.library or options.library or (entries[0][0].func.name.namespace if entries else "")
+    name = options.library or file.library or (entries[0][0].func.name.namespace if entries else "")
     is_tree = isinstance(raw, list) and tree.tags is not None and options.library in (None, ATEN)
     is_tree = is_tree and (tree.templates is not None or name in ("", ATEN))
     name = ATEN if is_tree else _checked_name(name, document, diagnostics)
@@ -67,7 +67,10 @@ def _top_level(raw: Any, document: YamlDocument, diagnostics: list[Diagnostic]) 
 def _checked_name(name: str, document: YamlDocument, diagnostics: list[Diagnostic]) -> str:
     if is_free_namespace(name):
         return name
-    message, hint = f"`{name}` cannot name a C++ namespace and a Python module", "use letters, digits and `_`"
+    message, hint = (
+        f"`{name}` cannot name a C++ namespace and a Python module",
+        "use letters, digits and `_`, and no keyword or name of PyTorch's",
+    )
     if not name:
         message = "this library has no name"
         hint = "give `library` in the file or as an option, or give the operators a namespace"

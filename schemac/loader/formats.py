@@ -53,9 +53,9 @@ class Entry:
 class LibraryFile:
     operators: list[Any] = _key(values.items)
     library: str | None = _key(values.text, None)
-    headers: tuple[str, ...] = _key(list_of(values.path), ())
-    sources: tuple[str, ...] = _key(list_of(values.path), ())
-    python: tuple[str, ...] = _key(list_of(values.path), ())
+    headers: tuple[str, ...] = _key(words_of(values.path), ())
+    sources: tuple[str, ...] = _key(words_of(values.path), ())
+    python: tuple[str, ...] = _key(words_of(values.path), ())
 
 
 @define(eq=False, repr=False, slots=False)

@@ -57,6 +57,8 @@ def _element(type_: ir.Type, text: str, value: object) -> str:
             # From the value, since C++ would read a leading zero as octal and cannot write the lowest int64.
             number = str(value) if value > -(2**63) else "INT64_MIN"
             return f"static_cast<at::{leaf}>({number})" if leaf in _ENUMS else number
+        case complex():
+            return f"c10::complex<double>(0, {value.imag!r})"
         case str():
             return f"at::Device({cpp_string(value)})" if leaf == "Device" else cpp_string(value)
         case ir.Constant():

@@ -30,12 +30,15 @@ _TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
     "outs",
     "parser",
     "returned",
+    "self_",
     "slots",
     "wrap",
 }
-# What stands beside an operator's C++ functions, its `_ops` struct and its stub.
+# What stands beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
     {"_ops", "at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+    | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac"}
+    | {"_C", "_NotImplemented", "_collections", "_is_compiling", "_support", "_torch"}
     | {"Tensor", "list", "overload", "property", "torch", "tuple"}
 )
 # PyTorch reads schemas with TorchScript's lexer, to which these are not names.

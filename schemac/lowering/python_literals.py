@@ -9,7 +9,7 @@ def python_default(argument: ir.Argument, torch: str = "torch") -> str | None:
     if argument.default is None:
         return None
     value, type_ = argument.default.value, argument.type
-    if isinstance(type_, ir.ListType) and not isinstance(value, tuple):
+    if isinstance(type_, ir.ListType) and value is not None and not isinstance(value, tuple):
         value = (value,) * (type_.size or 0)
     if isinstance(value, tuple):
         return f"({', '.join(_literal(each, torch) for each in value)}{',' * (len(value) == 1)})"

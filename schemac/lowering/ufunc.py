@@ -14,11 +14,6 @@ _TENSOR = "const at::Tensor &"
 
 
 def lowered_ufuncs(library: ir.Library, context: Context) -> Iterator["LoweredUfunc"]:
-    for operator in library.operators:
-        if operator.elementwise:
-            message = f"no kernel is generated from the formula of `{operator.name}`"
-            hint = "write it as a C++ template under `ufunc_inner_loop`"
-            context.report(operator, "formula-ignored", message, "elementwise", hint=hint, severity="warning")
     conventions = Conventions(context.profile)
     return (LoweredUfunc(ufunc, conventions, context) for ufunc in library.ufuncs)
 
@@ -76,7 +71,7 @@ class LoweredUfunc:
             for dtype, loop in loop_by_dtype.items()
         ]
         operator = self.ir.group.functional
-        label = f"{operator.namespace}::{operator.name.name}" if self._macro else self.stub
+        label = self._context.profile.ufunc_label.format(namespace=operator.namespace, name=operator.name.name)
         return function(
             self.loop_head(self.kernel), [f'AT_DISPATCH_SWITCH(iter.common_dtype(), "{label}",', *cases, ");"]
         )

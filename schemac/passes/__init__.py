@@ -21,6 +21,15 @@ class Pass(Protocol):
     def run(self, library: Library, context: Context) -> Library: ...
 
 
-# These leave the operators alone and only index them, so they run again when a user's pass changes operators.
-GROUPING_PASSES: tuple[Pass, ...] = (PairVariants(), GroupViews(), ResolveUfuncs(), GroupOverloads(), SortOverloads())
-BUILT_IN_PASSES: tuple[Pass, ...] = (SynthesizeTensorOptions(), Validate(), SynthesizeVariants(), *GROUPING_PASSES)
+BUILT_IN_PASSES: tuple[Pass, ...] = (
+    SynthesizeTensorOptions(),
+    Validate(),
+    SynthesizeVariants(),
+    PairVariants(),
+    GroupViews(),
+    ResolveUfuncs(),
+    GroupOverloads(),
+    SortOverloads(),
+)
+# What runs again when a user's pass changes the operators. A variant that it removed must stay removed.
+REPEATED_PASSES = tuple(each for each in BUILT_IN_PASSES if not isinstance(each, SynthesizeVariants))

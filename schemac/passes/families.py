@@ -7,6 +7,7 @@ from attrs import evolve
 from schemac import ir
 from schemac.profiles import Profile
 
+Family = dict[ir.Kind, ir.Operator]
 FamilyKey = tuple[str, str, str]
 
 

@@ -25,12 +25,13 @@ class GroupOverloads:
                 key = (operator.name.name, operator.python_module or "", variant == "method")
                 by_function.setdefault(key, []).append(candidate)
         functions = [
-            ir.PythonFunction(*key, tuple(_fold(by_function[key], key[2], context))) for key in sorted(by_function)
+            ir.PythonFunction(*key, tuple(_fold(by_function[key], key[2], library, context)))
+            for key in sorted(by_function)
         ]
         return evolve(library, python_functions=tuple(functions))
 
 
-def _fold(candidates: list[Candidate], is_method: bool, context: Context) -> Iterator[ir.Overload]:
+def _fold(candidates: list[Candidate], is_method: bool, library: ir.Library, context: Context) -> Iterator[ir.Overload]:
     plain: dict[str, Candidate] = {}
     with_out: dict[str, Candidate] = {}
     for candidate in candidates:
@@ -40,16 +41,22 @@ def _fold(candidates: list[Candidate], is_method: bool, context: Context) -> Ite
         if first is not candidate:
             _report_twins(operator, first[0], context)
     for shape, (operator, deprecation) in plain.items():
-        yield ir.Overload(operator, is_method, deprecation, *with_out.pop(shape, ()))
+        overload = ir.Overload(operator, is_method, deprecation, *with_out.pop(shape, ()))
+        if overload.out and len(overload.outs) > 1 and "out" in [each.name for each in overload.inputs]:
+            context.report(operator, "duplicate-argument", "Python calls the out arguments `out` too", word="out")
+        yield overload
     for operator, deprecation in with_out.values():
-        if not context.has_errors:  # else pairing has said why
+        # Earlier passes report an out variant that is a method, or that has no functional variant at all.
+        if library.group_of(operator) and not is_method:
             message = f"Python has no overload of `{operator.name.name}` for `{operator.name}` to be the `out=` of"
             context.report(operator, "missing-functional", message)
         yield ir.Overload(operator, is_method, deprecation)
 
 
 def _report_twins(operator: ir.Operator, first: ir.Operator, context: Context) -> None:
-    is_reported = context.has_errors and (operator.name == first.name or operator.result_shape == first.result_shape)
-    if not is_reported:
+    # Earlier passes report equal names, and variants that are alike or wrongly named.
+    are_variants = operator.result_shape == first.result_shape
+    is_alike = operator.schema.kind == first.schema.kind or context.profile.enforces("functional-name", operator)
+    if operator.name != first.name and not (are_variants and is_alike):
         message = f"Python cannot tell `{operator.name}` from `{first.name}`: they take the same arguments"
         context.report(operator, "duplicate-signature", message, related=first)

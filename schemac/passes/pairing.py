@@ -5,9 +5,7 @@ from attrs import evolve
 from schemac import ir
 from schemac.context import Context
 from schemac.ir.schema import FUNCTIONAL_SUFFIX
-from schemac.passes.families import families
-
-Family = dict[ir.Kind, ir.Operator]
+from schemac.passes.families import Family, families
 
 
 class PairVariants:

@@ -11,9 +11,9 @@ from schemac import ir
 from schemac.context import Context
 from schemac.ir.operator import EXPLICIT, IMPLICIT
 from schemac.ir.schema import FUNCTIONAL_SUFFIX
-from schemac.passes.families import families, is_view
+from schemac.passes.families import Family, families, is_view
+from schemac.passes.validation.schemas import check_argument_names
 
-Family = dict[ir.Kind, ir.Operator]
 _argument = lru_cache(maxsize=1024)(ir.Argument)  # most variants have the same few
 _BEST_SOURCE_FIRST: tuple[ir.Kind, ...] = ("mutable", "inplace", "functional", "out", "scratch")
 
@@ -22,7 +22,7 @@ class SynthesizeVariants:
     name = "variants"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
-        taken = {operator.name.text for operator in library.operators}
+        taken = {operator.name.identifier for operator in library.operators}
         generated: list[ir.Operator] = []
         for members in families(library.operators, context.profile):
             if not _is_left_alone(members, context):
@@ -53,9 +53,11 @@ def _generate(members: list[ir.Operator], taken: set[str], context: Context) -> 
     _check_requests(requests, offers, members, taken, context)
     lead = next((member for member in members if member.structured), None)
     for name, schema in offers.items():
-        if name in requests and name not in taken:
-            taken.add(name)
-            yield _variant(schema, source, lead, context)
+        if name in requests and schema.name.identifier not in taken:
+            taken.add(schema.name.identifier)
+            variant = _variant(schema, source, lead, context)
+            check_argument_names(variant, context)  # an input may already be called `out`
+            yield variant
 
 
 def _can_generate(members: list[ir.Operator], context: Context) -> bool:
@@ -74,9 +76,10 @@ def _check_requests(
 ) -> None:
     made = {member.name.text for member in members if member.is_generated}
     for name, asker in requests.items():
-        if name in made or (name in offers and name not in taken):
+        is_taken = name.replace(".", "_") in taken
+        if name in made or (name in offers and not is_taken):
             continue
-        reason = "already exists" if name in taken else f"cannot be generated from `{asker.name}`"
+        reason = "has the name of another operator" if is_taken else f"cannot be generated from `{asker.name}`"
         hint = f"it can make {', '.join(f'`{offer}`' for offer in offers)}" if offers else ""
         context.report(asker, "bad-autogen", f"`{name}` {reason}", "autogen", word=name, hint=hint)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import cattrs
-from attrs import field, frozen
+from attrs import field, frozen, validators
 
 from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
 from schemac.ir import Operator
@@ -45,6 +45,7 @@ class Profile:
 
     dtypes: tuple[str, ...]
     dtype_classes: Mapping[str, tuple[str, ...]]
+    ufunc_label: str
     widened_dtypes: frozenset[str]
 
     rules: Mapping[str, Literal["always", "structured", "never"]]
@@ -68,11 +69,12 @@ class Profile:
 
     python_modules: Mapping[str, str]
     python_objects: Mapping[str, tuple[str, str]]
-    python_shards: int
+    python_shards: int = field(validator=validators.ge(1))
     python_untraced: frozenset[str]
     python_self: str
     python_arg_parser: bool
     python_keyword_aliases: Mapping[str, tuple[str, ...]]
+    python_rare_aliases: Mapping[str, tuple[str, ...]]
     python_numbers_as_tensors: frozenset[str]
     python_binds_generated: bool
     python_return_class: str
@@ -108,8 +110,14 @@ class Profile:
         return re.compile("|".join(self.python_skips))
 
     def check_patterns(self) -> None:
-        """Raise re.error now rather than in the middle of a pass."""
+        """Raise now, rather than in the middle of a pass, for a bad regular expression or `{placeholder}`."""
         _ = self._name_patterns, self._python_skips
+        for output in self.outputs.values():
+            output.path.format(**dict.fromkeys(("library", "name", "key", "key_namespace", "module", "shard_id"), ""))
+        for module in self.python_modules.values():
+            module.format(library="", module="")
+        self.python_return_class.format(name="")
+        self.ufunc_label.format(namespace="", name="")
 
 
 def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[str] | None = None) -> Profile:
@@ -125,6 +133,8 @@ def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[s
         raise _bad_profile(extra, *cattrs.transform_error(error)) from None
     except re.error as error:
         raise _bad_profile(extra, f"bad regular expression: {error}") from None
+    except (LookupError, ValueError) as error:
+        raise _bad_profile(extra, f"bad placeholder in a path or a name: {error}") from None
     return profile
 
 

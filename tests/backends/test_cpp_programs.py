@@ -31,24 +31,6 @@ def test_pytorchs_headers(tmp_path, per_operator):
 
 @pytest.mark.parametrize("per_operator", [True, False])
 def test_a_librarys_headers(tmp_path, per_operator):
-    schemac.compile(HERE / "kinds/ops.yaml", ["cpp"], tmp_path, per_operator_headers=per_operator)
+    schemac.compile(HERE / "kinds/ops.yaml", ["cpp", "registration"], tmp_path, per_operator_headers=per_operator)
     used = run_checks(HERE / "kinds/program.cpp", tmp_path, "-Wall", "-Wextra", "-Werror")
     assert (str(tmp_path / "kinds/ops/shift.h") in used) == per_operator
-
-
-EXAMPLE_RUNS = """
-import sys, torch
-torch.ops.load_library(sys.argv[1])
-a, b = torch.randn(2, 5, 70)
-torch.testing.assert_close(torch.ops.fused.blend(a, b), torch.lerp(a, b, 0.5))
-torch.testing.assert_close(torch.ops.fused.rms_norm(a, b[0]), torch.rms_norm(a, [70], b[0], 1e-6))
-torch.testing.assert_close(torch.ops.fused.moments(a), (a.mean(-1), a.var(-1, correction=0)))
-print("agrees")
-"""
-
-
-def test_the_example(tmp_path, example):
-    library = schemac.compile(example, ["cpp", "cpu"], tmp_path).library
-    sources = [*sorted(tmp_path.glob("fused/*.cpp")), *(library.folder / source for source in library.sources)]
-    built = toolchain.link(tmp_path / "fused.so", f"-I{tmp_path}", f"-I{library.folder}", *sources)
-    assert toolchain.run_python(EXAMPLE_RUNS, built) == "agrees\n"

@@ -22,7 +22,9 @@ from collections.abc import Sequence
 from typing import assert_type
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.parameter import Parameter
 m = torch.rand(2, 2)
 sizes: Sequence[int] = [2, 3]
 def e() -> Tensor: return torch.empty(0)
@@ -172,7 +174,7 @@ def test_the_stubs_themselves_pass_mypy(checkers):
 LIBRARY_CALLS = [
     "import fused",
     "assert_type(fused.blend(m, m, weight=0.25, out=e()), Tensor)",
-    "assert_type(fused.moments(m, dim=[0]).variance, Tensor)",
+    "assert_type(fused.moments(m).variance, Tensor)",
     "assert_type(torch.ops.fused.moments.default(m), tuple[Tensor, Tensor])",
     "assert_type(torch.ops.aten.relu(m), Tensor)",
     "fused.rms_norm(m)",
@@ -188,4 +190,4 @@ def test_a_librarys_stubs_beside_pytorchs(checkers, example, checker):
 
 def test_a_librarys_stub_passes_strict_mypy(checkers):
     schemac.compile(Path(__file__).with_name("kinds") / "ops.yaml", ["pyi"], checkers.folder)
-    assert checkers.mypy("kinds.pyi", "--strict") == []
+    assert checkers.mypy("kinds/__init__.pyi", "--strict") == []

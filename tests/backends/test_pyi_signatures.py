@@ -79,7 +79,8 @@ def test_named_tuples(stubs):
         for overload in overloads
         if (fields := peer_python.structseq_fieldnames(overload.base.func.returns))
     }
-    assert classes == expected
+    assert {name: fields for name, fields in classes.items() if not name.endswith("_out")} == expected
+    assert classes.keys() == {name for name in dir(torch._C._return_types) if not name.startswith("__")}
 
 
 def names_in(tree):

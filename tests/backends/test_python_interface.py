@@ -68,6 +68,8 @@ def test_headers(sources):
     ("entries", "code"),
     [
         ("- func: f(Tensor x, str[] words) -> Tensor", "no-python-type"),
+        ("- func: f(Tensor x, Tensor[]? more) -> Tensor", "no-python-type"),
+        ("- func: f(Tensor x) -> str", "no-python-type"),
         ("- func: f(Tensor x) -> Tensor\n  python_module: linalgg", "unknown-module"),
         (
             "- func: f(Tensor x) -> (Tensor a, Tensor b)\n- func: f.n(Tensor x, int n) -> (Tensor c, Tensor d)",
@@ -78,7 +80,3 @@ def test_headers(sources):
 def test_what_cannot_be_bound(tree_file, errors, entries, code):
     found = errors(tree_file(entries), ["python"], autograd_templates=peer.AUTOGRAD / "templates")
     assert [each.code for each in found] == [code]
-
-
-def test_a_library_is_refused(example, errors):
-    assert [each.code for each in errors(example, ["python"])] == ["needs-pytorch-tree"]

@@ -22,7 +22,7 @@ class Build:
     """The library of ufuncs/ops.yaml. Files of one kind compile as one unit, to read ATen's headers once."""
 
     def __init__(self, out):
-        schemac.compile(UFUNCS / "ops.yaml", ["cpp", "cpu", "cuda"], out)
+        schemac.compile(UFUNCS / "ops.yaml", ["cpp", "cpu", "cuda", "registration"], out)
         self.out = out
         self.flags = [f"-I{out}", f"-I{UFUNCS}", "-Wall", "-Wextra", "-Werror"]
         self.stubs = toolchain.compile_object(self.unit("UfuncCPU_*.cpp", "stubs.cpp"), *self.flags)
@@ -33,9 +33,10 @@ class Build:
         (self.out / name).write_text("".join(f'#include "{source}"\n' for source in sources))
         return self.out / name
 
-    def link(self, name, kind, key, *objects, flags=()):
-        registration = [*self.flags, f"-DKIND={kind}", f"-DKEY={key}", UFUNCS / "operators.cpp"]
-        return toolchain.link(self.out / f"{name}.so", *registration, self.stubs, *objects, flags=flags)
+    def link(self, name, *objects, flags=(), register=lambda text: text):
+        source = self.out / f"{name}.cpp"
+        source.write_text(register((self.out / "uf/Register.cpp").read_text()) + '#include "meta.cpp"\n')
+        return toolchain.link(self.out / f"{name}.so", *self.flags, source, self.stubs, *objects, flags=flags)
 
 
 def check(library, device, names, **environment):
@@ -53,7 +54,7 @@ def cpu_library(build):
     unit = build.unit("UfuncCPUKernel_*.cpp", "kernels.cpp")
     sets = {"default": toolchain.DEFAULT} | ({"avx2": toolchain.AVX2} if toolchain.HAS_AVX2 else {})
     objects = [toolchain.compile_object(unit, *build.flags, *flags, name=name) for name, flags in sets.items()]
-    return build.link("cpu", "CPU", "CPU", *objects)
+    return build.link("cpu", *objects)
 
 
 @pytest.mark.parametrize("capability", ["default", pytest.param("avx2", marks=needs_avx2)])
@@ -64,7 +65,8 @@ def test_cpu_loops(cpu_library, capability):
 def test_cuda_functors_on_the_host(build):
     unit = build.unit("UfuncCUDA_*.cu", "functors.cpp")
     functors = toolchain.compile_object(unit, f"-I{HERE / 'cuda_on_host'}", *build.flags)
-    check(build.link("host", "CUDA", "CPU", functors), "cpu", [*SHARED_CHECKS, "cuda_loop_keys"])
+    library = build.link("host", functors, register=lambda text: text.replace("_CPU, 1>", "_CUDA, 1>"))
+    check(library, "cpu", [*SHARED_CHECKS, "cuda_loop_keys"])
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +75,11 @@ def cuda_object(build):
 
 
 @needs_nvcc
-def test_cuda_compiles(cuda_object):
+def test_cuda_compiles(build, cuda_object):
     symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
+    registration = toolchain.compile_object(build.out / "uf/Register.cpp", "-DSCHEMAC_WITH_CUDA", *build.flags)
+    needed = [line.split(maxsplit=1)[1] for line in toolchain.run("nm", "-Cu", registration).splitlines()]
+    assert [each in symbols for each in needed if "_CUDA::impl" in each] == [True] * 5
     for functor in ("CUDAFunctor_mix<c10::Half>", "CUDAFunctorOnSelf_mix<long>", "CUDAFunctor_poly_four_poly<double>"):
         assert f"uf::native::{functor}" in symbols
 
@@ -82,7 +87,7 @@ def test_cuda_compiles(cuda_object):
 @needs_nvcc
 @pytest.mark.skipif("not toolchain.has_gpu()", reason="there is no GPU, or PyTorch was built without CUDA")
 def test_cuda_runs(build, cuda_object):
-    library = build.link("cuda", "CUDA", "CUDA", cuda_object, flags=toolchain.cuda_libraries())
+    library = build.link("cuda", cuda_object, flags=["-DSCHEMAC_WITH_CUDA", *toolchain.cuda_libraries()])
     check(library, "cuda", [*SHARED_CHECKS, "cuda_loop_keys"])
 
 

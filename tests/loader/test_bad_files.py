@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import schemac
+from tests.support import peer
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 28))
 
@@ -119,8 +120,11 @@ ENTRIES = st.lists(
 def test_any_entries_give_a_result_or_a_compile_error(library_file, tree_file, entries, in_tree):
     path = (tree_file if in_tree else library_file)("\n".join(entries))
     with suppress(schemac.CompileError):
-        result = schemac.compile(path, templates=schemac.installed_torch_yaml().parent.parent / "templates")
+        backends = ["cpp", "cpu", "cuda", "pyi", "python", *["registration"] * (not in_tree)]
+        result = schemac.compile(
+            path, backends, templates=peer.ATEN / "templates", autograd_templates=peer.AUTOGRAD / "templates"
+        )
         assert len(result.library.operators) >= len(entries)
         for name, text in result.files.items():
-            if name.endswith(".pyi") and not in_tree:
+            if name.endswith((".py", ".pyi")):
                 compile(text, name, "exec")

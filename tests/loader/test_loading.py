@@ -12,7 +12,7 @@ from tests.support import peer
 
 def test_a_library(example):
     library = schemac.analyze(example)
-    assert (library.name, library.headers, library.sources) == ("fused", ("kernels.h",), ("operators.cpp",))
+    assert (library.name, library.headers, library.sources) == ("fused", ("kernels.h",), ("kernels.cpp",))
     assert library.folder == example.parent
     assert library.find("rms_norm").kernels == (ir.Kernel("CPU", "rms_norm_cpu"),)
     assert library.find("blend").ufunc_loops == (ir.UfuncLoop("Generic", "blend", ("Floating", "Half", "BFloat16")),)
@@ -94,7 +94,17 @@ def test_templates_that_are_missing_or_have_unknown_holes(checkout, errors):
     assert [each.code for each in errors(checkout, ["cpp"])] == ["missing-templates"]
 
 
-@pytest.mark.parametrize("text", ["dispatch_keys = 1 1", "dispatch_key = []", "cpp_export = 1", "python_skips = ['(']"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dispatch_keys = 1 1",
+        "dispatch_key = []",
+        "cpp_export = 1",
+        "python_skips = ['(']",
+        "python_shards = 0",
+        "outputs.functions.path = '{lib}.h'",
+    ],
+)
 def test_a_bad_profile(example, tmp_path, errors, text):
     (tmp_path / "mine.toml").write_text(text)
     assert {each.code for each in errors(example, profile=tmp_path / "mine.toml")} == {"bad-profile"}

@@ -32,18 +32,20 @@ def names(*things):
     return [thing and str(thing.name) for thing in things]
 
 
-def test_tensor_options(loaded):
+def test_tensor_options(tree_file):
+    entries = [
+        f"make(int n, *, Generator? g=None, {OPTIONS}, MemoryFormat? memory_format=None) -> Tensor",
+        f"new_thing(Tensor self, *, {OPTIONS}) -> Tensor",
+        f"thing_like(Tensor self, *, {OPTIONS}) -> Tensor",
+        f"marked(Tensor self, *, {OPTIONS}) -> Tensor\n  category_override: factory",
+        f"cast(Tensor self, *, {OPTIONS}) -> Tensor",
+        f"positional(int n, {OPTIONS}) -> Tensor",
+        "partial(int n, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
+    ]
     library = SynthesizeTensorOptions().run(
-        *loaded(
-            f"make(int n, *, Generator? g=None, {OPTIONS}, MemoryFormat? memory_format=None) -> Tensor",
-            f"new_thing(Tensor self, *, {OPTIONS}) -> Tensor",
-            f"thing_like(Tensor self, *, {OPTIONS}) -> Tensor",
-            f"marked(Tensor self, *, {OPTIONS}) -> Tensor\n  category_override: factory",
-            f"cast(Tensor self, *, {OPTIONS}) -> Tensor",
-            f"positional(int n, {OPTIONS}) -> Tensor",
-            "partial(int n, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-        )
+        *load(tree_file("\n".join(f"- func: {each}" for each in entries)), Options())
     )
+    assert [each.is_factory for each in library.operators] == [True, False, False, True, False, False, False]
     four = ["dtype", "layout", "device", "pin_memory"]
     assert [names(*each.tensor_options) for each in library.operators] == [four] * 5 + [[]] * 2
     assert [names(*each.option_keywords) for each in library.operators] == [[*four, "requires_grad"]] * 4 + [
@@ -85,7 +87,7 @@ def test_validation_reports_and_changes_nothing(loaded):
             ],
         ),
         ("f(Tensor x) -> Tensor[]", "f.out", ["f.out(Tensor x, *, Tensor(a!)[] out) -> ()"]),
-        ("f.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)", "f", ["f(Tensor x) -> Tensor"]),
+        ("f.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)\n  structured: True", "f", ["f(Tensor x) -> Tensor"]),
     ],
 )
 def test_variants(loaded, entry, autogen, schemas):

@@ -48,6 +48,22 @@ def test_a_library_may_break_atens_conventions(library_file):
     assert len(schemac.compile(path).library.operators) == 3
 
 
+def test_a_mutable_keyword_may_be_only_a_buffer(library_file):
+    library = schemac.analyze(
+        library_file("""
+        - func: f(Tensor x, *, Tensor(a!)? workspace=None) -> ()
+        - func: f.cached(Tensor x, *, Tensor(a!) keys, Tensor(b!) values) -> Tensor
+        """)
+    )
+    assert [(each.schema.kind, each.schema.cpp_name) for each in library.operators] == [("mutable", "f")] * 2
+    assert [each.out for each in library.python_functions[0].overloads] == [None, None]
+
+
+def test_a_void_operator_that_writes_nothing_is_warned_of(library_file):
+    (warning,) = schemac.compile(library_file("- func: fill(Tensor out, float value) -> ()")).diagnostics
+    assert (warning.severity, warning.code) == ("warning", "void-without-writes")
+
+
 def test_a_profile_can_add_keys_and_spare_operators(tree_file, tmp_path):
     (tmp_path / "mine.toml").write_text('dispatch_keys = ["NPU"]\nexempt.no-tensor-result = ["f"]')
     path = tree_file("- func: f(Tensor x) -> int\n  dispatch: {NPU: f}")

@@ -34,7 +34,7 @@ class Declarations:
         self._context = context
         self._schema = str(operator.schema)
         self._comment = cpp_comment(f"{operator.namespace}::{self._schema}")
-        self._struct = f"{context.cpp_namespace}::_ops::{operator.name.identifier}"
+        self._struct = f"::{context.cpp_namespace}::_ops::{operator.name.identifier}"
         # PyTorch writes the public function by hand, on top of this one.
         self._prefix = "__dispatch_" if operator.manual_cpp_binding else ""
         self._calls = [call_arguments(each.signature, self.dispatcher) for each in self.api]

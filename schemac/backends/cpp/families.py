@@ -41,7 +41,7 @@ def _in_namespace(name: str, text: str) -> str:
     return f"namespace {name} {{\n\n{text}\n\n}} // namespace {name}"
 
 
-class Family:
+class HeaderFamily:
     """`whole` and `part` name outputs in the profile. Without a part, all goes into the whole."""
 
     def __init__(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from schemac import ir
 from schemac.backends.cpp.declarations import Declarations
-from schemac.backends.cpp.families import Blocks, Body, Family, Operators
+from schemac.backends.cpp.families import Blocks, Body, HeaderFamily, Operators
 from schemac.context import Context
 from schemac.lowering.cpp_literals import include
 from schemac.lowering.names import CPP_ALTERNATIVE_TOKENS
@@ -19,9 +19,14 @@ class Headers:
         self._context = context
         self._outputs = context.profile.outputs
         self._is_split = context.per_operator_headers
-        self._keys = [key for key in context.profile.api_keys if key not in context.disabled_keys]
+        self._keys = [
+            key for key in context.profile.api_keys if key not in context.disabled_keys and "key_entry" in self._outputs
+        ]
+        self._type_headers = (
+            context.header_lines if library.headers and any(map(_has_users_types, library.operators)) else ""
+        )
         self._families = [
-            Family("redispatch", None, _each(Declarations.redispatch_functions), context, self._needs_operators),
+            HeaderFamily("redispatch", None, _each(Declarations.redispatch_functions), context, self._needs_operators),
             self._family("functions", "function", _each(Declarations.functions), self._needs_operators),
             *self._operator_families(),
             self._family("metas", "meta", _meta_classes),
@@ -67,21 +72,29 @@ class Headers:
         spell: Callable[[Operators], Blocks | None],
         needs: Callable[[str, Operators], str] = lambda root, operators: "",
         **values: str,
-    ) -> Family:
-        return Family(whole, part if self._is_split else None, spell, self._context, needs, **values)
+    ) -> HeaderFamily:
+        return HeaderFamily(
+            whole,
+            part if self._is_split else None,
+            spell,
+            self._context,
+            needs,
+            type_headers=self._type_headers,
+            **values,
+        )
 
-    def _operator_families(self) -> list[Family]:
+    def _operator_families(self) -> list[HeaderFamily]:
         """Tensor's own header takes in only the operators that are its methods."""
         if self._is_split or "tensor" not in self._outputs:
             return [self._family("operators", "operator", _each(Declarations.ops_struct))]
         others = _each(lambda each: "" if each.is_method else each.ops_struct())
         methods = _each(lambda each: each.ops_struct() if each.is_method else "")
         return [
-            Family("operators", None, others, self._context, lambda *_: self._include("method_operators")),
-            Family("method_operators", None, methods, self._context),
+            HeaderFamily("operators", None, others, self._context, lambda *_: self._include("method_operators")),
+            HeaderFamily("method_operators", None, methods, self._context),
         ]
 
-    def _key_family(self, key: str) -> Family:
+    def _key_family(self, key: str) -> HeaderFamily:
         namespace = f"{self._context.cpp_namespace}::{key.lower()}"
 
         def spell(operators: Operators) -> Blocks | None:
@@ -107,6 +120,12 @@ class Headers:
 
     def _include(self, output: str, **values: str) -> str:
         return include(self._context.path_of(output, **values))
+
+
+def _has_users_types(operator: ir.Operator) -> bool:
+    """Only then do the headers include the user's, which slow down all that includes them."""
+    has_class = "." in operator.result_shape or any("." in each.type.text for each in operator.schema.arguments)
+    return has_class or operator.structured_inherits not in (None, "TensorIteratorBase")
 
 
 def _each(spell: Callable[[Declarations], str]) -> Callable[[Operators], Blocks]:

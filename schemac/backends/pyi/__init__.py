@@ -109,10 +109,10 @@ def _definitions(library: ir.Library, context: Context) -> tuple[dict[str, Defin
 def _as_stub_package(files: Mapping[str, str], torch: Path, context: Context) -> dict[str, str]:
     """Stub packages (PEP 561). PyTorch's is partial: checkers take its modules, and all others from PyTorch."""
     files = dict(files)
-    if "torch/_C/__init__.pyi" in files:  # pyright looks for a package's modules only beside its `__init__`
-        for path in sorted(torch.glob("_C/**/*.pyi")):
-            if (name := f"torch/{path.relative_to(torch).as_posix()}") not in files:
-                files[name] = _read(path, context)
+    # pyright sees none of PyTorch's own stubs that this package lacks. A library's files must not replace ours.
+    for path in sorted(torch.glob("**/*.pyi")) if context.tree.torch else ():
+        if (name := f"torch/{path.relative_to(torch).as_posix()}") not in files:
+            files[name] = _read(path, context)
     files["torch/py.typed"] = "partial\n"
     return {_in_stub_package(path): text for path, text in files.items()}
 

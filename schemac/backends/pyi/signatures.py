@@ -55,25 +55,33 @@ class Signatures:
         usual, respelled = [], []
         head = f"def {function.name}({'self' * function.is_method}"
         takes_numbers = function.name in self._profile.python_numbers_as_tensors
+        is_overloaded = len(function.overloads) > 1
         for overload, result in zip(function.overloads, returns, strict=True):
-            own, others = self._parameter_lists(overload, takes_numbers)
+            own, others = self._parameter_lists(overload, takes_numbers, is_overloaded)
             usual += [f"{head}{each}) -> {result}: ..." for each in own]
             respelled += [f"{head}{each}) -> {result}: ..." for each in others]
         is_operator = function.overloads[0].operator.name.is_dunder  # `x & y` has no keywords
         return list(dict.fromkeys(usual if is_operator else usual + respelled))
 
-    def _parameter_lists(self, overload: ir.Overload, takes_numbers: bool) -> tuple[list[str], list[str]]:
+    def _parameter_lists(
+        self, overload: ir.Overload, takes_numbers: bool, is_overloaded: bool
+    ) -> tuple[list[str], list[str]]:
         """Most functions take the same as some other, so these are remembered."""
         operator, outs = overload.operator, overload.outs
         shape = (overload.deprecation or operator).call_shape
         options = [each.text for each in (*outs, *operator.option_keywords)]
-        key = (shape, overload.is_method, takes_numbers, overload.out is None, *options)
+        key = (shape, overload.is_method, takes_numbers, is_overloaded, overload.out is None, *options)
         if key not in self._known:
             lower = self._parameters.lower
             positional = lower(overload.positional, takes_numbers)
             out = [_out(overload)] if overload.out else lower(outs)
             keywords = lower(overload.keywords) + out + lower(operator.option_keywords)
-            forms = list(_spellings(positional, keywords, self._profile.python_keyword_aliases))
+            # Rare names must not make overloads of a lone signature: mypy cannot call a table of such functions.
+            aliases = {
+                **self._profile.python_keyword_aliases,
+                **(self._profile.python_rare_aliases if is_overloaded else {}),
+            }
+            forms = list(_spellings(positional, keywords, aliases))
             own, others = [join(*forms[0])], [join(*form) for form in forms[1:]]
             if self._profile.python_arg_parser and _takes_varargs(overload):
                 own.append(_join_varargs(positional[0], forms[0][1]))

@@ -29,8 +29,12 @@ _GETTERS = TypeTable(
         "int[]": "intlist",
         "SymInt[]": "symintlist",
         "float[]": "doublelist",
-        "T?": "{T}Optional",
     }
+    | dict.fromkeys(
+        (f"{name}?" for name in ("Scalar", "ScalarType", "Layout", "Device", "MemoryFormat", "int", "DeviceIndex")),
+        "{T}Optional",
+    )
+    | dict.fromkeys(("SymInt?", "float?", "bool?", "str?", "int[]?", "SymInt[]?", "float[]?"), "{T}Optional")
 )
 _GETTERS_WITHOUT_SYMINT = _GETTERS.layer({"SymInt": "toInt64", "SymInt[]": "intlist"})
 _DEFAULT_DEVICE = "torch::tensors::get_default_device()"

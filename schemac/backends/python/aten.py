@@ -41,7 +41,7 @@ def _bind(library: ir.Library, context: Context) -> dict[str, list[Binding]]:
         try:
             modules[_METHODS if function.is_method else function.module].append(bindings.of_function(function))
         except UnsupportedType as error:
-            message = f"PyTorch's argument parser cannot read a `{error.type}`, which `{function.name}` takes"
+            message = f"PyTorch's bindings cannot convert the `{error.type}` of `{function.name}`"
             context.report(operator, "no-python-type", message, hint="a profile can list it under `python_skips`")
     return modules
 

@@ -7,11 +7,29 @@ from schemac.context import Context
 from schemac.lowering.cpp_literals import cpp_comment
 from schemac.lowering.names import binding_variable
 from schemac.lowering.python_parser import returns_its_list
+from schemac.lowering.tables import UnsupportedType
 from schemac.templates import indented
 
 PREAMBLE = """\
 // In `(NoGil(), call)`, the GIL is released before the call and taken again at the end of the statement.
 using NoGil = pybind11::gil_scoped_release;"""
+# What PyTorch's `wrap` makes a Python object of.
+_WRAPPED = frozenset(
+    {
+        "Tensor",
+        "Tensor[]",
+        "Scalar",
+        "int",
+        "SymInt",
+        "float",
+        "bool",
+        "int[]",
+        "ScalarType",
+        "Layout",
+        "QScheme",
+        "Stream",
+    }
+)
 _INITIALIZE_DEVICE = "torch::utils::maybe_initialize_device(options);"
 
 
@@ -50,6 +68,9 @@ class Calls:
 
     def _call(self, operator: ir.Operator, deprecation: ir.Deprecation | None, grad_index: int | None) -> list[str]:
         schema = operator.schema
+        for result in schema.returns:
+            if result.type.text not in _WRAPPED:
+                raise UnsupportedType(result.type)
         comment = cpp_comment(f"{operator.namespace}::{operator.name.text}")
         call = f"(NoGil(), {self._expression(operator, deprecation)});"
         if not schema.returns:

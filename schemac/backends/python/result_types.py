@@ -40,7 +40,7 @@ def _distinct(library: ir.Library, context: Context) -> list[ir.Schema]:
     for function in library.python_functions:
         for overload in function.overloads:
             for operator in (overload.operator, overload.out):
-                if operator is None or len(operator.schema.returns) < 2 or not operator.schema.field_names:
+                if operator is None or not operator.schema.field_names:
                     continue
                 first = by_name.setdefault(operator.schema.cpp_name, operator)
                 if first.schema.field_names != operator.schema.field_names:

@@ -10,7 +10,7 @@ from schemac.passes.validation.defaults import default_mistake
 
 Mistake = tuple[str, str, str]  # code, message, hint
 _DICT_KEYS = frozenset({"int", "SymInt", "float", "complex", "bool", "str", "Tensor", "Device"})
-_CPP_SPELLINGS = {"double": "float", "int64_t": "int", "long": "int", "string": "str", "tensor": "Tensor"}
+_CPP_SPELLINGS = {"double": "float", "int64_t": "int", "long": "int", "string": "str", "tensor": "Tensor", "void": "()"}
 
 
 def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
@@ -24,7 +24,8 @@ def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
                     known_types[argument.annotated_type.text] = list(_annotation_mistakes(argument, context))
                 mistakes = known[argument.text] = [*known_types[argument.annotated_type.text], *_mistakes(argument)]
             for code, message, hint in mistakes:
-                context.report(operator, code, message, word=argument.name or argument.leaf, hint=hint)
+                word = argument.leaf if code == "unknown-type" else argument.name or argument.leaf
+                context.report(operator, code, message, word=word, hint=hint)
 
 
 def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
@@ -49,8 +50,7 @@ def _annotation_mistakes(argument: ir.Argument, context: Context) -> Iterator[Mi
 def _type_mistakes(type_: ir.Type, context: Context) -> Iterator[Mistake]:
     if isinstance(type_, ir.NamedType) and not type_.is_class and type_.name not in context.profile.types:
         hint = f"did you mean `{_CPP_SPELLINGS[type_.name]}`?" if type_.name in _CPP_SPELLINGS else ""
-        what = "would be a type variable" if type_.is_variable else "is a type"
-        yield "unknown-type", f"`{type_}` {what} that no operator here can have", hint
+        yield "unknown-type", f"an operator here cannot have the type `{type_}`", hint
     elif isinstance(type_, ir.GenericType):
         yield "aten-type", f"ATen's operators cannot have the type `{type_}`", ""
         if type_.name == "Dict" and type_.parameters[0].text not in _DICT_KEYS:

@@ -11,6 +11,7 @@ _TYPES_OF_VALUE: dict[type, tuple[str, ...]] = {
     bool: ("bool", "SymBool", "Scalar"),
     int: (*_INTEGERS, "float", "Scalar", "ScalarType", "Layout", "MemoryFormat"),
     float: ("float", "Scalar"),
+    complex: ("complex", "Scalar"),
     str: ("str", "Device", "Dimname"),
 }
 _LIST_ELEMENTS = (*_INTEGERS, "float", "bool", "ScalarType")
@@ -21,13 +22,13 @@ def default_mistake(type_: ir.Type, default: ir.Default) -> tuple[str, str] | No
     value = default.value
     if value is None:
         is_optional = isinstance(type_, ir.OptionalType)
-        return None if is_optional else (f"is None, which is not a `{type_}`", f"did you mean `{type_}?`?")
+        return None if is_optional else (f"is None, which does not fit `{type_}`", f"did you mean `{type_}?`?")
     if _is_misread(default):
         return "is a number that PyTorch misreads", "write it in decimal, with a small `e` for an exponent"
     if isinstance(type_, ir.OptionalType) and isinstance(type_.element, ir.ListType):
-        return "can only be None, as PyTorch reads no other for an optional list", ""
+        return "can only be None, as PyTorch makes no list of it for an optional list", ""
     if not _fits(type_.element if isinstance(type_, ir.OptionalType) else type_, value):
-        return f"is `{default.text}`, which is not a `{type_}`", ""
+        return f"is `{default.text}`, which does not fit `{type_}`", ""
     return None
 
 

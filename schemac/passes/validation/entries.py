@@ -7,6 +7,9 @@ from schemac.context import Context
 def check_variants(operator: ir.Operator, context: Context) -> None:
     if "method" not in operator.variants:
         return
+    if context.profile.enforces("library-method", operator):
+        context.report(operator, "library-method", "a library cannot add methods to Tensor", "variants", word="method")
+        return
     self = operator.schema.self_argument
     if operator.schema.outs:
         context.report(operator, "bad-method", "an out variant cannot be a method", "variants", word="method")
@@ -14,8 +17,6 @@ def check_variants(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "bad-method", "a method needs `Tensor self`", "variants", word="method")
     if operator.python_module:
         context.report(operator, "bad-method", "a method cannot be in a module", "python_module")
-    message = "a library cannot add methods to Tensor"
-    context.report(operator, "library-method", message, "variants", word="method")
 
 
 def check_cpp_keys(operator: ir.Operator, context: Context) -> None:
@@ -48,4 +49,11 @@ def check_seeded(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "seeded-tag", f"`{name}` seems to draw random numbers", hint=hint)
 
 
-RULES = (check_variants, check_cpp_keys, check_device_check, check_seeded)
+def check_formula(operator: ir.Operator, context: Context) -> None:
+    if operator.elementwise:
+        message = f"no kernel is generated from the formula of `{operator.name}`"
+        hint = "write it as a C++ template under `ufunc_inner_loop`"
+        context.report(operator, "formula-ignored", message, "elementwise", hint=hint, severity="warning")
+
+
+RULES = (check_formula, check_variants, check_cpp_keys, check_device_check, check_seeded)

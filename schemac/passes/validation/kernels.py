@@ -13,13 +13,13 @@ def check_kernels(operator: ir.Operator, context: Context) -> None:
         if kernel.is_implied:
             continue
         if kernel.key not in known:
-            hint = did_you_mean(kernel.key, known) or "a profile can add it to `dispatch_keys`"
+            hint = did_you_mean(kernel.key.replace("GPU", "CUDA"), known) or "a profile can add it to `dispatch_keys`"
             _report(operator, kernel, "unknown-dispatch-key", f"unknown dispatch key `{kernel.key}`", hint, context)
         if kernel.takes_symint and not operator.schema.takes("SymInt"):
             message = f"`{kernel.name}` is named for SymInt, but the operator takes none"
             _report(operator, kernel, "symint-kernel", message, "", context)
-        if kernel.name in CPP_KEYWORDS:
-            _report(operator, kernel, "reserved-name", f"`{kernel.name}` is a C++ keyword", "", context)
+        if kernel.name in CPP_KEYWORDS or (kernel.namespace and CPP_KEYWORDS & set(kernel.namespace.split("::"))):
+            _report(operator, kernel, "reserved-name", "a C++ keyword cannot name a kernel", "", context)
         if kernel.namespace != operator.kernels[0].namespace or kernel.namespace.count("::") > 2:
             message = "an operator's kernels share one namespace, of at most three levels"
             _report(operator, kernel, "kernel-namespaces", message, "", context)
@@ -52,7 +52,7 @@ def check_table(operator: ir.Operator, context: Context) -> None:
         if is_factory or context.profile.matches("like", operator.name.name):
             message = "a factory must reach __torch_dispatch__ whole, so it cannot be an implicit composite"
             context.report(operator, "factory-dispatch", message, hint="dispatch it to CompositeExplicitAutograd")
-    elif not (kernel.takes_symint or operator.structured_delegate):
+    elif kernel.name == operator.schema.cpp_name or not (kernel.takes_symint or operator.structured_delegate):
         hint = f"name the kernel `{operator.schema.cpp_name}` and leave `dispatch` out"
         context.report(operator, "needless-dispatch", f"{IMPLICIT} alone is the default", "dispatch", hint=hint)
 

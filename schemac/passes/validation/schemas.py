@@ -5,9 +5,17 @@ import keyword
 from schemac import ir
 from schemac.context import Context
 from schemac.ir.schema import FUNCTIONAL_SUFFIX, SCRATCH_PREFIX
-from schemac.lowering.names import CPP_KEYWORDS, SCHEMA_KEYWORDS, TAKEN_BY_GENERATED_CODE, TAKEN_IN_CPP, cpp_parameter
+from schemac.lowering.names import (
+    CPP_KEYWORDS,
+    SCHEMA_KEYWORDS,
+    TAKEN_BY_GENERATED_CODE,
+    TAKEN_IN_CPP,
+    cpp_parameter,
+    python_parameter,
+)
 
 _RESERVED = CPP_KEYWORDS | SCHEMA_KEYWORDS | TAKEN_BY_GENERATED_CODE | frozenset(keyword.kwlist)
+_RENAMED = TAKEN_IN_CPP | frozenset(keyword.kwlist)
 
 
 def check_name(operator: ir.Operator, context: Context) -> None:
@@ -30,8 +38,10 @@ def check_name(operator: ir.Operator, context: Context) -> None:
 def check_argument_names(operator: ir.Operator, context: Context) -> None:
     schema = operator.schema
     names = [each.name for each in schema.arguments]
-    if not TAKEN_IN_CPP.isdisjoint(names):
-        names = list(map(cpp_parameter, names))
+    if not _RENAMED.isdisjoint(names):
+        names = [python_parameter(cpp_parameter(name)) for name in names]
+    if "self" in names and context.profile.python_self in names and not context.profile.skips_python(operator):
+        names[names.index("self")] = context.profile.python_self
     if operator.tensor_options:
         names += ["options", "requires_grad"]
     if len(set(names)) < len(names):
@@ -79,7 +89,10 @@ def _check_return_names(operator: ir.Operator, context: Context) -> None:
 def _check_aliased_return(result: ir.Argument, operator: ir.Operator, context: Context) -> None:
     schema = operator.schema
     sources = [each for each in schema.arguments if each.aliases(result)]
-    if len(sources) > 1:
+    if result.alias and not result.alias.sets:
+        hint = "write `Tensor(a!)` on both the argument and the return"
+        context.report(operator, "bad-type", "a bare `!` on a return says nothing of what is returned", hint=hint)
+    elif len(sources) > 1:
         message = f"a return aliases both `{sources[0].name}` and `{sources[1].name}`"
         context.report(operator, "mutable-return", message, word=sources[1].name)
     elif not result.is_mutable:
@@ -94,6 +107,9 @@ def _check_aliased_return(result: ir.Argument, operator: ir.Operator, context: C
 def check_outs(operator: ir.Operator, context: Context) -> None:
     schema = operator.schema
     if not schema.outs:
+        if schema.written and (keywords := [each for each in schema.keyword_only if each.is_mutable]):
+            message = "a mutable keyword is an out argument: it has no default, and no other tensor is returned"
+            context.report(operator, "out-return", message, word=keywords[0].name)
         return
     if schema.name.is_inplace:
         context.report(operator, "inplace-self", "an in-place operator cannot have out arguments")
@@ -102,7 +118,7 @@ def check_outs(operator: ir.Operator, context: Context) -> None:
             context.report(operator, "out-return", "with an out argument that is not a plain Tensor, return `()`")
     else:
         outs = [out for out in schema.outs if not out.name.startswith(SCRATCH_PREFIX)]
-        if len(outs) != len(schema.returns) or not all(map(ir.Argument.aliases, outs, schema.returns)):
+        if len(outs) != len(schema.returns) or not all(map(ir.Argument.aliases, schema.outs, schema.returns)):
             hint = f"write `-> ({', '.join(out.annotated_type.text for out in outs)})`"
             context.report(operator, "out-return", "an out variant returns its out arguments, in order", hint=hint)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import did_you_mean
+from schemac.ir.defaults import DTYPE_CONSTANTS
 from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED
 
 _LOOPS = "ufunc_inner_loop"
@@ -113,7 +114,7 @@ def _check_loops(operator: ir.Operator, context: Context) -> None:
     tensor_count = sum(each.leaf == "Tensor" for each in operator.schema.inputs)
     for loop in operator.ufunc_loops:
         for dtype in [each for each in loop.dtypes if each not in known]:
-            hint = did_you_mean(dtype, known)
+            hint = did_you_mean(DTYPE_CONSTANTS.get(dtype, dtype), known)
             context.report(
                 operator, "unknown-dtype", f"unknown dtype `{dtype}`", _LOOPS, loop.key, word=dtype, hint=hint
             )

@@ -3,7 +3,7 @@
 #include <ATen/UfuncCPU_add.cpp>
 #undef TORCH_ASSERT_NO_OPERATORS
 
-#include <schemac/functional.h>
+#include <schemac/structured.h>
 #include <torch/library.h>
 
 namespace at::native {
@@ -14,6 +14,9 @@ REGISTER_ARCH_DISPATCH(add_stub, AVX512, nullptr)
 
 TORCH_LIBRARY(generated, m) {
   m.def("add", [](const at::Tensor& a, const at::Tensor& b, const at::Scalar& alpha) {
-    return schemac::call_functional<at::native::structured_ufunc_add_CPU>(a, b, alpha);
+    schemac::Structured<at::native::structured_ufunc_add_CPU, 1> op("add");
+    op.meta(a, b, alpha);
+    op.impl(a, b, alpha, op.target(0));
+    return op.take(0);
   });
 }

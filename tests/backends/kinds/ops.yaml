@@ -14,3 +14,4 @@ operators:
     dispatch:
       CPU, Meta: other::shift_kernel
     autogen: shift.out, shift_
+  - func: kinds(Tensor x, SymInt[][] sizes, Scalar by=2j) -> Tensor

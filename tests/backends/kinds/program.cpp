@@ -1,11 +1,12 @@
-// Implements the kernels of ops.yaml, registers them, and calls them through the generated functions.
+// Implements the kernels of ops.yaml, and calls them through the generated functions.
 // The dispatcher refuses a kernel whose C++ signature does not match its schema.
 
 #include <ATen/ATen.h>
 #include <kinds/Functions.h>
 #include <kinds/NativeFunctions.h>
 #include <kinds/RedispatchFunctions.h>
-#include <torch/library.h>
+
+#include <kinds/Register.cpp>
 
 #include <iostream>
 
@@ -44,18 +45,8 @@ at::Tensor other::native::shift_kernel(const at::Tensor& x, int64_t by) {
   return x + by;
 }
 
-TORCH_LIBRARY(kinds, m) {
-  m.def(kinds::_ops::write::schema_str, kinds::native::write);
-  m.def(kinds::_ops::pair::schema_str, kinds::native::pair);
-  m.def(kinds::_ops::filled::schema_str, kinds::native::filled_symint);
-  m.def(kinds::_ops::describe::schema_str, kinds::native::describe);
-  m.def(kinds::_ops::nested::schema_str, kinds::native::nested);
-  m.def(kinds::_ops::shift::schema_str, [](const at::Tensor& x, c10::SymInt by) {
-    return other::native::shift_kernel(x, by.expect_int());
-  });
-  m.def(kinds::_ops::shift_out::schema_str, [](const at::Tensor& x, c10::SymInt by, at::Tensor& out) -> at::Tensor& {
-    return out.copy_(kinds::shift_symint(x, by));
-  });
+at::Tensor kinds::native::kinds(const at::Tensor& x, at::ArrayRef<std::vector<c10::SymInt>> sizes, const at::Scalar& by) {
+  return x.reshape_symint(sizes[0]) * by;
 }
 
 #define SHOW(condition) std::cout << ((condition) ? "ok " : "FAILED ") << #condition << "\n"
@@ -73,6 +64,8 @@ int main() {
   SHOW(kinds::filled({2}, 1, at::kDouble).dtype() == at::kDouble);
   SHOW(kinds::shift(x).equal(x + 1) && kinds::shift_out(out, x, 4).equal(x + 4));
   SHOW(kinds::redispatch::shift(c10::DispatchKeySet(c10::DispatchKey::CPU), x, 2).equal(x + 2));
+
+  SHOW(kinds::kinds(x, {{c10::SymInt(2), c10::SymInt(1)}}).is_complex());
 
   c10::Dict<std::string, int64_t> counts;
   counts.insert("a", 5);

@@ -75,6 +75,9 @@ def which(dtype, size=67):
 
 def cpu_loop_keys():
     assert [which(dtype) for dtype in (torch.float32, torch.int32, torch.int64)] == [[1], [2], [3]]
+    assert which(torch.int16) == [2]
+    with pytest.raises(NotImplementedError):
+        which(torch.int8)
     assert which(torch.float64, 64) == [4]
     assert which(torch.float64) == [3, 4]
 
@@ -84,8 +87,10 @@ def cuda_loop_keys():
     a, number = random(9, dtype=torch.float64), torch.tensor(1.0, dtype=torch.float64)
     assert ops.which(a, number).unique().tolist() == [6]
     assert ops.which(number, a).unique().tolist() == [1]
-    with pytest.raises(NotImplementedError):
-        which(torch.int64)
+    assert which(torch.int8) == [2]
+    for dtype in (torch.int64, torch.int16):
+        with pytest.raises(NotImplementedError):
+            which(dtype)
 
 
 for name in names:

@@ -19,6 +19,8 @@ operators:
     ufunc_inner_loop:
       Generic: one (Float, Double)
       ScalarOnly: two (Int)
+      CPU: two (Short)
+      CUDA: two (Char)
       CPUScalar: three (Double, Long)
       CPUVector: four (Double)
       CUDAFunctor: Five (Double)
