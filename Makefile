@@ -25,6 +25,7 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m benches.compiler
 	$(BIN)/python -m benches.ufunc
+	$(BIN)/python -m benches.library
 
 clean:
 	rm -rf .venv .venv-demo build

@@ -33,5 +33,5 @@ def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("ops.yaml").write_text(re.search(r"```yaml\n(.*?)```", readme, re.S)[1])
     for code in re.findall(r"```python\n(.*?)```", readme + api, re.S):
-        exec(code, {"schemac": schemac, "attrs": attrs})
+        exec(code, {"schemac": schemac})
     assert Path("build/fused/UfuncCUDA_blend.cu").exists()

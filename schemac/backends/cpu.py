@@ -30,12 +30,10 @@ class Cpu:
 
 
 def _stub_file(ufunc: LoweredUfunc, context: Context) -> File:
-    classes = ufunc.classes("CPU")
-    if ufunc.ir.group.has_generated_meta:
-        classes["meta"] += f"\n\n{_meta_function(ufunc)}"
+    meta_function = _meta_function(ufunc) if ufunc.ir.group.has_generated_meta else ""
     impl = ufunc.define_impl("CPU", ufunc.stub, "device_type()", "*this")
     body = f"{ufunc.declare_stub()}\n{ufunc.define_stub()}\n\n{impl}"
-    return context.render("ufunc_stub", name=ufunc.name, body=body, **classes)
+    return context.render("ufunc_stub", name=ufunc.name, body=body, meta_function=meta_function, **ufunc.classes("CPU"))
 
 
 def _meta_function(ufunc: LoweredUfunc) -> str:

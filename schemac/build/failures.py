@@ -21,7 +21,16 @@ def compiler_error(log: str, generated: Generated) -> CompileError:
     cause = first[5].partition(": ")[2] if first else output.partition("\n")[0]
     shown = "\n      ".join(output.splitlines()[:_SHOWN_LINES])
     place = _users_place([*filter(None, [first]), *messages], generated)
-    return CompileError(Diagnostic("build-failed", cause, place, f"the compiler said:\n      {shown}"))
+    hint = f"{_declared_as(cause, generated)}the compiler said:\n      {shown}"
+    return CompileError(Diagnostic("build-failed", cause, place, hint))
+
+
+def _declared_as(cause: str, generated: Generated) -> str:
+    """The usual mistake is a kernel whose parameters are not quite those that its schema gives."""
+    name = re.search(r"native::(\w+)\(", cause)
+    header = generated.result.files.get(f"{generated.result.library.name}/NativeFunctions.h", "")
+    declaration = name and re.search(rf"^\w+ (.* {name[1]}\(.*\));", header, re.MULTILINE)
+    return f"by its schema, the kernel is `{declaration[1]}`\n    " if declaration else ""
 
 
 def _users_place(messages: list[re.Match[str]], generated: Generated) -> Location:

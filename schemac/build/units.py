@@ -43,7 +43,8 @@ def generate(
     _check_exist([*own, *(library.folder / path for path in library.headers)], source)
     name, ufuncs = library.name, [ufunc.name for ufunc in library.ufuncs]
     joined = {"module.cpp": [f"{name}/Bindings.cpp", f"{name}/Register.cpp"]}
-    units = [Unit(folder / "module.cpp"), *map(Unit, own)]
+    # With this flag, ATen's helpers include only the operators that they use.
+    units = [Unit(folder / "module.cpp", ["-DAT_PER_OPERATOR_HEADERS"]), *map(Unit, own)]
     # Of the copies of an inline function the linker takes the first, so the most portable code comes first.
     for capability in capabilities:
         kinds = ["UfuncCPU", "UfuncCPUKernel"] if capability == capabilities[0] else ["UfuncCPUKernel"]

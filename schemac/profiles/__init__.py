@@ -63,6 +63,7 @@ class Profile:
     cpp_return_types: Mapping[str, str]
     cpp_repeats_list_defaults: bool
     cpp_kernels_have_defaults: bool
+    cpp_declares_generated_kernels: bool
     cpp_inline_calls: bool
     cpp_stub_prefix: str
     per_operator_headers: bool

@@ -117,6 +117,7 @@ for dtype in [torch.bool, *integers, *floats]:
 @needs_avx2
 def test_pytorchs_add_is_bit_identical(aten_sources):
     flags = [f"-I{aten_sources}", f"-I{HERE / 'aten'}", f"-I{SUPPORT_HEADERS}", *toolchain.STUB_SLOTS]
+    flags.append("-DAT_PER_OPERATOR_HEADERS")
     kernel = toolchain.compile_object(aten_sources / "ATen/UfuncCPUKernel_add.cpp", "-O2", *flags, *toolchain.AVX2)
     # -Bsymbolic, or libtorch's own stub and kernel would be the ones to run.
     library = toolchain.link(aten_sources / "add.so", *flags, HERE / "aten/add.cpp", kernel, flags=["-Wl,-Bsymbolic"])

@@ -114,6 +114,8 @@ class Declarations:
     def kernels(self) -> list[tuple[str, str]]:
         """Each kernel's namespace and declaration. One that serves several keys comes once."""
         context = self._context
+        if self.operator.is_generated and not context.profile.cpp_declares_generated_kernels:
+            return []
         enabled = [each for each in self.operator.kernels if each.key not in context.disabled_keys]
         distinct = {(each.namespace, each.name, each.is_structured): each for each in enabled}.values()
         return [(f"{each.namespace or context.cpp_namespace}::native", self._kernel(each)) for each in distinct]

@@ -1,0 +1,82 @@
+"""The example as a wheel and as a CMake project, and the tutorial that walks through it."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import toolchain
+
+pytestmark = pytest.mark.slow
+TUTORIAL = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+WITHOUT_SCHEMAC = """
+import sys
+sys.modules["schemac"] = None
+import fused, torch
+a, b = torch.randn(2, 5, 100)
+torch.testing.assert_close(fused.blend(a, b, weight=0.25), a.lerp(b, 0.25))
+torch.testing.assert_close(fused.softcap(a.bfloat16(), 2), (2 * (a.bfloat16().float() / 2).tanh()).bfloat16())
+torch.testing.assert_close(fused.moments(a).variance, a.var(1, correction=0))
+torch.library.opcheck(torch.ops.fused.rms_norm.default, (a.requires_grad_(), b[0]), test_utils="test_faketensor")
+print(fused.__file__)
+"""
+
+
+def blocks(language, section=""):
+    text = TUTORIAL[TUTORIAL.index(section) :]
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+@pytest.fixture
+def folder(example, tmp_path):
+    return shutil.copytree(example.parent, tmp_path / "fused", ignore=shutil.ignore_patterns("*.pyi", "build", "dist"))
+
+
+@pytest.fixture(autouse=True)
+def activated(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def shell(commands, folder):
+    return toolchain.run("sh", "-ec", commands, cwd=folder)
+
+
+def test_the_tutorial_quotes_the_example(example):
+    sources = "".join(path.read_text() for path in example.parent.iterdir() if path.is_file())
+    quotes = blocks("yaml") + blocks("cpp") + blocks("py") + blocks("cmake")
+    assert len(quotes) > 6
+    assert [quote for quote in quotes if quote not in sources] == []
+
+
+def test_the_tutorial_runs_and_its_stub_is_found(folder, tmp_path):
+    (folder / "tour.py").write_text("\n".join(blocks("python")))
+    shell(f"SCHEMAC_CACHE='{tmp_path}/cache' python tour.py", folder)
+    (folder / "typed.py").write_text("import fused, torch\nfused.moments(torch.ones(1, 1)).mean\nfused.blend('a')\n")
+    for checker in ("mypy", "pyright"):
+        found = subprocess.run([sys.executable, "-m", checker, "typed.py"], cwd=folder, capture_output=True, text=True)
+        assert set(re.findall(r"typed.py:(\d+).*error", found.stdout)) == {"3"}, found.stdout
+
+
+def test_a_wheel_runs_without_schemac_on_any_processor(folder, tmp_path):
+    shell(blocks("sh", "## Shipping")[0], folder)
+    [wheel] = (folder / "dist").glob("*.whl")
+    shell(f"python -m pip install --no-deps --no-index --target site '{wheel}'", tmp_path)
+    package = tmp_path / "site/fused"
+    assert {"__init__.pyi", "py.typed"} <= {path.name for path in package.iterdir()}
+    for capability in ("default", "avx2", "avx512"):
+        found = toolchain.run_python(WITHOUT_SCHEMAC, PYTHONPATH=str(package.parent), ATEN_CPU_CAPABILITY=capability)
+        assert Path(found.strip()).parent == package
+    if platform.machine() == "x86_64":
+        code = toolchain.run("objdump", "-d", *package.glob("*.so"))
+        assert ("%ymm" in code, "%zmm" in code) == (True, True)
+
+
+def test_cmake_builds_a_package(folder):
+    shell(blocks("sh", "## Shipping")[1], folder)
+    found = toolchain.run_python(WITHOUT_SCHEMAC, PYTHONPATH=str(folder / "build"))
+    assert Path(found.strip()).parent == folder / "build/fused"

@@ -1,0 +1,79 @@
+#include <ATen/WrapDimUtils.h>
+#include <ATen/ops/arange.h>
+#include <zoo/NativeFunctions.h>
+
+namespace zoo {
+
+meta::structured_reverse::meta_return_ty meta::structured_reverse::meta(const at::Tensor& self, int64_t dim) {
+  const int64_t wrapped = at::maybe_wrap_dim(dim, self.dim());
+  set_output_contiguous(0, self.sizes(), self.options());
+  return precompute_out<>().set_wrapped(wrapped).set_inner(c10::multiply_integers(self.sizes().slice(wrapped + 1)));
+}
+
+// Right only if `out` is contiguous and is not `self`.
+void native::structured_reverse_cpu::impl(const at::Tensor& self, int64_t wrapped, int64_t inner, const at::Tensor& out) {
+  const at::Tensor dense = self.contiguous();
+  const int64_t length = self.size(wrapped);
+  for (int64_t index = 0; index < self.numel(); ++index) {
+    const int64_t place = index / inner % length;
+    out.mutable_data_ptr<float>()[index] = dense.const_data_ptr<float>()[index + (length - 1 - 2 * place) * inner];
+  }
+}
+
+void meta::structured_ends::meta(const at::Tensor& x) {
+  TORCH_CHECK(x.dim() == 2, "ends takes a matrix");
+  set_output(0, {x.sym_size(0)}, x.options());
+  set_output(1, {x.sym_size(0)}, x.options());
+}
+
+void native::structured_ends_cpu::impl(const at::Tensor& x, const at::Tensor& first, const at::Tensor& last) {
+  first.copy_(x.select(1, 0));
+  last.copy_(x.select(1, -1));
+}
+
+// Through raw pointers, as kernels in the field write, so that PyTorch sees nothing of it.
+void native::double_into_cpu(at::Tensor& out, const at::Tensor& x, const std::optional<at::Tensor>& calls) {
+  const at::Tensor dense = x.contiguous();
+  for (int64_t index = 0; index < x.numel(); ++index) {
+    out.mutable_data_ptr<float>()[index] = 2 * dense.const_data_ptr<float>()[index];
+  }
+  if (calls) {
+    *calls->mutable_data_ptr<int64_t>() += 1;
+  }
+}
+
+std::tuple<at::Tensor, at::Tensor> native::total(at::TensorList xs, const std::optional<at::Tensor>& bias) {
+  at::Tensor sum = bias ? *bias : xs[0].new_zeros({});
+  for (const at::Tensor& x : xs) {
+    sum = sum.add(x);
+  }
+  return {sum, sum.sum()};
+}
+
+at::Tensor native::ramp_symint(
+    c10::SymInt n, std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout, std::optional<at::Device> device,
+    std::optional<bool> pin_memory) {
+  return at::arange(n, dtype.value_or(at::kFloat), layout, device, pin_memory);
+}
+
+at::Tensor native::scale_by_tensor(const at::Tensor& x, const at::Tensor& by) {
+  return x.mul(by);
+}
+
+at::Tensor native::scale_by_scalar(const at::Tensor& x, const at::Scalar& by) {
+  return x.mul(by);
+}
+
+at::Tensor& native::bump_(at::Tensor& self, double by) {
+  return self.add_(by);
+}
+
+at::Tensor native::head(const at::Tensor& x) {
+  return x.select(0, 0);
+}
+
+at::Tensor native::cube(const at::Tensor& x, c10::string_view how, at::IntArrayRef) {
+  return how == "pow" ? x.pow(3) : x.mul(x).mul(x);
+}
+
+} // namespace zoo

@@ -1,0 +1,78 @@
+# Every kind and style of operator that a library can have.
+library: zoo
+headers: [kernels.h]
+sources: [kernels.cpp, device.cu]
+python: [fakes.py]
+operators:
+  - func: mix(Tensor a, Tensor b, *, Scalar k=2) -> Tensor
+    doc: |
+      Says "hello" \n with ''' and """.
+      Twice é.
+    ufunc_inner_loop:
+      Generic: mix (Floating, BFloat16)
+      CPU: mix (Long)
+    autogen: mix_, mix.out
+
+  # The function of schemac/math.h with the number `which`.
+  - func: math(Tensor x, Tensor y, int which) -> Tensor
+    ufunc_inner_loop: any_math (Floating)
+
+  - func: thread_of(Tensor x) -> Tensor
+    ufunc_inner_loop:
+      CPUScalar: thread_of (Float)
+
+  # Structured, with a `meta` that reads sizes as numbers.
+  - func: reverse(Tensor self, int dim=-1) -> Tensor
+    structured_delegate: reverse.out
+  - func: reverse_(Tensor(a!) self, int dim=-1) -> Tensor(a!)
+    structured_delegate: reverse.out
+  - func: reverse.out(Tensor self, int dim=-1, *, Tensor(a!) out) -> Tensor(a!)
+    structured: True
+    precomputed:
+      - dim -> int wrapped
+      - int inner
+    dispatch:
+      CPU: reverse_cpu
+
+  # Structured, with a `meta` that keeps sizes symbolic.
+  - func: ends.out(Tensor x, *, Tensor(a!) first, Tensor(b!) last) -> (Tensor(a!) first, Tensor(b!) last)
+    structured: True
+    dispatch:
+      CPU: ends_cpu
+    autogen: ends
+
+  - func: double_into(Tensor! out, Tensor x, Tensor!? calls=None) -> ()
+    dispatch:
+      CPU: double_into_cpu
+      CUDA: double_into_cuda
+
+  - func: total(Tensor[] xs, Tensor? bias=None) -> (Tensor, Tensor)
+    dispatch:
+      CPU, Meta: total
+
+  - func: ramp(SymInt n, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+    dispatch:
+      CPU, Meta: ramp_symint
+    autogen: ramp.out
+
+  - func: scale.Tensor(Tensor x, Tensor by) -> Tensor
+    dispatch:
+      CPU: scale_by_tensor
+  - func: scale.Scalar(Tensor x, Scalar by=3) -> Tensor
+    dispatch:
+      CPU: scale_by_scalar
+    autogen: scale.Scalar_out, scale_.Scalar
+
+  # Only the variant that writes is implemented.
+  - func: bump_(Tensor(a!) self, float by) -> Tensor(a!)
+    dispatch:
+      CPU, Meta: bump_
+    autogen: bump, bump.out
+
+  - func: head(Tensor(a) x) -> Tensor(a)
+    dispatch:
+      CompositeExplicitAutograd: head
+
+  # Made of other operators, so it has their derivative.
+  - func: cube(Tensor x, str how="pow", int[2] unused=1) -> Tensor
+    python_module: extra
