@@ -22,12 +22,11 @@ def main(arguments: list[str]) -> int:
 
 def _configure(source: Path, work: Path, destination: Path) -> None:
     """Writes the sources, the Python package, and `library.cmake`, which describes the units."""
-    from schemac.build.toolchain import Flags, Toolchain, portable_capabilities
+    from schemac.build.toolchain import Flags, portable_capabilities
     from schemac.build.units import generate
 
-    toolchain = Toolchain(Flags())
-    generated = generate(source, work, portable_capabilities(), toolchain.nvcc is not None, None)
-    library = generated.result.library
+    generated = generate(source, work, portable_capabilities(), Flags(), None)
+    library, toolchain = generated.result.library, generated.toolchain
     write_files(generated.package, destination / library.name)
     lines = [
         _set("name", [library.name]),
@@ -36,11 +35,11 @@ def _configure(source: Path, work: Path, destination: Path) -> None:
         _set("includes", generated.include_folders),
         _set("inputs", [source, *(library.folder / path for path in library.python)]),
         _set("cxx_flags", toolchain.cxx_flags),
-        _set("cuda_flags", toolchain.cuda_flags if toolchain.nvcc else []),
+        _set("cuda_flags", toolchain.cuda_flags),
         _set("link_flags", toolchain.link_flags),
     ]
     write_files({"library.cmake": "\n".join(lines) + "\n"}, work)
-    for warning in generated.result.diagnostics:
+    for warning in [*generated.result.diagnostics, *generated.notes]:
         print(warning, file=sys.stderr)
 
 

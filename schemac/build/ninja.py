@@ -12,20 +12,20 @@ from pathlib import Path
 import ninja
 
 from schemac.build import failures, fingerprints
-from schemac.build.toolchain import Toolchain, cxx
+from schemac.build.toolchain import cxx
 from schemac.build.units import EXTENSION, Generated, Unit
 
 Inputs = dict[str, str | None]
 _PROGRESS = "schemac: "
 
 
-def build_extension(generated: Generated, toolchain: Toolchain, folder: Path, lock: int, quiet: bool) -> Inputs | None:
+def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) -> Inputs | None:
     """Builds `folder / EXTENSION`. Returns the fingerprints of what was read, or None if some of it changed meanwhile.
 
     The compilers inherit `lock`. If this process is killed and they run on, no other build can start in `folder`.
     """
     objects = {f"{fingerprints.digest(unit)}.o": unit for unit in generated.units}
-    (folder / "build.ninja").write_text("\n".join(_rules(objects, generated, toolchain)) + "\n", encoding="utf-8")
+    (folder / "build.ninja").write_text("\n".join(_rules(objects, generated)) + "\n", encoding="utf-8")
     record = _discard_stale(objects, folder)
     started = time.time_ns()
     log = _run(folder, lock, quiet)
@@ -54,11 +54,12 @@ def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> dict[str, Input
     return record
 
 
-def _rules(objects: Mapping[str, Unit], generated: Generated, toolchain: Toolchain) -> Iterator[str]:
+def _rules(objects: Mapping[str, Unit], generated: Generated) -> Iterator[str]:
+    toolchain = generated.toolchain
     yield "rule run\n  command = $line\n  description = $what"
     includes = [f"-I{folder}" for folder in generated.include_folders]
     for name, unit in objects.items():
-        is_cuda = unit.source.suffix == ".cu" and toolchain.nvcc
+        is_cuda = unit.source.suffix == ".cu"
         compiler = [str(toolchain.nvcc), *toolchain.cuda_flags] if is_cuda else [*cxx(), *toolchain.cxx_flags]
         command = [*compiler, *includes, *unit.flags, "-MMD", "-MF", f"{name}.d", "-c", str(unit.source), "-o", name]
         yield _step(name, [], command, f"compiled {unit.source.name}")

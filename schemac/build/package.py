@@ -2,6 +2,7 @@
 
 import fcntl
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from schemac.build import fingerprints
 from schemac.build.ninja import Inputs, build_extension
-from schemac.build.toolchain import Flags, Toolchain
+from schemac.build.toolchain import Flags
 from schemac.build.units import EXTENSION, generate
 from schemac.diagnostics import CompileError, Diagnostic, Location
 
@@ -36,13 +37,14 @@ def build(
     source: Path, folder: Path, lock: int, capabilities: Sequence[str], flags: Flags, profile: Path | None, quiet: bool
 ) -> Built:
     """`folder` keeps the generated sources and the objects from one build to the next."""
-    toolchain = Toolchain(flags)
     for _ in range(_ATTEMPTS):
         before = fingerprints.of_files(filter(None, [source, profile]))
-        generated = generate(source, folder / "generated", capabilities, toolchain.nvcc is not None, profile)
+        generated = generate(source, folder / "generated", capabilities, flags, profile)
+        if not quiet:
+            sys.stderr.writelines(f"{note}\n" for note in generated.notes)
         library = generated.result.library
         before |= fingerprints.of_files(library.folder / path for path in library.python)
-        compiled = build_extension(generated, toolchain, folder, lock, quiet)
+        compiled = build_extension(generated, folder, lock, quiet)
         if compiled is not None and fingerprints.still_hold(before):
             files = {name: text.encode() for name, text in generated.package.items()}
             files[EXTENSION] = (folder / EXTENSION).read_bytes()

@@ -7,6 +7,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -65,34 +66,41 @@ def identity() -> list[object]:
 class Toolchain:
     """Asks PyTorch's extension tooling, which is too slow to import for a cached load."""
 
-    def __init__(self, flags: Flags) -> None:
+    def __init__(self, flags: Flags, wants_cuda: bool) -> None:
         from torch.utils import cpp_extension
 
-        cuda_home = cpp_extension.CUDA_HOME if torch.version.cuda else None
-        self.nvcc = f"{cuda_home}/bin/nvcc" if cuda_home else None
-        device = "cuda" if cuda_home else "cpu"
-        # As system headers, PyTorch's are left out of warnings and of the lists of what a file includes.
-        folders = [*cpp_extension.include_paths(device), sysconfig.get_path("include")]
-        shared = [
-            "-std=c++20",
-            "-O3",
-            "-DNDEBUG",
-            "-DSCHEMAC_PYTHON_MODULE",
-            *["-DSCHEMAC_WITH_CUDA"] * bool(cuda_home),
-        ]
-        shared += [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
-        shared += [word for folder in folders for word in ("-isystem", folder)]
+        self.why_no_cuda = _why_no_cuda(flags, cpp_extension.CUDA_HOME) if wants_cuda and torch.version.cuda else ""
+        with_cuda = bool(wants_cuda and torch.version.cuda and not self.why_no_cuda)
+        device = "cuda" if with_cuda else "cpu"
+        shared = ["-std=c++20", "-O3", "-DNDEBUG", "-DSCHEMAC_PYTHON_MODULE", *["-DSCHEMAC_WITH_CUDA"] * with_cuda]
+        shared.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}")
+        # As system headers, these are left out of warnings and of the lists of what a file includes.
+        for folder in [*cpp_extension.include_paths(device), sysconfig.get_path("include")]:
+            shared += ["-isystem", folder] * (folder != "/usr/include")  # naming that one breaks `#include_next`
         # at::parallel_for is inline, and runs on one thread without OpenMP.
         threads = ["-fopenmp"] if torch.backends.openmp.is_available() and sys.platform == "linux" else []  # type: ignore[no-untyped-call]
-        self.cxx_flags = [*shared, "-fPIC", "-fvisibility=hidden", *threads, *flags.cxx]
-        self.cuda_flags = [
-            *shared,
-            "--expt-relaxed-constexpr",
-            "--extended-lambda",
-            "-Xcompiler=-fPIC,-fvisibility=hidden",
-        ]
-        if cuda_home:
+        host = ["-fPIC", "-fvisibility=hidden", *threads, *_nvidia_wheel_includes() * with_cuda]
+        self.cxx_flags = [*shared, *host, *flags.cxx]
+        self.nvcc = f"{cpp_extension.CUDA_HOME}/bin/nvcc" if with_cuda else None
+        self.cuda_flags = []
+        if with_cuda:
+            self.cuda_flags = [*shared, *cpp_extension.COMMON_NVCC_FLAGS, "--extended-lambda"]
+            self.cuda_flags += [f"-Xcompiler={flag}" for flag in host]
             self.cuda_flags += [*cpp_extension._get_cuda_arch_flags(list(flags.cuda)), *flags.cuda]
-        libraries = ["c10", "torch_cpu", "torch_python", *["c10_cuda", "torch_cuda", "cudart"] * bool(cuda_home)]
+        libraries = ["c10", "torch_cpu", "torch_python", *["c10_cuda", "torch_cuda", "cudart"] * with_cuda]
         self.link_flags = [f"-L{folder}" for folder in cpp_extension.library_paths(device)]
         self.link_flags += [*threads, *(f"-l{name}" for name in libraries), *flags.link]
+
+
+def _why_no_cuda(flags: Flags, cuda_home: str | None) -> str:
+    if not cuda_home or not os.path.exists(f"{cuda_home}/bin/nvcc"):
+        return "no CUDA toolkit was found; CUDA_HOME can name one"
+    names_gpus = os.environ.get("TORCH_CUDA_ARCH_LIST", "") not in ("", "native") or "arch" in "".join(flags.cuda)
+    if not names_gpus and not torch.cuda.device_count():
+        return "there is no GPU; TORCH_CUDA_ARCH_LIST can name those to build for"
+    return ""
+
+
+def _nvidia_wheel_includes() -> list[str]:
+    """ATen's CUDA headers include those of cuBLAS and others. A small toolkit lacks them, but pip has them."""
+    return [f"-idirafter{folder}" for folder in sorted(Path(torch.__file__).parent.parent.glob("nvidia/*/include"))]
