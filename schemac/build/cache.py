@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from schemac.build import fingerprints, toolchain
+from schemac.build import cuda, fingerprints, toolchain
 
 _BUILDS_KEPT = 8  # of one library
 
@@ -14,7 +14,6 @@ _BUILDS_KEPT = 8  # of one library
 class Entry(NamedTuple):
     name: str
     package: Path
-    inputs: dict[str, str | None]
     warnings: list[str]
 
 
@@ -30,26 +29,27 @@ class Cache:
     def find(self) -> Entry | None:
         for path in self._folder.glob("builds/*/record.json"):
             record = fingerprints.read_record(path)
-            if record and fingerprints.still_hold(record["inputs"]) and fingerprints.still_hold(record["outputs"]):
-                return Entry(record["name"], path.parent / record["name"], record["inputs"], record["warnings"])
+            is_whole = record and all(fingerprints.still_hold(record[each]) for each in ("inputs", "outputs"))
+            if is_whole and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
+                return Entry(record["name"], path.parent / record["name"], record["warnings"])
         return None
 
     def build(self, quiet: bool) -> Entry:
-        from schemac.build import package  # with the whole compiler
+        from schemac.build import package, units  # with the whole compiler
 
         with package.locked(self._folder) as lock:
             if entry := self.find():  # another process built it while this one waited
                 return entry
             if not quiet:
                 print(f"schemac: building {self._source}", file=sys.stderr, flush=True)
-            capabilities = toolchain.local_capabilities()
-            built = package.build(self._source, self._folder, lock, capabilities, self._flags, self._profile, quiet)
-            folder = self._folder / "builds" / fingerprints.digest(built.inputs)
+            job = units.Job(self._source, toolchain.local_capabilities(), self._flags, self._profile)
+            built = package.build(job, self._folder, lock, quiet)
+            folder = self._folder / "builds" / fingerprints.digest(built.inputs, built.gpus)
             package.write_package(built, folder / built.name)
-            outputs = fingerprints.of_files(folder / built.name / name for name in built.files)
+            record = built._asdict()
+            record["outputs"] = fingerprints.of_files(folder / built.name / name for name in record.pop("files"))
             # Written last: without it, a build that was cut short is never found.
-            record = {"name": built.name, "inputs": built.inputs, "outputs": outputs, "warnings": built.warnings}
             fingerprints.write_record(folder / "record.json", record)
             for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_BUILDS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
-        return Entry(built.name, folder / built.name, built.inputs, built.warnings)
+        return Entry(built.name, folder / built.name, built.warnings)

@@ -12,20 +12,31 @@ def main(arguments: list[str]) -> int:
     if not arguments:
         print(Path(__file__).parent.parent / "cmake")
         return 0
+    step, source, *others = arguments
     try:
-        _configure(*map(Path, arguments))
+        if step == "check":
+            _check(Path(source), Path(others[0]))
+        else:
+            _configure(Path(source), Path(others[0]), Path(others[1]), languages=others[2].split(";"))
     except CompileError as error:
         print(error, file=sys.stderr)
         return 1
     return 0
 
 
-def _configure(source: Path, work: Path, destination: Path) -> None:
-    """Writes the sources, the Python package, and `library.cmake`, which describes the units."""
-    from schemac.build.toolchain import Flags, portable_capabilities
-    from schemac.build.units import generate
+def _check(source: Path, extension: Path) -> None:
+    from schemac.build.failures import check_kernels_exist
+    from schemac.compiler import analyze
 
-    generated = generate(source, work, portable_capabilities(), Flags(), None)
+    check_kernels_exist(extension, analyze(source))
+
+
+def _configure(source: Path, work: Path, destination: Path, languages: list[str]) -> None:
+    """Writes the sources, the Python package, and `library.cmake`, which describes the units."""
+    from schemac.build.toolchain import portable_capabilities
+    from schemac.build.units import Job, generate
+
+    generated = generate(Job(source, portable_capabilities(), allows_cuda="CUDA" in languages), work)
     library, toolchain = generated.result.library, generated.toolchain
     write_files(generated.package, destination / library.name)
     lines = [
@@ -39,7 +50,8 @@ def _configure(source: Path, work: Path, destination: Path) -> None:
         _set("link_flags", toolchain.link_flags),
     ]
     write_files({"library.cmake": "\n".join(lines) + "\n"}, work)
-    for warning in [*generated.result.diagnostics, *generated.notes]:
+    sys.stderr.write(generated.note)
+    for warning in generated.result.diagnostics:
         print(warning, file=sys.stderr)
 
 

@@ -15,7 +15,7 @@ _SHOWN_LINES = 40
 
 def compiler_error(log: str, generated: Generated) -> CompileError:
     # ninja repeats the failed command, which is of no use here.
-    output = re.sub(r"^FAILED: .*\n.*\n|^ninja: .*\n", "", log, flags=re.MULTILINE).strip()
+    output = re.sub(r"^FAILED: .*\n.*\n|^ninja: build stopped.*\n", "", log, flags=re.MULTILINE).strip()
     messages = list(_MESSAGE.finditer(output))
     first = next((each for each in messages if "error" in each[5].partition(":")[0]), None)
     cause = first[5].partition(": ")[2] if first else output.partition("\n")[0]
@@ -56,11 +56,10 @@ def _users_place(messages: list[re.Match[str]], generated: Generated) -> Locatio
     return Location(str(generated.source))
 
 
-def check_kernels_exist(extension: Path, generated: Generated) -> None:
+def check_kernels_exist(extension: Path, library: ir.Library) -> None:
     """An extension may leave symbols for Python to supply, so the linker does not notice a missing kernel."""
     listed = subprocess.run(["nm", "-uC", extension], capture_output=True, text=True, check=True).stdout
     symbols = [line.split(maxsplit=1)[1] for line in listed.splitlines() if re.search("::(native|meta)::", line)]
-    library = generated.result.library
     errors = [
         Diagnostic(
             "missing-kernel", f"nothing defines `{symbol}`", place, "define it, with these types, in one of `sources`"

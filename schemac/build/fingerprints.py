@@ -27,6 +27,11 @@ def still_hold(fingerprints: Mapping[str, str | None]) -> bool:
     return all(of_file(path) == fingerprint for path, fingerprint in fingerprints.items())
 
 
+def untouched_since(nanoseconds: int, paths: Iterable[str | Path]) -> bool:
+    """The status time, unlike the modification time, cannot be set back."""
+    return all(os.path.exists(path) and os.stat(path).st_ctime_ns < nanoseconds for path in paths)
+
+
 def of_schemac() -> str:
     """Its version says nothing of a checkout that is being worked on."""
     root = Path(__file__).parent.parent

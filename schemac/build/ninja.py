@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import ninja
@@ -24,22 +24,22 @@ def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) 
 
     The compilers inherit `lock`. If this process is killed and they run on, no other build can start in `folder`.
     """
+    library = generated.result.library
     objects = {f"{fingerprints.digest(unit)}.o": unit for unit in generated.units}
-    (folder / "build.ninja").write_text("\n".join(_rules(objects, generated)) + "\n", encoding="utf-8")
+    (folder / "build.ninja").write_text("\n".join(_rules(objects, generated, folder)) + "\n", encoding="utf-8")
     record = _discard_stale(objects, folder)
     started = time.time_ns()
     log = _run(folder, lock, quiet)
     for name in objects:
-        paths = _dependencies(folder / f"{name}.d") if (folder / name).exists() else []
-        # The status time, unlike the modification time, cannot be set back.
-        if paths and all(os.path.exists(path) and os.stat(path).st_ctime_ns < started for path in paths):
+        paths = _dependencies(folder / f"{name}.d", library.folder) if (folder / name).exists() else []
+        if paths and fingerprints.untouched_since(started, paths):
             record[name] = fingerprints.of_files([*paths, folder / name])
         else:
             record.pop(name, None)
     fingerprints.write_record(folder / "objects.json", record)
     if log is not None:
         raise failures.compiler_error(log, generated)
-    failures.check_kernels_exist(folder / EXTENSION, generated)
+    failures.check_kernels_exist(folder / EXTENSION, library)
     if objects.keys() - record.keys():
         return None
     return {path: each for name in objects for path, each in record[name].items() if not path.startswith(f"{folder}/")}
@@ -54,30 +54,35 @@ def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> dict[str, Input
     return record
 
 
-def _rules(objects: Mapping[str, Unit], generated: Generated) -> Iterator[str]:
-    toolchain = generated.toolchain
-    yield "rule run\n  command = $line\n  description = $what"
-    includes = [f"-I{folder}" for folder in generated.include_folders]
+def _rules(objects: Mapping[str, Unit], generated: Generated, folder: Path) -> Iterator[str]:
+    toolchain, library = generated.toolchain, generated.result.library
+    # In the YAML's folder, so that paths in the user's flags are relative to it, as all their other paths are.
+    yield f"rule run\n  command = cd {_escaped(shlex.quote(str(library.folder)))} && $line\n  description = $what"
+    includes = [f"-I{each}" for each in generated.include_folders]
+    nvcc = [toolchain.nvcc, f"-ccbin={cxx()[0]}"] if len(cxx()) == 1 else [toolchain.nvcc]
     for name, unit in objects.items():
-        is_cuda = unit.source.suffix == ".cu"
-        compiler = [str(toolchain.nvcc), *toolchain.cuda_flags] if is_cuda else [*cxx(), *toolchain.cxx_flags]
-        command = [*compiler, *includes, *unit.flags, "-MMD", "-MF", f"{name}.d", "-c", str(unit.source), "-o", name]
-        yield _step(name, [], command, f"compiled {unit.source.name}")
-    link = [*cxx(), "-shared", *objects, *toolchain.link_flags, "-o", EXTENSION]
-    yield _step(EXTENSION, list(objects), link, f"linked {generated.result.library.name}")
+        compiler = [*nvcc, *toolchain.cuda_flags] if unit.source.suffix == ".cu" else [*cxx(), *toolchain.cxx_flags]
+        files = ["-MMD", "-MF", folder / f"{name}.d", "-c", unit.source, "-o", folder / name]
+        yield _step(name, [], [*compiler, *includes, *unit.flags, *files], f"compiled {unit.source.name}")
+    link = [*cxx(), "-shared", *(folder / name for name in objects), *toolchain.link_flags, "-o", folder / EXTENSION]
+    yield _step(EXTENSION, list(objects), link, f"linked {library.name}")
 
 
-def _step(output: str, inputs: list[str], command: list[str], what: str) -> str:
-    line, what = (text.replace("$", "$$").replace("\n", " ") for text in (shlex.join(command), what))
-    return f"build {output}: run {' '.join(inputs)}\n  line = {line}\n  what = {what}"
+def _step(output: str, inputs: list[str], command: Sequence[object], what: str) -> str:
+    line = _escaped(shlex.join(map(str, command)))
+    return f"build {output}: run {' '.join(inputs)}\n  line = {line}\n  what = {_escaped(what)}"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("$", "$$").replace("\n", " ")
 
 
 def _run(folder: Path, lock: int, quiet: bool) -> str | None:
     """What the compilers printed, if they failed."""
-    jobs = os.environ.get("MAX_JOBS") or str(os.cpu_count())
+    jobs = os.environ.get("MAX_JOBS", "")
     environment = os.environ | {"NINJA_STATUS": f"{_PROGRESS}[%f/%t] ", "LC_MESSAGES": "C"}
     process = subprocess.Popen(
-        [f"{ninja.BIN_DIR}/ninja", "-j", jobs],
+        [f"{ninja.BIN_DIR}/ninja", *(["-j", jobs] if jobs.isdecimal() else [])],
         cwd=folder,
         env=environment,
         stdout=subprocess.PIPE,
@@ -99,8 +104,8 @@ def _run(folder: Path, lock: int, quiet: bool) -> str | None:
     return None
 
 
-def _dependencies(depfile: Path) -> list[str]:
+def _dependencies(depfile: Path, folder: Path) -> list[str]:
     """The files that a makefile rule lists after its colon."""
-    listed = os.fsdecode(depfile.read_bytes()).partition(":")[2].replace("\\\n", " ")
+    listed = re.split(r"\.o ?:", os.fsdecode(depfile.read_bytes()), maxsplit=1)[-1].replace("\\\n", " ")
     words = re.findall(r"(?:\\[ #]|\S)+", listed)
-    return [str(depfile.parent / re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
+    return [str(folder / re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]

@@ -1,17 +1,16 @@
 """Builds a library into a Python package."""
 
 import fcntl
-import shutil
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from schemac.build import fingerprints
+from schemac.build import cuda, fingerprints
 from schemac.build.ninja import Inputs, build_extension
-from schemac.build.toolchain import Flags
-from schemac.build.units import EXTENSION, generate
+from schemac.build.units import EXTENSION, Job, generate
 from schemac.diagnostics import CompileError, Diagnostic, Location
 
 _ATTEMPTS = 3
@@ -21,6 +20,7 @@ class Built(NamedTuple):
     name: str
     files: dict[str, bytes]  # by their names in the package
     inputs: Inputs  # the user's files that it was made from
+    gpus: list[str] | None  # None if they do not matter
     warnings: list[str]
 
 
@@ -33,30 +33,29 @@ def locked(folder: Path) -> Iterator[int]:
         yield file.fileno()
 
 
-def build(
-    source: Path, folder: Path, lock: int, capabilities: Sequence[str], flags: Flags, profile: Path | None, quiet: bool
-) -> Built:
+def build(job: Job, folder: Path, lock: int, quiet: bool) -> Built:
     """`folder` keeps the generated sources and the objects from one build to the next."""
     for _ in range(_ATTEMPTS):
-        before = fingerprints.of_files(filter(None, [source, profile]))
-        generated = generate(source, folder / "generated", capabilities, flags, profile)
+        started = time.time_ns()
+        generated = generate(job, folder / "generated")
         if not quiet:
-            sys.stderr.writelines(f"{note}\n" for note in generated.notes)
+            sys.stderr.write(generated.note)
         library = generated.result.library
-        before |= fingerprints.of_files(library.folder / path for path in library.python)
+        paths = [job.source, *filter(None, [job.profile]), *(library.folder / path for path in library.python)]
+        read = fingerprints.of_files(paths)
         compiled = build_extension(generated, folder, lock, quiet)
-        if compiled is not None and fingerprints.still_hold(before):
+        if compiled is not None and fingerprints.untouched_since(started, paths):
             files = {name: text.encode() for name, text in generated.package.items()}
             files[EXTENSION] = (folder / EXTENSION).read_bytes()
-            return Built(library.name, files, before | compiled, list(map(str, generated.result.diagnostics)))
-    raise CompileError(
-        Diagnostic("build-failed", "the library's files keep changing while it is built", Location(str(source)))
-    )
+            warnings = list(map(str, generated.result.diagnostics))
+            gpus = cuda.visible_gpus() if generated.depends_on_gpus else None
+            return Built(library.name, files, read | compiled, gpus, warnings)
+    message = "the library's files keep changing while it is built"
+    raise CompileError(Diagnostic("build-failed", message, Location(str(job.source))))
 
 
 def write_package(built: Built, package: Path) -> None:
-    """New files, never the old ones rewritten, since a process may have the old extension mapped."""
-    shutil.rmtree(package, ignore_errors=True)
-    package.mkdir(parents=True)
+    package.mkdir(parents=True, exist_ok=True)
     for name, content in built.files.items():
+        (package / name).unlink(missing_ok=True)  # not rewritten, since a process may have the old extension mapped
         (package / name).write_bytes(content)

@@ -10,8 +10,9 @@ from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError as SetupError
 
-from schemac.build import package
-from schemac.build.toolchain import Flags, portable_capabilities
+from schemac.build import fingerprints, package
+from schemac.build.toolchain import Flags, identity, portable_capabilities
+from schemac.build.units import Job
 from schemac.compiler import analyze
 from schemac.diagnostics import CompileError
 
@@ -30,16 +31,27 @@ def setup_keywords(
     except CompileError as error:
         raise SystemExit(str(error)) from None
 
+    flags = Flags.of(cxx_flags, cuda_flags, link_flags)
+    job = Job(Path(source).resolve(), portable_capabilities(), flags, Path(profile).resolve() if profile else None)
+
     class BuildLibrary(build_ext):
+        def run(self) -> None:
+            if self.inplace or self.editable_mode:
+                raise SetupError("a library cannot be built in place; while you work on it, use `schemac.load`")
+            if library.name in (self.distribution.packages or ()):
+                raise SetupError(f"the package `{library.name}` is generated, so your own needs another name")
+            super().run()
+
         def build_extension(self, extension: Extension) -> None:
-            folder, flags = Path(self.build_temp).resolve() / library.name, Flags(cxx_flags, cuda_flags, link_flags)
+            if extension.name != f"{library.name}._C":
+                return super().build_extension(extension)
+            folder = Path(self.build_temp).resolve() / f"{library.name}-{fingerprints.digest(identity())}"
             with package.locked(folder) as lock:
-                paths = Path(source).resolve(), Path(profile).resolve() if profile else None
                 try:
-                    built = package.build(paths[0], folder, lock, portable_capabilities(), flags, paths[1], quiet=False)
+                    built = package.build(job, folder, lock, quiet=False)
                 except CompileError as error:
                     raise SetupError(str(error)) from None
-            package.write_package(built, Path(self.build_lib) / library.name)
+            return package.write_package(built, Path(self.build_lib) / library.name)
 
     # Listing these as sources puts them in an sdist.
     own_files = [str(library.folder / path) for path in library.headers + library.sources + library.python]

@@ -7,10 +7,11 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
+
+from schemac.build import cuda
 
 # The instruction sets that ufunc loops are built for, from the most portable up.
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
@@ -28,6 +29,10 @@ class Flags(NamedTuple):
     cuda: Sequence[str] = ()
     link: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, *lists: Sequence[str]) -> "Flags":
+        return cls(*(tuple(shlex.split(each) if isinstance(each, str) else map(str, each)) for each in lists))
+
 
 def local_capabilities() -> list[str]:
     """The one set that PyTorch uses on this machine."""
@@ -44,63 +49,48 @@ def capability_flags(capability: str) -> list[str]:
 
 
 def cxx() -> list[str]:
-    return shlex.split(os.environ.get("CXX", "c++"))
+    return shlex.split(os.environ.get("CXX") or "c++")
 
 
 def identity() -> list[object]:
-    """All in the environment that decides what a build gives. Finding it must be quick."""
-    compiler = shutil.which(cxx()[0])
-    status = os.stat(compiler) if compiler else None
-    facts: list[object] = [torch.__version__, torch.version.git_version, torch.__file__, sys.version, cxx()]
-    facts += [status and (status.st_size, status.st_mtime_ns), local_capabilities()]
-    facts += [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
-    if torch.version.cuda:
-        facts += [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "TORCH_CUDA_ARCH_LIST")]
-        facts += [
-            shutil.which("nvcc"),
-            [torch.cuda.get_device_capability(each) for each in range(torch.cuda.device_count())],
-        ]
-    return facts
+    """All in the environment that decides what a build gives, but for the GPUs. Finding it must be quick."""
+    compilers = [shutil.which(cxx()[0]), *(cuda.possible_compilers() if torch.version.cuda else [])]
+    statuses = [os.stat(each) for each in compilers if each and os.path.exists(each)]
+    return [
+        (torch.__version__, torch.version.git_version, torch.__file__, sys.version, local_capabilities()),
+        (cxx(), [(each.st_size, each.st_mtime_ns) for each in statuses]),
+        [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH", "TORCH_CUDA_ARCH_LIST")],
+    ]
 
 
-class Toolchain:
-    """Asks PyTorch's extension tooling, which is too slow to import for a cached load."""
-
-    def __init__(self, flags: Flags, wants_cuda: bool) -> None:
-        from torch.utils import cpp_extension
-
-        self.why_no_cuda = _why_no_cuda(flags, cpp_extension.CUDA_HOME) if wants_cuda and torch.version.cuda else ""
-        with_cuda = bool(wants_cuda and torch.version.cuda and not self.why_no_cuda)
-        device = "cuda" if with_cuda else "cpu"
-        shared = ["-std=c++20", "-O3", "-DNDEBUG", "-DSCHEMAC_PYTHON_MODULE", *["-DSCHEMAC_WITH_CUDA"] * with_cuda]
-        shared.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}")
-        # As system headers, these are left out of warnings and of the lists of what a file includes.
-        for folder in [*cpp_extension.include_paths(device), sysconfig.get_path("include")]:
-            shared += ["-isystem", folder] * (folder != "/usr/include")  # naming that one breaks `#include_next`
-        # at::parallel_for is inline, and runs on one thread without OpenMP.
-        threads = ["-fopenmp"] if torch.backends.openmp.is_available() and sys.platform == "linux" else []  # type: ignore[no-untyped-call]
-        host = ["-fPIC", "-fvisibility=hidden", *threads, *_nvidia_wheel_includes() * with_cuda]
-        self.cxx_flags = [*shared, *host, *flags.cxx]
-        self.nvcc = f"{cpp_extension.CUDA_HOME}/bin/nvcc" if with_cuda else None
-        self.cuda_flags = []
-        if with_cuda:
-            self.cuda_flags = [*shared, *cpp_extension.COMMON_NVCC_FLAGS, "--extended-lambda"]
-            self.cuda_flags += [f"-Xcompiler={flag}" for flag in host]
-            self.cuda_flags += [*cpp_extension._get_cuda_arch_flags(list(flags.cuda)), *flags.cuda]
-        libraries = ["c10", "torch_cpu", "torch_python", *["c10_cuda", "torch_cuda", "cudart"] * with_cuda]
-        self.link_flags = [f"-L{folder}" for folder in cpp_extension.library_paths(device)]
-        self.link_flags += [*threads, *(f"-l{name}" for name in libraries), *flags.link]
+class Toolchain(NamedTuple):
+    cxx_flags: list[str]
+    link_flags: list[str]
+    nvcc: str | None = None
+    cuda_flags: Sequence[str] = ()
 
 
-def _why_no_cuda(flags: Flags, cuda_home: str | None) -> str:
-    if not cuda_home or not os.path.exists(f"{cuda_home}/bin/nvcc"):
-        return "no CUDA toolkit was found; CUDA_HOME can name one"
-    names_gpus = os.environ.get("TORCH_CUDA_ARCH_LIST", "") not in ("", "native") or "arch" in "".join(flags.cuda)
-    if not names_gpus and not torch.cuda.device_count():
-        return "there is no GPU; TORCH_CUDA_ARCH_LIST can name those to build for"
-    return ""
+def toolchain(flags: Flags, toolkit: cuda.Toolkit | None) -> Toolchain:
+    from torch.utils import cpp_extension  # too slow to import for a cached load
 
-
-def _nvidia_wheel_includes() -> list[str]:
-    """ATen's CUDA headers include those of cuBLAS and others. A small toolkit lacks them, but pip has them."""
-    return [f"-idirafter{folder}" for folder in sorted(Path(torch.__file__).parent.parent.glob("nvidia/*/include"))]
+    shared = ["-std=c++20", "-O3", "-DNDEBUG", "-DSCHEMAC_PYTHON_MODULE"]
+    shared.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}")
+    # As system headers, these are left out of warnings and of the lists of what a file includes.
+    for folder in [*cpp_extension.include_paths(), sysconfig.get_path("include")]:
+        shared += ["-isystem", folder]
+    # at::parallel_for is inline, and runs on one thread without OpenMP.
+    threads = ["-fopenmp"] if torch.backends.openmp.is_available() and sys.platform == "linux" else []  # type: ignore[no-untyped-call]
+    host = ["-fPIC", "-fvisibility=hidden", *threads]
+    link = [f"-L{folder}" for folder in cpp_extension.library_paths()]
+    link += [*threads, "-lc10", "-ltorch_cpu", "-ltorch_python"]
+    if toolkit is None:
+        return Toolchain([*shared, *host, *flags.cxx], [*link, *flags.link])
+    shared.append("-DSCHEMAC_WITH_CUDA")
+    host += toolkit.host_flags
+    for_host = [f"-Xcompiler={flag}" for flag in host]
+    return Toolchain(
+        cxx_flags=[*shared, *host, *flags.cxx],
+        link_flags=[*link, *toolkit.link_flags, *flags.link],
+        nvcc=toolkit.nvcc,
+        cuda_flags=[*shared, *toolkit.flags, *for_host, *flags.cuda],
+    )

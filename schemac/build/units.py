@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from schemac import ir
-from schemac.build.toolchain import Flags, Toolchain, capability_flags
+from schemac.build import cuda
+from schemac.build.toolchain import Flags, Toolchain, capability_flags, toolchain
 from schemac.compiler import Result, compile
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.output import write_files
@@ -22,17 +25,22 @@ class Unit(NamedTuple):
     flags: Sequence[str] = ()
 
 
+class Job(NamedTuple):
+    source: Path
+    capabilities: Sequence[str]
+    flags: Flags = Flags()
+    profile: Path | None = None
+    allows_cuda: bool = True
+
+
 class Generated(NamedTuple):
     source: Path
     result: Result
     toolchain: Toolchain
     units: list[Unit]  # in the order of linking
     include_folders: list[Path]
-
-    @property
-    def notes(self) -> list[str]:
-        why = self.toolchain.why_no_cuda
-        return [f"schemac: building without CUDA, as {why}"] if why else []
+    depends_on_gpus: bool
+    note: str
 
     @property
     def package(self) -> dict[str, str]:
@@ -41,24 +49,44 @@ class Generated(NamedTuple):
         return {path.removeprefix(prefix): text for path, text in files if path.endswith((".py", ".pyi", "/py.typed"))}
 
 
-def generate(source: Path, folder: Path, capabilities: Sequence[str], flags: Flags, profile: Path | None) -> Generated:
-    result = compile(source, BACKENDS, folder, profile=profile)
+def generate(job: Job, folder: Path) -> Generated:
+    result = compile(job.source, BACKENDS, folder, profile=job.profile)
     library = result.library
-    _check_exist([library.folder / path for path in library.sources + library.headers], source)
-    own = [library.folder / path for path in library.sources]
-    cuda = [path for path in own if path.suffix == ".cu"] + [
-        folder / path for path in result.files if path.endswith(".cu")
-    ]
-    wants_cuda = bool(cuda) or any(key.endswith("CUDA") for each in library.operators for key in each.keys)
-    toolchain = Toolchain(flags, wants_cuda)
-    # With this flag, ATen's helpers include only the operators that they use.
+    _check_exist([library.folder / path for path in library.sources + library.headers], job.source)
+    wants_cuda = bool(torch.version.cuda) and _has_cuda_code(library)
+    toolkit, note = _toolkit(job) if wants_cuda else (None, "")
     module = _joined(folder, "module.cpp", [f"{library.name}/Bindings.cpp", f"{library.name}/Register.cpp"])
-    units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"]), *(Unit(path) for path in own if path not in cuda)]
-    units += map(Unit, cuda if toolchain.nvcc else [])
+    # With this flag, ATen's helpers include only the operators that they use.
+    units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"])]
+    units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
+    units += [Unit(folder / path) for path in result.files if toolkit and path.endswith(".cu")]
     # Of the copies of an inline function the linker takes the first, so the most portable code comes first.
-    for capability in capabilities:
-        units += _loops(library, folder, capability, with_stubs=capability == capabilities[0])
-    return Generated(source, result, toolchain, units, [folder, library.folder])
+    for capability in job.capabilities:
+        units += _loops(library, folder, capability, with_stubs=capability == job.capabilities[0])
+    depends_on_gpus = wants_cuda and not cuda.names_gpus(job.flags.cuda)
+    includes = [folder, library.folder]
+    return Generated(job.source, result, toolchain(job.flags, toolkit), units, includes, depends_on_gpus, note)
+
+
+def _has_cuda_code(library: ir.Library) -> bool:
+    keys = [key for operator in library.operators if not operator.ufunc_loops for key in operator.keys]
+    return (
+        any(loops.cuda or loops.cuda_functors for ufunc in library.ufuncs for loops in ufunc.loops)
+        or any(key.endswith("CUDA") for key in keys)
+        or any(path.endswith(".cu") for path in library.sources)
+    )
+
+
+def _toolkit(job: Job) -> tuple[cuda.Toolkit | None, str]:
+    try:
+        if not job.allows_cuda:
+            raise cuda.Unavailable("the project has not enabled that language")
+        return cuda.find_toolkit(job.flags.cuda), ""
+    except cuda.Unavailable as reason:
+        return None, f"schemac: building without CUDA, as {reason}\n"
+    except ValueError as error:
+        place = Location(str(job.source))
+        raise CompileError(Diagnostic("build-failed", f"TORCH_CUDA_ARCH_LIST: {error}", place)) from None
 
 
 def _loops(library: ir.Library, folder: Path, capability: str, with_stubs: bool) -> Iterator[Unit]:

@@ -8,8 +8,10 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 function(schemac_add_library target yaml)
   get_filename_component(yaml "${yaml}" ABSOLUTE)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/${target}.schemac")
+  set(schemac "${Python_EXECUTABLE}" -m schemac.build.cmake)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   execute_process(
-    COMMAND "${Python_EXECUTABLE}" -m schemac.build.cmake "${yaml}" "${work}" "${CMAKE_CURRENT_BINARY_DIR}"
+    COMMAND ${schemac} configure "${yaml}" "${work}" "${CMAKE_CURRENT_BINARY_DIR}" "${languages}"
     RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "schemac could not compile ${yaml}")
@@ -20,9 +22,12 @@ function(schemac_add_library target yaml)
   Python_add_library(${target} MODULE WITH_SOABI ${schemac_units})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME _C
+    CUDA_ARCHITECTURES OFF
+    CUDA_RUNTIME_LIBRARY None
     LIBRARY_OUTPUT_DIRECTORY "$<1:${CMAKE_CURRENT_BINARY_DIR}/${schemac_name}>")
   target_include_directories(${target} PRIVATE ${schemac_includes})
   target_link_libraries(${target} PRIVATE ${schemac_link_flags})
+  add_custom_command(TARGET ${target} POST_BUILD COMMAND ${schemac} check "${yaml}" "$<TARGET_FILE:${target}>" VERBATIM)
 
   # By file, since a target's options lose a repeated -isystem.
   set(index 0)

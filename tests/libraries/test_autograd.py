@@ -87,6 +87,22 @@ def test_a_backward_from_python_or_from_a_composite(zoo):
     assert torch.autograd.gradcheck(zoo.extra.cube, (x,))
 
 
+def test_a_backward_from_python_gives_no_forward_derivative(zoo):
+    x = torch.randn(3)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="zoo::scale"):
+        zoo.scale(forward_ad.make_dual(x, x), x)
+    with pytest.raises(RuntimeError):
+        torch.func.jvp(lambda a: zoo.scale(a, x), (x,), (x,))
+
+
+def test_a_leaf_is_not_written_to(zoo):
+    leaf = torch.zeros(2, 3, requires_grad=True)
+    for target in (leaf, leaf[0]):
+        with pytest.raises(RuntimeError, match="leaf"):
+            zoo.double_into(target, torch.ones(target.shape))
+    assert not leaf.any()
+
+
 def test_nothing_is_recorded_where_no_gradient_is_wanted(zoo):
     x = torch.randn(3, requires_grad=True)
     for context in (torch.no_grad, torch.inference_mode):

@@ -157,6 +157,7 @@ def test_a_users_own_stub_is_left_alone(project):
 
 def test_flags_and_the_yaml_are_part_of_the_key(project):
     assert project.run() == "1"
-    assert project.run("answer(cxx_flags=['-DVALUE=7', '-O0'])") == "7"
+    (project.folder / "first.h").write_text("#define VALUE 7")
+    assert project.run("answer(cxx_flags='-O0 -include ./first.h')") == "7"
     project.edit("ops.yaml", "offset=0", "offset=10")
     assert project.run() == "11"

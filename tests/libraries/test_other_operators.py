@@ -1,11 +1,16 @@
 """A loaded library's structured and plain operators, and the module that holds them."""
 
 import inspect
+import re
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from torch.testing import assert_close
+
+from schemac.build.stubs import keep_stubs
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +31,7 @@ def test_a_structured_kernel_never_sees_an_awkward_output(zoo):
     assert_close(zoo.reverse(x, out=transposed), expected)
     assert transposed.stride() == (1, 3)
     assert_close(zoo.reverse(x, out=x), expected)
+    assert_close(zoo.reverse(x[0], out=x[0, :0]), expected[0].flip(-1))
 
 
 @pytest.mark.parametrize(
@@ -56,6 +62,8 @@ def test_named_tuples(zoo):
     assert_close([result.first, result.last], [x[:, 0], x[:, -1]])
     assert zoo.ends(x, out=outs).last is outs[1]
     assert_close(outs, tuple(result))
+    with pytest.raises(RuntimeError, match="single memory location"):
+        zoo.ends(x, out=(outs[0], outs[0]))
     with pytest.raises(RuntimeError, match="takes a matrix"):
         zoo.ends(x[0].to("meta"))
 
@@ -78,6 +86,9 @@ def test_a_factory_picks_its_backend(zoo):
     assert_close(zoo.ramp(3, dtype=torch.int32), torch.arange(3, dtype=torch.int32))
     assert_close(zoo.ramp(3, out=torch.empty(0, dtype=torch.float64)), torch.arange(3.0).double())
     assert zoo.ramp(3, device="meta").is_meta
+    assert_close(zoo.ramp(2, dtype=torch.float32, device="cpu", out=torch.empty(2)), torch.arange(2.0))
+    with pytest.raises(RuntimeError, match="`out` has"):
+        zoo.ramp(2, dtype=torch.int64, out=torch.empty(2))
 
 
 def test_overloads_and_generated_variants(zoo):
@@ -96,6 +107,13 @@ def test_a_wrong_call_says_what_is_expected(zoo):
         zoo.mix(torch.ones(2), [1])
     with pytest.raises(TypeError, match="positional"):
         zoo.mix(torch.ones(2), torch.ones(2), 3)
+
+
+def test_checkers_know_submodules(zoo, tmp_path):
+    keep_stubs(Path(zoo.__file__).parent, tmp_path)
+    (tmp_path / "use.py").write_text("import torch, zoo\nzoo.extra.cube(torch.ones(1))\nzoo.extra.cube('a')\n")
+    found = subprocess.run([sys.executable, "-m", "mypy", "use.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert re.findall(r"(\S+): error", found.stdout) == ["use.py:3"]
 
 
 def test_the_module(zoo):

@@ -76,6 +76,11 @@ def test_a_wheel_runs_without_schemac_on_any_processor(folder, tmp_path):
         assert ("%ymm" in code, "%zmm" in code) == (True, True)
 
 
+def test_a_build_in_place_is_refused(folder):
+    command = [sys.executable, "setup.py", "build_ext", "--inplace"]
+    assert "use `schemac.load`" in subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr
+
+
 def test_cmake_builds_a_package(folder):
     shell(blocks("sh", "## Shipping")[1], folder)
     found = toolchain.run_python(WITHOUT_SCHEMAC, PYTHONPATH=str(folder / "build"))

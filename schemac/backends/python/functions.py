@@ -71,9 +71,22 @@ def _definition(name: str, function: ir.PythonFunction, overload: ir.Overload, d
         steps = _call(overload.out, wrap if overload.out.schema.returns else f"({{}}, {out})[1]")
         if len(overload.outs) > 1:
             steps.insert(0, f"{', '.join(python_parameter(each.name) for each in overload.outs)} = {out}")
+        steps[:0] = _option_checks(function, overload)
         lines += [f"if {out} is not None:", indented("\n".join(steps), "    ")]
     body = indented("\n".join(lines + _call(overload.operator, wrap)), "    ")
     return f"def {name}({', '.join(parameters)}):\n{body}"
+
+
+def _option_checks(function: ir.PythonFunction, overload: ir.Overload) -> list[str]:
+    """An out variant takes its options from its out tensor, so any that are given must be that tensor's."""
+    if not overload.operator.tensor_options or overload.outs[0].type != ir.TENSOR:
+        return []
+    out = python_parameter(overload.outs[0].name if len(overload.outs) > 1 else out_parameter(overload)[0].name)
+    return [
+        f'_support.check_option("{function.name}", {out}, "{each.name}", {each.name}, {python_default(each, "_torch")})'
+        for each in _keywords(overload)
+        if each.name in ("dtype", "layout", "device")
+    ]
 
 
 def _parameter(argument: ir.Argument, may_have_default: bool) -> str:

@@ -1,5 +1,6 @@
 """A library's Python package: its modules, and the extension `_C` that they call."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -11,6 +12,8 @@ from schemac.lowering.api import refuses_backward
 from schemac.lowering.cpp_literals import include
 from schemac.output import File
 
+_NOT_A_WORD = re.compile(r"\W", re.ASCII)
+
 
 def emit(library: ir.Library, context: Context) -> Iterator[File]:
     rows = [_row(operator) for operator in library.operators if is_called_plainly(operator)]
@@ -18,7 +21,9 @@ def emit(library: ir.Library, context: Context) -> Iterator[File]:
     yield from context.support_files("python_extension")
     yield context.render("python_support")
     yield File(f"{library.name}/py.typed", "")
-    extras = {f"_{PurePath(path).stem}_{index}": path for index, path in enumerate(library.python)}
+    extras = {
+        f"_{_NOT_A_WORD.sub('_', PurePath(path).stem)}_{index}": path for index, path in enumerate(library.python)
+    }
     for name, path in extras.items():
         yield File(f"{library.name}/{name}.py", read_text(library.folder / path))
     modules = sorted({function.module for function in library.python_functions} - {""})

@@ -15,15 +15,20 @@ def autograd_kernels(wrappers: Wrappers) -> Iterator[Wrapper]:
             yield Wrapper("Autograd", "torch::autograd::autogradNotImplementedFallback()")
     if wrappers.operator.is_implicit:
         return
+    onward = wrappers.redispatch("dispatchKeySet & c10::after_ADInplaceOrView_keyset")
     if schema.returns_view:
         yield Wrapper("ADInplaceOrView", "torch::autograd::autogradNotImplementedInplaceOrViewFallback()")
     elif schema.written or schema.outs:
         lines = [
             f"schemac::mark_changed({tensors_in(schema.written + schema.outs)});",
             "const at::AutoDispatchBelowADInplaceOrView below_;",
-            f"return {wrappers.redispatch('dispatchKeySet & c10::after_ADInplaceOrView_keyset')};",
+            f"return {onward};",
         ]
         yield wrappers.define("ADInplaceOrView", lines, redispatches=True)
+    elif refuses_backward(wrappers.operator) and schema.takes("Tensor"):
+        # `register_autograd` replaces the Autograd kernel by one that drops tangents. This key comes next.
+        refusal = f"schemac::refuse_tangents({wrappers.label}, {tensors_in(schema.arguments)});"
+        yield wrappers.define("ADInplaceOrView", [refusal, f"return {onward};"], redispatches=True)
 
 
 def _marking_writes(wrappers: Wrappers) -> Wrapper:

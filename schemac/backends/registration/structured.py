@@ -3,7 +3,7 @@
 from schemac import ir
 from schemac.backends.registration.plain import device_lines
 from schemac.backends.registration.wrapper import Wrapper, Wrappers, tensors_in
-from schemac.lowering.conventions import Parameter, Signature
+from schemac.lowering.conventions import Signature
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.names import cpp_parameter
 from schemac.lowering.structured import meta_class_name, meta_signature
@@ -73,15 +73,13 @@ def _meta_call(wrappers: Wrappers, group: ir.Group) -> str:
 
 
 def _impl_inputs(wrappers: Wrappers, group: ir.Group) -> list[str]:
-    def passed(parameter: Parameter) -> str:
-        return call_arguments(wrappers.signature, Signature("void", [parameter]))
+    """Each argument, or the precomputed values that replace it, and then the values that replace none."""
 
-    lines = {
-        line.replaces: [f"values_.{cpp_parameter(each.name)}" for each in line.values]
-        for line in group.lead.precomputed
-    }
-    inputs = group.lead.schema.inputs
-    lowered = zip(inputs, wrappers.conventions.structured.parameters(inputs), strict=True)
-    return [text for each, parameter in lowered for text in lines.get(each.name, [passed(parameter)])] + lines.get(
-        None, []
-    )
+    def values_for(name: str | None) -> list[str]:
+        lines = [line for line in group.lead.precomputed if line.replaces == name]
+        return [f"values_.{cpp_parameter(each.name)}" for line in lines for each in line.values]
+
+    passed, inputs = [], group.lead.schema.inputs
+    for argument, parameter in zip(inputs, wrappers.conventions.structured.parameters(inputs), strict=True):
+        passed += values_for(argument.name) or [call_arguments(wrappers.signature, Signature("void", [parameter]))]
+    return passed + values_for(None)

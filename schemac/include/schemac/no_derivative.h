@@ -2,7 +2,7 @@
 // is written but not returned would pass its gradient on as if nothing had happened, so this marks those too.
 #pragma once
 
-#include <schemac/tensors.h>
+#include <schemac/variants.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 namespace schemac {
@@ -21,16 +21,18 @@ struct NoDerivative : torch::autograd::Function<NoDerivative> {
 
 // Called before the operator runs. Returns the inputs that want a gradient.
 inline std::vector<at::Tensor> differentiated(const char* op, at::TensorList inputs, at::TensorList written) {
+  refuse_tangents(op, inputs);
   std::vector<at::Tensor> found;
   for (const at::Tensor& input : inputs) {
-    TORCH_CHECK_NOT_IMPLEMENTED(!input._fw_grad(/*level=*/0).defined(), "forward derivative for ", op, " is not implemented");
     if (at::GradMode::is_enabled() && input.requires_grad()) {
       found.push_back(input);
     }
   }
   for (const at::Tensor& tensor : written) {
-    const bool is_leaf = at::GradMode::is_enabled() && tensor.requires_grad() && tensor.is_leaf();
-    TORCH_CHECK(!is_leaf, op, " cannot write to a leaf tensor that requires grad");
+    const bool is_leaf = tensor.is_leaf() || (tensor.is_view() && tensor._base().is_leaf());
+    TORCH_CHECK(
+        !(at::GradMode::is_enabled() && tensor.requires_grad() && is_leaf),
+        op, " cannot write to a leaf tensor that requires grad, or to a view of one");
   }
   return found;
 }

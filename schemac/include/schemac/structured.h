@@ -102,11 +102,19 @@ class Structured final : public Kernel {
     }
     TORCH_CHECK(output.dtype() == options.dtype(), op_, " gives ", options.dtype(), ", but writes to a tensor of ", output.dtype());
     TORCH_CHECK(output.device() == options.device(), op_, " runs on ", options.device(), ", but writes to a tensor on ", output.device());
-    const bool is_shared = !kIsIterator && shares_an_input(output);
+    bool is_shared = !kIsIterator && shares_an_input(output);
     if (form_ == Form::InPlace || is_shared) {
       TORCH_CHECK(output.sizes() == sizes, op_, " gives shape ", sizes, ", but writes in place to shape ", output.sizes());
-    } else if (at::native::resize_output(output, sizes) && !strides.empty()) {
-      output.as_strided_(sizes, strides);
+    } else if (at::native::resize_output(output, sizes)) {
+      if (!strides.empty()) {
+        output.as_strided_(sizes, strides);
+      }
+      is_shared = !kIsIterator && shares_an_input(output);  // an empty view may have grown into one
+    }
+    for (const at::Tensor& other : outputs_) {
+      if (&other != &output) {
+        at::assert_no_overlap(output, other);
+      }
     }
     const bool has_strides = strides.empty() ? output.is_contiguous() : output.strides() == strides;
     if (is_shared || (needs_strides && !has_strides)) {

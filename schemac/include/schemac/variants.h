@@ -57,6 +57,12 @@ inline std::vector<at::Tensor> clone(at::TensorList tensors) {
   return clones;
 }
 
+inline void refuse_tangents(const char* op, at::TensorList inputs) {
+  for (const at::Tensor& input : inputs) {
+    TORCH_CHECK_NOT_IMPLEMENTED(!input._fw_grad(/*level=*/0).defined(), "forward derivative for ", op, " is not implemented");
+  }
+}
+
 // So that autograd notices when a tensor that it saved has been written to.
 inline void mark_changed(at::TensorList tensors) {
   for (const at::Tensor& tensor : tensors) {
