@@ -62,23 +62,28 @@ def _module(entry: "Entry", source: Path) -> Any:
         state = "failed to load" if module is None else "was loaded from other files or flags"
         message = f"`{entry.name}` {state} in this process, and PyTorch cannot unload operators"
         raise _error("already-loaded", message, source, "restart Python; the new build is cached")
-    if entry.name in sys.modules:
-        raise _error("already-loaded", f"a module `{entry.name}` is already imported", source, "rename the library")
-    spec = importlib.util.spec_from_file_location(entry.name, entry.package / "__init__.py")
+    name = _module_name(entry.name)
+    spec = importlib.util.spec_from_file_location(name, entry.package / "__init__.py")
     assert spec is not None
     assert spec.loader is not None
-    module = sys.modules[entry.name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
     except BaseException as error:
-        del sys.modules[entry.name]
-        if f"{entry.name}._C" in sys.modules:  # the operators are registered, and then the user's Python failed
+        del sys.modules[name]
+        if f"{name}._C" in sys.modules:  # the operators are registered, and then the user's Python failed
             _loaded[entry.name] = entry.package, None
         elif isinstance(error, ImportError):
             raise _error("load-failed", str(error), source) from None
         raise
     _loaded[entry.name] = entry.package, module
     return module
+
+
+def _module_name(library: str) -> str:
+    """A package often loads a library of its own name, and must not be hidden by it."""
+    is_taken = library in sys.modules or getattr(importlib.util.find_spec(library), "origin", None)
+    return f"_{library}_operators" if is_taken else library
 
 
 def _error(code: str, message: str, source: Path, hint: str = "") -> Exception:

@@ -33,7 +33,7 @@ def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) 
     for name in objects:
         paths = _dependencies(folder / f"{name}.d", library.folder) if (folder / name).exists() else []
         if paths and fingerprints.untouched_since(started, paths):
-            record[name] = fingerprints.of_files([*paths, folder / name])
+            record[name] = fingerprints.of_files([*paths, *_shadows(paths, library.folder), folder / name])
         else:
             record.pop(name, None)
     fingerprints.write_record(folder / "objects.json", record)
@@ -43,6 +43,12 @@ def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) 
     if objects.keys() - record.keys():
         return None
     return {path: each for name in objects for path, each in record[name].items() if not path.startswith(f"{folder}/")}
+
+
+def _shadows(paths: Sequence[str], folder: Path) -> set[Path]:
+    """Where a new header would be found before one that was found in `folder`: beside a file that includes it."""
+    own = [Path(path) for path in paths if Path(path).is_relative_to(folder)]
+    return {parent / path.relative_to(folder) for parent in {each.parent for each in own} for path in own}
 
 
 def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> dict[str, Inputs]:

@@ -55,7 +55,7 @@ def build(job: Job, folder: Path, lock: int, quiet: bool) -> Built:
 
 
 def write_package(built: Built, package: Path) -> None:
-    package.mkdir(parents=True, exist_ok=True)
     for name, content in built.files.items():
+        (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).unlink(missing_ok=True)  # not rewritten, since a process may have the old extension mapped
         (package / name).write_bytes(content)

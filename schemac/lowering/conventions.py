@@ -83,14 +83,14 @@ class Convention:
             start = arguments.index(operator.tensor_options[0])
             options = slice(start, start + len(operator.tensor_options))
             parameters[options] = self._options(parameters[options])
-        return Signature(convention.return_type(schema.returns), parameters)
+        return Signature(convention.return_type(schema.returns, _may_return_references(schema)), parameters)
 
     def parameters(self, arguments: Iterable[ir.Argument]) -> list[Parameter]:
         known = self._parameters
         return [known.get(each.text) or known.setdefault(each.text, self._lower(each)) for each in arguments]
 
-    def return_type(self, returns: Sequence[ir.Argument]) -> str:
-        types = [self.returns.spell(each.type, each.is_mutable) for each in returns]
+    def return_type(self, returns: Sequence[ir.Argument], has_references: bool = True) -> str:
+        types = [self.returns.spell(each.type, has_references and each.is_mutable) for each in returns]
         return types[0] if len(types) == 1 else f"::std::tuple<{','.join(types)}>" if types else "void"
 
     def _lower(self, argument: ir.Argument) -> Parameter:
@@ -150,6 +150,20 @@ class Conventions:
         """What a kernel implements."""
         has_defaults = self._profile.cpp_kernels_have_defaults and not operator.schema.outs
         return (self._kernel_with_defaults if has_defaults else self._kernel)[kernel.takes_symint]
+
+
+def _may_return_references(schema: ir.Schema) -> bool:
+    """After a boxed call, the dispatcher takes a reference for the first argument if that is one, or else the last."""
+    returns, arguments = schema.returns, schema.arguments
+    if not (returns and returns[0].is_mutable and arguments):
+        return False
+    takes_first = len(returns) == 1 and arguments[0].is_mutable and arguments[0].type == ir.TENSOR
+    taken = arguments[:1] if takes_first else arguments[-len(returns) :]
+    return len(taken) == len(returns) and all(map(_is_returned_as, taken, returns))
+
+
+def _is_returned_as(argument: ir.Argument, result: ir.Argument) -> bool:
+    return argument.type == result.type and result.is_mutable and result.aliases(argument)
 
 
 def _by_symint(convention: Convention) -> dict[bool, Convention]:

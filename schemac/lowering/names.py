@@ -16,7 +16,7 @@ CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
     """.split()  # noqa: SIM905
 )
 # Names that generated code gives to parameters and types of its own.
-TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T"}
+TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "errno", "int64_t", "T"}
 # And those inside the loops of a ufunc.
 _TAKEN_IN_UFUNCS = frozenset(
     {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
@@ -34,11 +34,13 @@ _TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
     "slots",
     "wrap",
 }
+# And those inside a library's Python function.
+TAKEN_IN_MODULES = frozenset({"_C", "_NotImplemented", "_is_compiling", "_ops", "_result", "_support", "_torch"})
 # What stands beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
-    {"_ops", "at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+    {"at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
     | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac"}
-    | {"_C", "_NotImplemented", "_collections", "_is_compiling", "_support", "_torch"}
+    | {"_collections", "_python", *TAKEN_IN_MODULES}
     | {"Tensor", "list", "overload", "property", "torch", "tuple"}
 )
 # PyTorch reads schemas with TorchScript's lexer, to which these are not names.

@@ -35,6 +35,9 @@ WITHOUT_DERIVATIVE = {
     "scale": lambda zoo, x: zoo.scale(x, 2),
     "bump": lambda zoo, x: zoo.bump(x, 2),
     "head": lambda zoo, x: zoo.head(x),
+    "first_of": lambda zoo, x: zoo.first_of([x, None]),
+    "second": lambda zoo, x: zoo.second(x * 1, torch.ones(2, 3)),
+    "both": lambda zoo, x: zoo.both(torch.ones(2, 3), torch.ones(2, 3), x)[1],
     "double_into": written,
     "double_into, overwriting": overwritten,
     "double_into, in a view": overwritten_through_a_view,
@@ -93,6 +96,14 @@ def test_a_backward_from_python_gives_no_forward_derivative(zoo):
         zoo.scale(forward_ad.make_dual(x, x), x)
     with pytest.raises(RuntimeError):
         torch.func.jvp(lambda a: zoo.scale(a, x), (x,), (x,))
+
+
+def test_tensors_in_nested_containers_cannot_need_a_gradient(zoo):
+    x, y = torch.ones(2), torch.ones(2, requires_grad=True)
+    assert zoo.deep({"x": x}, [[x]]).tolist() == [2, 2]
+    for named, rows in [({"x": y}, [[x]]), ({"x": x}, [[x, y]])]:
+        with pytest.raises(NotImplementedError, match="zoo::deep"):
+            zoo.deep(named, rows)
 
 
 def test_a_leaf_is_not_written_to(zoo):

@@ -88,6 +88,19 @@ def test_an_edit_to_an_included_header_is_noticed(project):
     assert (project.run(), project.progress) == ("1", "")
 
 
+def test_a_new_header_that_hides_another_is_noticed(project):
+    (project.folder / "far.h").write_text("#define VALUE 8")
+    project.edit("deep/value.h", "#define VALUE 1", '#include "far.h"')
+    assert project.run() == "8"
+    (project.folder / "deep/far.h").write_text("#define VALUE 9")
+    assert project.run() == "9"
+
+
+def test_a_package_can_load_a_library_of_its_own_name(project, tmp_path):
+    (tmp_path / "tiny.py").write_text("import schemac\nops = schemac.load('ops.yaml')")
+    assert project.run(f"sys.path.append({str(tmp_path)!r}); import tiny; print(tiny.ops.answer())") == "1"
+
+
 def test_loading_after_an_edit_asks_for_a_restart(project):
     edit = "path = pathlib.Path('deep/value.h'); path.write_text(path.read_text().replace('1', '3'))"
     first, second, *_ = project.run(f"answer(); {edit}; answer()").splitlines()

@@ -1,14 +1,17 @@
 """A loaded library's structured and plain operators, and the module that holds them."""
 
+import contextlib
 import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 
 from schemac.build.stubs import keep_stubs
 
@@ -100,6 +103,18 @@ def test_overloads_and_generated_variants(zoo):
     assert_close(x, torch.ones(2))
 
 
+def test_the_narrowest_overload_is_picked(zoo):
+    assert [zoo.kind(value) for value in (1, numpy.int64(1), 1.5, 1j)] == ["int", "int", "float", "Scalar"]
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, lambda: FlopCounterMode(display=False)])
+def test_any_argument_can_be_returned(zoo, mode):
+    q, k = torch.ones(2), torch.zeros(2)
+    with mode():
+        results = [zoo.second(q, k), *zoo.both(q, k, torch.ones(2))]
+    assert list(map(id, results)) == [id(k), id(q), id(k)]
+
+
 def test_a_wrong_call_says_what_is_expected(zoo):
     with pytest.raises(TypeError, match=r"(?s)scale\(\) cannot take \(Tensor, str\).*scale.Tensor\(Tensor x"):
         zoo.scale(torch.ones(2), "3")
@@ -114,6 +129,11 @@ def test_checkers_know_submodules(zoo, tmp_path):
     (tmp_path / "use.py").write_text("import torch, zoo\nzoo.extra.cube(torch.ones(1))\nzoo.extra.cube('a')\n")
     found = subprocess.run([sys.executable, "-m", "mypy", "use.py"], cwd=tmp_path, capture_output=True, text=True)
     assert re.findall(r"(\S+): error", found.stdout) == ["use.py:3"]
+
+
+@pytest.mark.parametrize("schema", ["f(Tensor x, Generator g) -> Tensor", "f() -> ((int, int))"])
+def test_what_the_dispatcher_would_refuse_is_found_early(library_file, errors, schema):
+    assert [each.code for each in errors(library_file(f"- func: {schema}"), ["registration"])] == ["no-cpp-type"]
 
 
 def test_the_module(zoo):

@@ -34,6 +34,7 @@ SAMPLES = {
     "scale_.Scalar": lambda: ((matrix(),), {}),
     "bump.default": lambda: ((matrix(), 1.5), {}),
     "bump_.default": lambda: ((matrix(), 1.5), {}),
+    "add_to_functional.default": lambda: ((matrix(), matrix()), {}),
     "cube.default": lambda: ((matrix(requires_grad=True),), {}),
 }
 

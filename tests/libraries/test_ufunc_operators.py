@@ -19,6 +19,7 @@ MATH = {name: lambda x, y, name=name: getattr(torch, name)(x) for name in UNARY.
     "max": torch.maximum,
     "min": torch.minimum,
     "clamp": lambda x, y: torch.clamp(x, y, torch.ones_like(x)),
+    "where a value": lambda x, y: torch.where(x != 0, y, 0.5),
     "where": lambda x, y: torch.where(x > y, x, 0.5),
 }
 EDGES = [0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.0, 50.0, -200.0, math.inf, -math.inf, math.nan]

@@ -21,11 +21,10 @@ def emit(library: ir.Library, context: Context) -> Iterator[File]:
     yield from context.support_files("python_extension")
     yield context.render("python_support")
     yield File(f"{library.name}/py.typed", "")
-    extras = {
-        f"_{_NOT_A_WORD.sub('_', PurePath(path).stem)}_{index}": path for index, path in enumerate(library.python)
-    }
-    for name, path in extras.items():
-        yield File(f"{library.name}/{name}.py", read_text(library.folder / path))
+    # In a package of their own, so that they can import each other and cannot hide a function.
+    extras = [_NOT_A_WORD.sub("_", PurePath(path).stem) for path in library.python]
+    for name, path in zip(extras, library.python, strict=True):
+        yield File(f"{library.name}/_python/{name}.py", read_text(library.folder / path))
     modules = sorted({function.module for function in library.python_functions} - {""})
     for module in modules:
         yield context.render("python_package", module=module, body=_body(library, module, []))

@@ -6,7 +6,7 @@ from schemac import ir
 from schemac.backends.registration.autograd import autograd_kernels
 from schemac.backends.registration.plain import backend_select, plain_kernel
 from schemac.backends.registration.structured import meta_kernel, structured_kernel
-from schemac.backends.registration.variants import from_functional, from_mutating
+from schemac.backends.registration.variants import from_functional, from_mutating, meta_from_void
 from schemac.backends.registration.wrapper import Wrapper, Wrappers, ops_struct
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location
@@ -31,7 +31,7 @@ class Registration:
         headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
         definitions, registrations = [], []
         for operator in library.operators:
-            if not has_cpp_signature(operator, conventions, context):
+            if not (has_cpp_signature(operator, conventions, context) and _can_be_registered(operator, context)):
                 continue
             wrappers = list(_wrappers(Wrappers(operator, conventions, context), library.group_of(operator)))
             headers |= {each.header: None for each in wrappers if each.header}
@@ -46,6 +46,20 @@ class Registration:
         yield from context.support_files("registration")
 
 
+def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
+    """The dispatcher compares a schema with the one that it infers from C++, and infers another for these."""
+    schema = operator.schema
+    if generator := next((each for each in schema.arguments if each.type.text == "Generator"), None):
+        message = "a kernel cannot take a `Generator` that is not optional"
+        context.report(operator, "no-cpp-type", message, word=generator.name, hint="write `Generator?`")
+    elif len(schema.returns) == 1 and schema.returns[0].type.text.startswith("("):
+        message = "a kernel cannot return one tuple"
+        context.report(operator, "no-cpp-type", message, hint="leave out one pair of parentheses")
+    else:
+        return True
+    return False
+
+
 def _wrappers(wrappers: Wrappers, group: ir.Group | None) -> Iterator[Wrapper]:
     operator = wrappers.operator
     if operator.manual_kernel_registration:
@@ -56,6 +70,8 @@ def _wrappers(wrappers: Wrappers, group: ir.Group | None) -> Iterator[Wrapper]:
             yield (from_mutating if is_functional else from_functional)(wrappers, group, kernel.key)
         elif not kernel.is_structured:
             yield plain_kernel(wrappers, kernel)
+    if group and is_functional and operator.is_generated and not group.is_structured:
+        yield from filter(None, [meta_from_void(wrappers, group)])
     if group and group.is_structured:
         yield from (structured_kernel(wrappers, group, each) for each in group.lead.kernels if each.is_structured)
         if "Meta" not in operator.keys:

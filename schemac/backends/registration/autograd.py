@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
-from schemac.backends.registration.wrapper import Wrapper, Wrappers, parts_of, tensors_in
+from schemac.backends.registration.wrapper import Wrapper, Wrappers, holds_tensors, parts_of, tensors_in
 from schemac.lowering.api import refuses_backward
+
+# Where PyTorch's fallback for operators without a derivative looks for tensors.
+_SEEN_BY_FALLBACK = ("Tensor", "Tensor?", "Tensor[]", "Tensor[]?")
 
 
 def autograd_kernels(wrappers: Wrappers) -> Iterator[Wrapper]:
     schema = wrappers.operator.schema
     if refuses_backward(wrappers.operator):
-        if schema.unreturned_writes:
+        types = [each.type for each in schema.arguments + schema.returns if holds_tensors(each.type)]
+        if schema.unreturned_writes or any(each.text not in _SEEN_BY_FALLBACK for each in types):
             yield _marking_writes(wrappers)
         else:
             yield Wrapper("Autograd", "torch::autograd::autogradNotImplementedFallback()")
@@ -44,7 +48,7 @@ def _marking_writes(wrappers: Wrappers) -> Wrapper:
         f"schemac::refuse_backward({wrappers.label}, sources_, {written});",
     ]
     parts = zip(parts_of("results_", len(schema.returns)), schema.returns, strict=True)
-    if fresh := [part for part, result in parts if result.leaf == "Tensor" and not result.is_mutable]:
+    if fresh := [part for part, result in parts if holds_tensors(result.type) and not result.is_mutable]:
         lines.append(f"schemac::refuse_backward({wrappers.label}, sources_, schemac::tensors_in({', '.join(fresh)}));")
     lines += ["return results_;"] * bool(schema.returns)
     return wrappers.define("Autograd", lines, redispatches=True, header="schemac/no_derivative.h")

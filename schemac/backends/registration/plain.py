@@ -1,9 +1,11 @@
 """Wrappers around kernels that are functions."""
 
 from schemac import ir
-from schemac.backends.registration.wrapper import Wrapper, Wrappers, tensors_in
+from schemac.backends.registration.wrapper import Wrapper, Wrappers, holds_tensors, tensors_in
 from schemac.ir.operator import COMPOSITE_KEYS
 from schemac.lowering.conversions import call_arguments
+
+_SEEN_BY_DISPATCHER = ("Tensor", "Tensor?", "Tensor[]", "Tensor?[]")
 
 
 def plain_kernel(wrappers: Wrappers, kernel: ir.Kernel) -> Wrapper:
@@ -11,7 +13,16 @@ def plain_kernel(wrappers: Wrappers, kernel: ir.Kernel) -> Wrapper:
     native = wrappers.conventions.native(operator, kernel).signature(operator)
     callee = f"::{kernel.namespace or wrappers.context.cpp_namespace}::native::{kernel.name}"
     call = f"return {callee}({call_arguments(wrappers.signature, native)});"
-    return wrappers.define(kernel.key, [*device_lines(wrappers, kernel.key), call])
+    return wrappers.define(kernel.key, [*_unseen_lines(wrappers, kernel), *device_lines(wrappers, kernel.key), call])
+
+
+def _unseen_lines(wrappers: Wrappers, kernel: ir.Kernel) -> list[str]:
+    """The dispatcher does not look into nested containers, so autograd may never hear of the call."""
+    arguments = wrappers.operator.schema.arguments
+    unseen = [each for each in arguments if holds_tensors(each.type) and each.type.text not in _SEEN_BY_DISPATCHER]
+    if not unseen or kernel.key.startswith(("CompositeImplicit", "Autograd")):
+        return []
+    return [f"schemac::refuse_gradients({wrappers.label}, {tensors_in(unseen)});"]
 
 
 def device_lines(wrappers: Wrappers, key: str) -> list[str]:

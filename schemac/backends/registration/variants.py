@@ -40,7 +40,7 @@ def _passed(argument: ir.Argument, wrappers: Wrappers) -> str:
 
 def from_mutating(wrappers: Wrappers, group: ir.Group, key: str) -> Wrapper:
     """The functional variant: it lets the in-place or mutable one write to copies."""
-    source = next(each for each in (group.mutable, group.inplace) if each and not each.is_generated)
+    source = _written_by_hand(group)
     schema = source.schema
     copies = {each.name: f"{each.name}_copy_" for each in schema.written}
     lines = [f"auto {copy} = schemac::clone({cpp_parameter(name)});" for name, copy in copies.items()]
@@ -48,3 +48,16 @@ def from_mutating(wrappers: Wrappers, group: ir.Group, key: str) -> Wrapper:
     lines.append(f"{'auto results_ = ' * bool(schema.returns)}{ops_struct(source)}::call({arguments});")
     returned = parts_of("results_", len(schema.returns)) + [copies[each.name] for each in schema.unreturned_writes]
     return wrappers.define(key, lines + wrappers.returning(returned))
+
+
+def meta_from_void(wrappers: Wrappers, group: ir.Group) -> Wrapper | None:
+    """An operator that returns nothing needs no Meta kernel, and so neither must its functional variant."""
+    schema = _written_by_hand(group).schema
+    if schema.returns:
+        return None
+    copies = [f"schemac::clone({cpp_parameter(each.name)})" for each in schema.written]
+    return wrappers.define("Meta", wrappers.returning(copies))
+
+
+def _written_by_hand(group: ir.Group) -> ir.Operator:
+    return next(each for each in (group.mutable, group.inplace) if each and not each.is_generated)

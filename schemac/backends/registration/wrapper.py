@@ -50,8 +50,12 @@ def ops_struct(operator: ir.Operator) -> str:
 
 
 def tensors_in(arguments: Iterable[ir.Argument]) -> str:
-    names = [cpp_parameter(each.name) for each in arguments if each.leaf == "Tensor"]
+    names = [cpp_parameter(each.name) for each in arguments if holds_tensors(each.type)]
     return f"schemac::tensors_in({', '.join(names)})"
+
+
+def holds_tensors(type_: ir.Type) -> bool:
+    return type_ == ir.TENSOR or any(map(holds_tensors, type_.children))
 
 
 def parts_of(variable: str, count: int) -> list[str]:

@@ -65,7 +65,7 @@ SCHEMAC_UFUNC where(bool condition, T if_true, T if_false) {
 template <typename T>
 C10_ALWAYS_INLINE at::vec::Vectorized<T> where(
     at::vec::Vectorized<T> condition, at::vec::Vectorized<T> if_true, at::vec::Vectorized<T> if_false) {
-  return at::vec::Vectorized<T>::blendv(if_false, if_true, condition);
+  return at::vec::Vectorized<T>::blendv(if_false, if_true, condition != at::vec::Vectorized<T>(0));
 }
 
 // Within 4 ulp, and several times as fast as ATen's, which is within 1.

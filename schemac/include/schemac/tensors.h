@@ -20,14 +20,21 @@ void for_each_tensor(const Visit& visit, const T& value) {
     if (value.has_value()) {
       for_each_tensor(visit, *value);
     }
-  } else if constexpr (std::is_same_v<T, c10::List<std::optional<at::Tensor>>>) {
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    for (const auto& entry : value) {
+      for_each_tensor(visit, entry.key());
+      for_each_tensor(visit, entry.value());
+    }
+  } else if constexpr (requires { value.get(0); }) {  // a c10::List, whose iterators give proxies
     for (size_t index = 0; index < value.size(); ++index) {
       for_each_tensor(visit, value.get(index));
     }
-  } else {
+  } else if constexpr (requires { value.begin(); }) {
     for (const auto& element : value) {
       for_each_tensor(visit, element);
     }
+  } else if constexpr (requires { std::tuple_size<T>::value; }) {
+    std::apply([&](const auto&... elements) { (for_each_tensor(visit, elements), ...); }, value);
   }
 }
 

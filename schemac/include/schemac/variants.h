@@ -1,6 +1,7 @@
 // Part of schemac. What variants that are made from one another need.
 #pragma once
 
+#include <ATen/core/grad_mode.h>
 #include <ATen/native/Resize.h>
 #include <schemac/tensors.h>
 
@@ -60,6 +61,13 @@ inline std::vector<at::Tensor> clone(at::TensorList tensors) {
 inline void refuse_tangents(const char* op, at::TensorList inputs) {
   for (const at::Tensor& input : inputs) {
     TORCH_CHECK_NOT_IMPLEMENTED(!input._fw_grad(/*level=*/0).defined(), "forward derivative for ", op, " is not implemented");
+  }
+}
+
+inline void refuse_gradients(const char* op, at::TensorList inputs) {
+  refuse_tangents(op, inputs);
+  for (const at::Tensor& input : inputs) {
+    TORCH_CHECK_NOT_IMPLEMENTED(!(input.requires_grad() && at::GradMode::is_enabled()), "derivative for ", op, " is not implemented");
   }
 }
 

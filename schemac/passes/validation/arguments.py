@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from schemac import ir
 from schemac.context import Context
-from schemac.lowering.names import SCHEMA_KEYWORDS
+from schemac.lowering.names import SCHEMA_KEYWORDS, TAKEN_IN_MODULES
 from schemac.passes.validation.defaults import default_mistake
 
 Mistake = tuple[str, str, str]  # code, message, hint
@@ -31,6 +31,8 @@ def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
 def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
     if argument.name in SCHEMA_KEYWORDS:
         yield "reserved-name", f"PyTorch cannot read a schema that has the name `{argument.name}`", ""
+    elif argument.name in TAKEN_IN_MODULES:
+        yield "reserved-name", f"generated Python needs the name `{argument.name}`", ""
     elif keyword.iskeyword(argument.name):
         yield "python-keyword", f"`{argument.name}` is a Python keyword", ""
     if argument.default and (mistake := default_mistake(argument.type, argument.default)):

@@ -27,6 +27,8 @@ def default_mistake(type_: ir.Type, default: ir.Default) -> tuple[str, str] | No
         return "is a number that PyTorch misreads", "write it in decimal, with a small `e` for an exponent"
     if isinstance(type_, ir.OptionalType) and isinstance(type_.element, ir.ListType):
         return "can only be None, as PyTorch makes no list of it for an optional list", ""
+    if type_.text == "Device?":
+        return "can only be None, as PyTorch makes no device of it for an optional", ""
     if not _fits(type_.element if isinstance(type_, ir.OptionalType) else type_, value):
         return f"is `{default.text}`, which does not fit `{type_}`", ""
     return None

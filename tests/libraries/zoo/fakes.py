@@ -1,5 +1,7 @@
 import torch
 
+from .scale import backward, save_factors
+
 
 @torch.library.register_fake("zoo::scale.Tensor")
 def _(x, by):
@@ -9,15 +11,6 @@ def _(x, by):
 @torch.library.register_fake("zoo::scale.Scalar")
 def _(x, by=3):
     return x * by
-
-
-def save_factors(ctx, inputs, output):
-    ctx.save_for_backward(*inputs)
-
-
-def backward(ctx, grad):
-    x, by = ctx.saved_tensors
-    return grad * by, grad * x
 
 
 torch.library.register_autograd("zoo::scale.Tensor", backward, setup_context=save_factors)

@@ -72,6 +72,38 @@ at::Tensor native::head(const at::Tensor& x) {
   return x.select(0, 0);
 }
 
+void native::add_to(at::Tensor& self, const at::Tensor& other) {
+  self.add_(other);
+}
+
+at::Tensor native::second(at::Tensor& q, at::Tensor& k, int64_t) {
+  return k.copy_(q.neg_());
+}
+
+std::tuple<at::Tensor, at::Tensor> native::both(at::Tensor& q, at::Tensor& k, const at::Tensor& x) {
+  return {q.add_(x), k.sub_(x)};
+}
+
+at::Tensor native::first_of(const c10::List<std::optional<at::Tensor>>& maybe) {
+  return maybe.get(0)->detach().clone();
+}
+
+at::Tensor native::deep(c10::Dict<std::string, at::Tensor> named, at::ArrayRef<std::vector<at::Tensor>> rows) {
+  return named.at("x").detach().add(rows[0][0].detach());
+}
+
+std::string native::kind(double) {
+  return "float";
+}
+
+std::string native::kind(int64_t) {
+  return "int";
+}
+
+std::string native::kind(const at::Scalar&) {
+  return "Scalar";
+}
+
 at::Tensor native::cube(const at::Tensor& x, c10::string_view how, at::IntArrayRef) {
   return how == "pow" ? x.pow(3) : x.mul(x).mul(x);
 }

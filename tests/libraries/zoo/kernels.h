@@ -43,6 +43,7 @@ SCHEMAC_UFUNC any_math(T x, T y, int64_t which) {
     case 22: return m::max(x, y);
     case 23: return m::min(x, y);
     case 24: return m::clamp(x, y, T(1));
+    case 25: return m::where(x, y, T(0.5));
     default: return m::where(x > y, x, T(0.5));
   }
 }

@@ -2,7 +2,7 @@
 library: zoo
 headers: [kernels.h]
 sources: [kernels.cpp, device.cu]
-python: [fakes.py]
+python: [fakes.py, scale.py]
 operators:
   - func: mix(Tensor a, Tensor b, *, Scalar k=2) -> Tensor
     doc: |
@@ -72,6 +72,31 @@ operators:
   - func: head(Tensor(a) x) -> Tensor(a)
     dispatch:
       CompositeExplicitAutograd: head
+
+  - func: add_to(Tensor! x, Tensor other) -> ()
+    dispatch:
+      CPU: add_to
+    autogen: add_to_functional
+
+  # Returns that are not the references which the dispatcher expects.
+  - func: second(Tensor! q, Tensor(a!) k, int n=0) -> Tensor(a!)
+    dispatch:
+      CPU: second
+  - func: both(Tensor(a!) q, Tensor(b!) k, Tensor x) -> (Tensor(a!), Tensor(b!))
+    dispatch:
+      CPU: both
+
+  # Tensors where PyTorch does not look for them.
+  - func: first_of(Tensor?[] maybe) -> Tensor
+    dispatch:
+      CPU: first_of
+  - func: deep(Dict(str, Tensor) named, Tensor[][] rows) -> Tensor
+    dispatch:
+      CPU: deep
+
+  - func: kind.float(float value) -> str
+  - func: kind.int(int value) -> str
+  - func: kind.Scalar(Scalar value) -> str
 
   # Made of other operators, so it has their derivative.
   - func: cube(Tensor x, str how="pow", int[2] unused=1) -> Tensor
