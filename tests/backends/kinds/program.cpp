@@ -30,7 +30,7 @@ at::Tensor kinds::native::filled_symint(
 }
 
 std::string kinds::native::describe(
-    at::IntArrayRef stride, std::array<bool, 2> mask, at::ArrayRef<double> scales, c10::string_view text,
+    at::IntArrayRef stride, std::array<bool, 2> mask, at::ArrayRef<double> scales, std::string_view text,
     at::Device where, int64_t last, at::ScalarType kind) {
   return c10::str(stride, " ", mask[0], mask[1], " ", scales, " ", text, " ", where, " ", last, " ", kind);
 }

@@ -104,7 +104,7 @@ std::string native::kind(const at::Scalar&) {
   return "Scalar";
 }
 
-at::Tensor native::cube(const at::Tensor& x, c10::string_view how, at::IntArrayRef) {
+at::Tensor native::cube(const at::Tensor& x, std::string_view how, at::IntArrayRef) {
   return how == "pow" ? x.pow(3) : x.mul(x).mul(x);
 }
 
