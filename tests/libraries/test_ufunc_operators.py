@@ -101,11 +101,12 @@ def test_math_functions(zoo, dtype, step):
         assert_close(zoo.math(x, y, which), reference(x, y), equal_nan=True, msg=lambda text, n=name: f"{n}: {text}")
 
 
-def test_tanh_is_within_4_ulp(zoo):
+@pytest.mark.parametrize(("name", "ulps"), [("exp", 1), ("tanh", 4)])
+def test_our_own_vector_functions_keep_their_bounds(zoo, name, ulps):
     positive = torch.arange(0, 0x7F800000, 251, dtype=torch.int32).view(torch.float32)
     x = torch.cat([positive, -positive])
-    result, exact = zoo.math(x, x, list(MATH).index("tanh")), x.double().tanh().float()
-    assert (result.view(torch.int32).long() - exact.view(torch.int32)).abs().max() <= 4
+    result, exact = zoo.math(x, x, list(MATH).index(name)), MATH[name](x.double(), x).float()
+    assert (result.view(torch.int32).long() - exact.view(torch.int32)).abs().max() <= ulps
 
 
 @pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")

@@ -68,15 +68,35 @@ C10_ALWAYS_INLINE at::vec::Vectorized<T> where(
   return at::vec::Vectorized<T>::blendv(if_false, if_true, condition != at::vec::Vectorized<T>(0));
 }
 
+#if defined(CPU_CAPABILITY_AVX2) || defined(CPU_CAPABILITY_AVX512)
+// Within 1 ulp, like ATen's. That one is a call, around which a loop must put its vectors away.
+C10_ALWAYS_INLINE at::vec::Vectorized<float> exp(at::vec::Vectorized<float> x) {
+  using T = at::vec::Vectorized<float>;
+  using Int = at::vec::Vectorized<int32_t>;
+  x = at::vec::clamp(x, T(-104), T(89));  // beyond these the result is 0 or infinity
+  // x = n ln 2 + rest, with ln 2 in two parts so that the first product is exact.
+  const T n = (x * T(1.44269504f)).round();
+  const T rest = at::vec::fmadd(n, T(2.12194440e-4f), at::vec::fmadd(n, T(-0.693359375f), x));
+  T series(1.0f / 5040);
+  for (const float term : {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) {
+    series = at::vec::fmadd(series, rest, T(term));
+  }
+  // 2 to the n is applied in halves, as it need not be a normal float itself.
+  const Int whole = at::vec::convert_to_int_of_same_size(n), half = whole >> Int(1);
+  const auto power = [](Int exponent) { return at::vec::cast<float>((exponent + Int(127)) << Int(23)); };
+  return series * power(half) * power(whole - half);
+}
+#endif
+
 // Within 4 ulp, and several times as fast as ATen's, which is within 1.
 C10_ALWAYS_INLINE at::vec::Vectorized<float> tanh(at::vec::Vectorized<float> x) {
   using T = at::vec::Vectorized<float>;
   const T size = x.abs(), square = x * x;
-  const T e = (T(2) * math::where(size > T(10), T(10), size)).exp();
+  const T e = math::exp(T(2) * at::vec::clamp_max(size, T(10)));
   // Near zero `e - 1` cancels, so Lambert's continued fraction takes over.
   const T is_small = size < T(0.625f);
-  const T above = math::where(is_small, size * square * (T(-315) - T(14) * square), e - T(1));
-  const T below = math::where(is_small, T(945) + square * (T(420) + T(15) * square), e + T(1));
+  const T above = T::blendv(e - T(1), size * square * (T(-315) - T(14) * square), is_small);
+  const T below = T::blendv(e + T(1), T(945) + square * (T(420) + T(15) * square), is_small);
   return ((size & is_small) + above / below) | (x & T(-0.0f));
 }
 #endif
