@@ -106,6 +106,11 @@ def test_tensors_in_nested_containers_cannot_need_a_gradient(zoo):
             zoo.deep(named, rows)
 
 
+def test_an_autograd_kernel_of_ones_own(zoo):
+    x = torch.randn(3, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x: zoo.negate_(x * 2), (x,), check_forward_ad=True)
+
+
 def test_a_leaf_is_not_written_to(zoo):
     leaf = torch.zeros(2, 3, requires_grad=True)
     for target in (leaf, leaf[0]):

@@ -76,6 +76,10 @@ void native::add_to(at::Tensor& self, const at::Tensor& other) {
   self.add_(other);
 }
 
+at::Tensor& native::negate(at::Tensor& self) {
+  return self.neg_();
+}
+
 at::Tensor native::second(at::Tensor& q, at::Tensor& k, int64_t) {
   return k.copy_(q.neg_());
 }

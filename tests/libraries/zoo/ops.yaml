@@ -78,6 +78,11 @@ operators:
       CPU: add_to
     autogen: add_to_functional
 
+  - func: negate_(Tensor(a!) self) -> Tensor(a!)
+    dispatch:
+      CPU: negate
+      Autograd: negate
+
   # Returns that are not the references which the dispatcher expects.
   - func: second(Tensor! q, Tensor(a!) k, int n=0) -> Tensor(a!)
     dispatch:
