@@ -80,10 +80,6 @@ class NamedType(Type):
     def is_class(self) -> bool:
         return "." in self.name
 
-    @property
-    def is_variable(self) -> bool:
-        return not self.is_class and self.name not in BUILT_IN_TYPES
-
     def _spell(self) -> str:
         return self.name
 
