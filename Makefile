@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test quick lint bench clean cuda-headers
+.PHONY: demo test quick sweep lint bench clean cuda-headers
 
 # Compiles the example library. This needs neither PyTorch nor a C++ compiler.
 demo: .venv-demo/installed
@@ -14,7 +14,11 @@ test: lint cuda-headers
 
 # All that needs no C++ compiler and no type checker.
 quick: lint
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not sweep"
+
+# Builds every source that `schemac aten` writes, and runs OpInfo on them.
+sweep: .venv/installed cuda-headers
+	$(BIN)/pytest -m sweep -s
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -54,13 +54,21 @@ def compile(
     """
     names = as_words(backends) if isinstance(backends, str) else backends
     chosen = [backend_named(each) if isinstance(each, str) else each for each in names]
+    result, context = generate(Path(source), chosen, Options(**options), BUILT_IN_PASSES, passes)
+    if out is not None:
+        write_files(result.files, Path(out), context.inputs)
+    return result
+
+
+def generate(
+    source: Path, backends: Sequence[Backend], options: Options, passes: Sequence[Pass], extra: Iterable[Pass] = ()
+) -> tuple[Result, Context]:
+    """All but the writing."""
     with _without_garbage_collection():
-        library, context = load(Path(source), Options(**options))
-        library = _run_passes(library, passes, context)
-        files = _run_backends(library, chosen, context)
-        if out is not None:
-            write_files(files, Path(out), context.inputs)
-    return Result(files, library, _in_order(context))
+        library, context = load(source, options)
+        library = _run_extra(extra, _run_all(passes, library, context), context)
+        files = _run_backends(library, backends, context)
+    return Result(files, library, _in_order(context)), context
 
 
 @contextmanager
@@ -75,8 +83,7 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _run_passes(library: Library, extra: Iterable[Pass], context: Context) -> Library:
-    library = _run_all(BUILT_IN_PASSES, library, context)
+def _run_extra(extra: Iterable[Pass], library: Library, context: Context) -> Library:
     for each in extra:
         before, library = library, _run_all([each], library, context)
         if library.operators is not before.operators:

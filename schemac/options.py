@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from attrs import field, frozen
+from attrs.converters import optional
 
 StrPath = str | os.PathLike[str]
 
@@ -29,6 +30,19 @@ class Options:
     symint: bool = True  # whether Python bindings pass symbolic integers on
     stub_package: bool = False  # write stubs as the package `torch-stubs`, for an installed PyTorch
 
+    # For PyTorch's own build.
+    rocm: bool = False  # include HIP's headers in place of CUDA's
+    keys: Sequence[str] = field(default=(), converter=as_words)  # if any, the only backends to build
+    static_dispatch: Sequence[str] = field(default=(), converter=as_words)  # backends to call without the dispatcher
+    operators: Sequence[str] | None = field(default=None, converter=optional(as_words))  # the only ones to register
+    selection: StrPath | None = None  # the same, as selected_operators.yaml
+    all_schemas: bool = False  # register the schemas of the others too
+    register: bool = True  # whether schemas and backends' kernels are registered at all
+    shims: StrPath | None = None  # fallback_ops.py, which lists the operators with C shims
+    shim_headers: StrPath | None = None  # the folder of the committed headers that the shims must keep to
+    update_shims: bool = False  # write those headers anew
+    extend_shims: bool = False  # write only the shims that a backend outside PyTorch's tree adds
+
 
 class OptionKeywords(TypedDict, total=False):
     """The fields of Options, as the keywords of `compile` and `analyze`."""
@@ -44,3 +58,14 @@ class OptionKeywords(TypedDict, total=False):
     per_operator_headers: bool | None
     symint: bool
     stub_package: bool
+    rocm: bool
+    keys: Sequence[str]
+    static_dispatch: Sequence[str]
+    operators: Sequence[str] | None
+    selection: StrPath | None
+    all_schemas: bool
+    register: bool
+    shims: StrPath | None
+    shim_headers: StrPath | None
+    update_shims: bool
+    extend_shims: bool

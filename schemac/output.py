@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from attrs import frozen
@@ -26,13 +27,23 @@ def is_inside_output(path: str) -> bool:
 
 
 def write_files(files: Mapping[str, str], folder: Path, inputs: Collection[Path] = ()) -> None:
-    """Write the files whose content differs. None is touched until all are safely on disk."""
+    write_folders({folder: files}, inputs)
+
+
+def write_folders(folders: Mapping[Path, Mapping[str, str]], inputs: Collection[Path] = ()) -> None:
+    """Write each folder's files whose content differs. None is touched until all are safely on disk."""
+    folder = Path()
     try:
-        changed = _changed(files, folder)
-        _refuse_inputs(changed, folder, inputs)
-        if changed:
-            folder.mkdir(parents=True, exist_ok=True)
-            _stage_and_move(changed, folder)
+        changes, stages = {}, {}
+        for folder, files in folders.items():
+            if changed := _changed(files, folder):
+                _refuse_inputs(changed, folder, inputs)
+                changes[folder] = changed
+        with ExitStack() as cleanup:
+            for folder, changed in changes.items():
+                stages[folder] = _stage(changed, folder, cleanup)
+            for folder, stage in stages.items():
+                _move_into(stage, str(folder))
     except OSError as error:
         place = Location(str(error.filename2 or error.filename or folder))
         raise CompileError(Diagnostic("unwritable-output", f"cannot write here: {error.strerror}", place)) from None
@@ -63,16 +74,15 @@ def _refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path
             raise CompileError(Diagnostic("output-over-input", message, Location(str(folder / path)), hint))
 
 
-def _stage_and_move(files: Mapping[str, str], folder: Path) -> None:
+def _stage(files: Mapping[str, str], folder: Path, cleanup: ExitStack) -> str:
+    folder.mkdir(parents=True, exist_ok=True)
     stage = tempfile.mkdtemp(prefix=".schemac-", dir=folder)
-    try:
-        for subfolder in {path.rpartition("/")[0] for path in files}:
-            os.makedirs(f"{stage}/{subfolder}", exist_ok=True)
-        for path, text in files.items():
-            _write(f"{stage}/{path}", text.encode())
-        _move_into(stage, str(folder))
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
+    cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+    for subfolder in {path.rpartition("/")[0] for path in files}:
+        os.makedirs(f"{stage}/{subfolder}", exist_ok=True)
+    for path, text in files.items():
+        _write(f"{stage}/{path}", text.encode())
+    return stage
 
 
 def _write(path: str, content: bytes) -> None:
@@ -86,10 +96,22 @@ def _write(path: str, content: bytes) -> None:
 
 
 def _move_into(source: str, target: str) -> None:
-    """A folder that is new moves whole, in one rename."""
     for entry in list(os.scandir(source)):
         destination = f"{target}/{entry.name}"
-        if entry.is_dir() and os.path.isdir(destination):
-            _move_into(entry.path, destination)
-        else:
+        if not entry.is_dir():
             os.replace(entry.path, destination)
+        elif not _moved_whole(entry.path, destination):
+            _move_into(entry.path, destination)
+
+
+def _moved_whole(folder: str, destination: str) -> bool:
+    """A folder that is new moves in one rename, unless a run beside this one makes it first."""
+    if os.path.isdir(destination):
+        return False
+    try:
+        os.replace(folder, destination)
+    except OSError:
+        if not os.path.isdir(destination):
+            raise
+        return False
+    return True

@@ -9,6 +9,8 @@ from attrs import frozen
 from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
 from schemac.options import Options, StrPath
 
+SHIM_LIST = "torchgen/aoti/fallback_ops.py"
+
 
 @frozen
 class Tree:
@@ -16,6 +18,7 @@ class Tree:
     deprecated: Path | None = None
     templates: Path | None = None
     autograd_templates: Path | None = None
+    shims: Path | None = None
     torch: Path | None = None  # the Python package, if it has its stubs
     release: str | None = None
 
@@ -34,6 +37,7 @@ def find_tree(source: Path, options: Options) -> Tree:
         deprecated=_choose(options.deprecated, [folder / "deprecated.yaml" for folder in autograd]),
         templates=_choose(options.templates, [aten / "templates"] if is_aten else []),
         autograd_templates=_choose(options.autograd_templates, [folder / "templates" for folder in autograd]),
+        shims=_choose(options.shims, [root / SHIM_LIST] if is_aten else []),
         torch=root / "torch" if is_aten and (root / "torch/_C/__init__.pyi").exists() else None,
         release=_release(version) or options.release,
     )
@@ -47,6 +51,13 @@ def _release(version: str) -> str | None:
     """`2.13` from `2.13.0a0`, or from the line `__version__ = '2.13.0+cpu'`."""
     match = re.search(r"^(?:__version__\s*=\s*.)?(\d+\.\d+)", version, re.MULTILINE)
     return match[1] if match else None
+
+
+def find_shim_list(source: Path) -> Path | None:
+    """That of the tree, of the working folder or of the installed PyTorch."""
+    spec = find_spec("torchgen")
+    installed = [Path(spec.origin).parent.parent / SHIM_LIST] if spec and spec.origin else []
+    return find_tree(source, Options()).shims or _choose(None, [Path(SHIM_LIST), *installed])
 
 
 def installed_torch_yaml() -> Path:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from schemac import ir
 from schemac.context import Context
+from schemac.lowering.cpp_code import function
 from schemac.lowering.cpp_literals import cpp_string
 from schemac.lowering.structured import meta_class_name
-from schemac.lowering.ufunc import LoweredUfunc, function, is_scalar, lowered_ufuncs
+from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs
 from schemac.output import File
 
 
@@ -23,7 +24,7 @@ class Cpu:
     name = "cpu"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        for ufunc in lowered_ufuncs(library, context):
+        for ufunc in lowered_ufuncs(library, "CPU", context):
             yield _stub_file(ufunc, context)
             yield context.render("ufunc_cpu", name=ufunc.name, body=_kernel(ufunc, context))
             yield from context.support_files("ufunc_stub") + context.support_files("ufunc_cpu")

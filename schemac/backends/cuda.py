@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from schemac import ir
 from schemac.context import Context
 from schemac.lowering.conventions import Parameter
-from schemac.lowering.ufunc import LoweredUfunc, function, is_scalar, lowered_ufuncs
+from schemac.lowering.cpp_code import function
+from schemac.lowering.includes import include_lines
+from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs
 from schemac.output import File
 
 # Loop key -> the tensor that is a scalar on the CPU, and so is handed to the functor's constructor.
@@ -18,8 +20,8 @@ class Cuda:
     name = "cuda"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        for ufunc in lowered_ufuncs(library, context):
-            includes = "#include <ATen/OpMathType.h>\n#include <ATen/native/cuda/Loops.cuh>"
+        for ufunc in lowered_ufuncs(library, "CUDA", context):
+            includes = include_lines(["ATen/OpMathType.h", "ATen/native/cuda/Loops.cuh"], context)
             yield context.render(
                 "ufunc_cuda", name=ufunc.name, includes=includes, body=_body(ufunc), **ufunc.classes("CUDA")
             )

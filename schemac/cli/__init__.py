@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from schemac.cli import compile_command
+from schemac.cli import aten_command, compile_command
 from schemac.diagnostics import CompileError
 
 
@@ -12,6 +12,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="schemac", description="A compiler for PyTorch operator schemas.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     compile_command.configure(commands.add_parser("compile", help="generate code from an operator file"))
+    aten_command.configure(commands.add_parser("aten", help="stand in for `python -m torchgen.gen`"))
     parsed = parser.parse_args(arguments)
     try:
         parsed.run(parsed)

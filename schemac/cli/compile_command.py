@@ -51,7 +51,7 @@ def _backends(text: str) -> list[Backend]:
 
 def _run(arguments: argparse.Namespace) -> None:
     source = installed_torch_yaml() if arguments.torch else arguments.yaml
-    options = {name: getattr(arguments, name) for name in fields_dict(Options)}
+    options = {name: value for name, value in vars(arguments).items() if name in fields_dict(Options)}
     result = compile(source, arguments.backends or DEFAULT_BACKENDS, arguments.out, **options)
     for warning in result.diagnostics:
         print(warning, file=sys.stderr)

@@ -6,6 +6,7 @@ from schemac.ir.library import Library, Tag
 from schemac.ir.operator import Kernel, Operator, Precomputed, UfuncLoop
 from schemac.ir.python import Deprecation, Overload, PythonFunction
 from schemac.ir.schema import Argument, Kind, OperatorName, Schema
+from schemac.ir.selection import Selection
 from schemac.ir.types import TENSOR, Alias, AliasedType, GenericType, ListType, NamedType, OptionalType, Type
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Precomputed",
     "PythonFunction",
     "Schema",
+    "Selection",
     "Tag",
     "Type",
     "Ufunc",

@@ -6,12 +6,13 @@ from typing import Any
 
 from schemac import ir
 from schemac.context import Context
-from schemac.diagnostics import CompileError, Diagnostic, Location, Origin, did_you_mean
+from schemac.diagnostics import CompileError, Diagnostic, Origin
 from schemac.grammar import ParseError
 from schemac.loader import values
 from schemac.loader.document import YamlDocument
 from schemac.loader.formats import DeprecatedEntry, Entry, LibraryFile, Record, TagEntry, structure
 from schemac.loader.operators import to_operator
+from schemac.loader.options import apply_options
 from schemac.lowering.names import is_free_namespace
 from schemac.options import Options
 from schemac.profiles import load_profile
@@ -36,7 +37,7 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
     profile = load_profile("pytorch" if is_tree else "library", options.profile)
     context = Context(source, name, profile, options, tree if is_tree else Tree(), diagnostics, file.headers)
     context.has_lost_entries = len(entries) < len(file.operators)
-    _check_devices(context)
+    apply_options(context)
     context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
 
     tags = _tags(tree.tags if is_tree or options.tags else None, context)
@@ -76,13 +77,6 @@ def _checked_name(name: str, document: YamlDocument, diagnostics: list[Diagnosti
         hint = "give `library` in the file or as an option, or give the operators a namespace"
     diagnostics.append(Diagnostic("library-name", message, Origin(document).locate("library"), hint))
     return "unnamed"
-
-
-def _check_devices(context: Context) -> None:
-    known = context.profile.device_keys
-    for device in [each for each in context.options.devices if each not in known]:
-        message, hint = f"`{device}` is not a device that needs asking for", did_you_mean(device, known)
-        context.diagnostics.append(Diagnostic("bad-option", message, Location(str(context.source)), hint))
 
 
 def _records(

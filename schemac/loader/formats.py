@@ -19,7 +19,7 @@ from schemac.loader.values import list_of, one_of, words_of
 Record = TypeVar("Record", bound=attrs.AttrsInstance)
 
 
-def _key(read: Callable[[Any], Any], default: Any = attrs.NOTHING) -> Any:
+def key(read: Callable[[Any], Any], default: Any = attrs.NOTHING) -> Any:
     return field(default=default, metadata={"read": read})
 
 
@@ -27,47 +27,47 @@ def _key(read: Callable[[Any], Any], default: Any = attrs.NOTHING) -> Any:
 class Entry:
     """One operator of native_functions.yaml, or of a library's `operators`."""
 
-    func: ir.Schema = _key(values.schema)
-    variants: tuple[Variant, ...] = _key(words_of(one_of(get_args(Variant))), ())
-    dispatch: Sequence[tuple[tuple[str, ...], str]] | None = _key(values.dispatch, None)
-    tags: tuple[str, ...] = _key(words_of(values.identifier), ())
-    autogen: tuple[ir.OperatorName, ...] = _key(words_of(values.operator_name), ())
-    structured: bool = _key(values.flag, False)
-    structured_delegate: ir.OperatorName | None = _key(values.operator_name, None)
-    structured_inherits: str | None = _key(values.identifier, None)
-    precomputed: tuple[ir.Precomputed, ...] = _key(list_of(values.precomputed), ())
-    ufunc_inner_loop: tuple[ir.UfuncLoop, ...] = _key(values.loops, ())
-    elementwise: str | None = _key(values.text, None)
-    doc: str = _key(values.text, "")
-    device_guard: bool = _key(values.flag, True)
-    device_check: DeviceCheck = _key(one_of(get_args(DeviceCheck)), "ExactSame")
-    python_module: str | None = _key(values.identifier, None)
-    category_override: Category | None = _key(one_of(get_args(Category)), None)
-    manual_kernel_registration: bool = _key(values.flag, False)
-    manual_cpp_binding: bool = _key(values.flag, False)
-    use_const_ref_for_mutable_tensors: bool = _key(values.flag, False)
-    cpp_no_default_args: tuple[str, ...] = _key(words_of(values.identifier), ())
+    func: ir.Schema = key(values.schema)
+    variants: tuple[Variant, ...] = key(words_of(one_of(get_args(Variant))), ())
+    dispatch: Sequence[tuple[tuple[str, ...], str]] | None = key(values.dispatch, None)
+    tags: tuple[str, ...] = key(words_of(values.identifier), ())
+    autogen: tuple[ir.OperatorName, ...] = key(words_of(values.operator_name), ())
+    structured: bool = key(values.flag, False)
+    structured_delegate: ir.OperatorName | None = key(values.operator_name, None)
+    structured_inherits: str | None = key(values.identifier, None)
+    precomputed: tuple[ir.Precomputed, ...] = key(list_of(values.precomputed), ())
+    ufunc_inner_loop: tuple[ir.UfuncLoop, ...] = key(values.loops, ())
+    elementwise: str | None = key(values.text, None)
+    doc: str = key(values.text, "")
+    device_guard: bool = key(values.flag, True)
+    device_check: DeviceCheck = key(one_of(get_args(DeviceCheck)), "ExactSame")
+    python_module: str | None = key(values.identifier, None)
+    category_override: Category | None = key(one_of(get_args(Category)), None)
+    manual_kernel_registration: bool = key(values.flag, False)
+    manual_cpp_binding: bool = key(values.flag, False)
+    use_const_ref_for_mutable_tensors: bool = key(values.flag, False)
+    cpp_no_default_args: tuple[str, ...] = key(words_of(values.identifier), ())
 
 
 @define(eq=False, repr=False, slots=False)
 class LibraryFile:
-    operators: list[Any] = _key(values.items)
-    library: str | None = _key(values.text, None)
-    headers: tuple[str, ...] = _key(words_of(values.path), ())
-    sources: tuple[str, ...] = _key(words_of(values.path), ())
-    python: tuple[str, ...] = _key(words_of(values.path), ())
+    operators: list[Any] = key(values.items)
+    library: str | None = key(values.text, None)
+    headers: tuple[str, ...] = key(words_of(values.path), ())
+    sources: tuple[str, ...] = key(words_of(values.path), ())
+    python: tuple[str, ...] = key(words_of(values.path), ())
 
 
 @define(eq=False, repr=False, slots=False)
 class TagEntry:
-    tag: str = _key(values.identifier)
-    desc: str = _key(values.text)
+    tag: str = key(values.identifier)
+    desc: str = key(values.text)
 
 
 @define(eq=False, repr=False, slots=False)
 class DeprecatedEntry:
-    name: ir.Schema = _key(values.schema)
-    aten: tuple[str, tuple[str, ...]] = _key(values.call)
+    name: ir.Schema = key(values.schema)
+    aten: tuple[str, tuple[str, ...]] = key(values.call)
 
 
 @cache

@@ -100,6 +100,10 @@ def list_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     return read_all
 
 
+def mapping_of(read: Callable[[Any], T]) -> Callable[[Any], dict[str, T]]:
+    return lambda value: {key: _under(key, read, item) for key, item in pairs(value).items()}
+
+
 def words_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     """A list, or its items in one line with commas between them."""
     read_list = list_of(read)

@@ -1,10 +1,9 @@
-"""The public C++ functions of an operator, and the dispatch keys that serve it."""
+"""The public C++ functions of an operator."""
 
 from typing import NamedTuple
 
 from schemac import ir
 from schemac.context import Context
-from schemac.ir.operator import COMPOSITE_KEYS, EXPLICIT_NON_FUNCTIONAL
 from schemac.lowering.conventions import Conventions, Signature
 from schemac.lowering.tables import UnsupportedType
 
@@ -52,17 +51,3 @@ def has_cpp_signature(operator: ir.Operator, conventions: Conventions, context: 
 def refuses_backward(operator: ir.Operator) -> bool:
     """Whether a library's registration gives the operator an Autograd kernel that raises on backward."""
     return not (operator.is_implicit or operator.manual_kernel_registration or "Autograd" in operator.keys)
-
-
-def registered_keys(operator: ir.Operator, group: ir.Group | None) -> frozenset[str]:
-    """The keys under which generated code registers a kernel: those written, and those that follow."""
-    if operator.manual_kernel_registration:
-        return frozenset()
-    schema = operator.schema
-    if group and group.is_structured:
-        derived = [kernel.key for kernel in group.lead.kernels if kernel.is_structured]
-        # Meta runs `meta` alone, and other backends get the remaining variants from their out kernel.
-        return operator.keys.union(derived, ["Meta"], [] if operator is group.lead else [EXPLICIT_NON_FUNCTIONAL])
-    if schema.name.is_inplace and len(schema.returns) == 1 and operator.keys.isdisjoint(COMPOSITE_KEYS):
-        return operator.keys | {"Meta"}  # on Meta, such an operator just returns `self`
-    return operator.keys

@@ -72,7 +72,7 @@ class Convention:
         return evolve(self, types=self.types.layer(rows))
 
     def signature(self, operator: ir.Operator) -> Signature:
-        convention = self._for(operator)
+        convention = self.adapted_to(operator)
         schema = operator.schema
         arguments = schema.outs + schema.inputs if self.outs_first else schema.arguments
         parameters = convention.parameters(arguments)
@@ -113,7 +113,7 @@ class Convention:
             default = "{}" if dtype == "::std::nullopt" else dtype
         return [Parameter("options", OPTIONS_TYPE, default)]
 
-    def _for(self, operator: ir.Operator) -> "Convention":
+    def adapted_to(self, operator: ir.Operator) -> "Convention":
         """This convention with the rows that two of an operator's keys add."""
         key = (operator.use_const_ref_for_mutable_tensors, operator.in_structured_group)
         if key not in self._adapted:

@@ -13,6 +13,10 @@ _CONVERSIONS = {
         "{0} ? ::std::optional({0}->guard_int(__FILE__, __LINE__)) : ::std::nullopt"
     ),
     ("c10::SymIntArrayRef", "at::IntArrayRef"): "C10_AS_INTARRAYREF_SLOW({0})",
+    ("c10::SymIntArrayRef", "at::ArrayRef<int64_t>"): "C10_AS_INTARRAYREF_SLOW({0})",
+    ("at::OptionalSymIntArrayRef", "::std::optional<at::ArrayRef<int64_t>>"): (
+        "{0} ? ::std::optional(C10_AS_INTARRAYREF_SLOW(*{0})) : ::std::nullopt"
+    ),
     ("at::OptionalSymIntArrayRef", "at::OptionalIntArrayRef"): (
         "{0} ? at::OptionalIntArrayRef(C10_AS_INTARRAYREF_SLOW(*{0})) : at::OptionalIntArrayRef()"
     ),

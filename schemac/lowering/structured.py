@@ -3,6 +3,9 @@
 from schemac import ir
 from schemac.context import Context
 from schemac.lowering.conventions import Conventions, Parameter, Signature
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import names_of
+from schemac.lowering.tables import by_value
 from schemac.templates import indented
 
 _OUT = ir.Argument("out", ir.TENSOR)
@@ -23,6 +26,19 @@ def impl_signature(group: ir.Group, conventions: Conventions) -> Signature:
     inputs = [value for each in lead.schema.inputs for value in values.get(each.name, (each,))]
     arguments = [*inputs, *values.get(None, ()), *(lead.schema.outs or [_OUT])]
     return Signature("void", conventions.structured.parameters(arguments))
+
+
+def meta_call(caller: Signature, group: ir.Group, conventions: Conventions) -> str:
+    return f"op_.meta({call_arguments(caller, meta_signature(group, conventions))});"
+
+
+def impl_inputs(caller: Signature, group: ir.Group, conventions: Conventions) -> list[str]:
+    """Each argument, or the precomputed values in `values_` that replace it, and then the values that replace none."""
+    values = {line.replaces: [f"values_.{name}" for name in names_of(line.values)] for line in group.lead.precomputed}
+    passed, inputs = [], group.lead.schema.inputs
+    for argument, parameter in zip(inputs, conventions.structured.parameters(inputs), strict=True):
+        passed += values.get(argument.name) or [call_arguments(caller, Signature("void", [parameter]))]
+    return passed + values.get(None, [])
 
 
 def meta_class(group: ir.Group, conventions: Conventions, context: Context) -> str:
@@ -47,7 +63,7 @@ def impl_class(group: ir.Group, kernel: ir.Kernel, conventions: Conventions, con
 
 def _precomputed_struct(values: list[Parameter], export: str) -> str:
     """Its type records which values are set, so `meta` compiles only when it sets each exactly once."""
-    values = [Parameter(each.name, each.type.removeprefix("const ").removesuffix(" &")) for each in values]
+    values = [Parameter(each.name, by_value(each.type)) for each in values]
     flags = ", ".join(f"bool {each.name.upper()} = false" for each in values)
     members = ["\n".join(f"{each.definition};" for each in values), *(_setter(each, values) for each in values)]
     body = indented("\n\n".join(members))

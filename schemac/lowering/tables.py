@@ -46,9 +46,13 @@ class TypeTable:
     def _fill(self, row: str, type_: ir.Type) -> str:
         for hole, table in (("{T}", self), ("{E}", self._elements or self)):
             if hole in row:
-                inner = [table.spell(child).removeprefix("const ").removesuffix(" &") for child in type_.children]
+                inner = [by_value(table.spell(child)) for child in type_.children]
                 row = row.replace(hole, self._separator.join(inner))
         return row.replace("{size}", str(list_size(type_)))
+
+
+def by_value(cpp_type: str) -> str:
+    return cpp_type.removeprefix("const ").removesuffix(" &") if cpp_type.endswith(" &") else cpp_type
 
 
 def list_size(type_: ir.Type) -> int | None:

@@ -1,21 +1,21 @@
 """What the CPU and CUDA code of a ufunc share: its stub, its dtype switch and its classes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from schemac import ir
 from schemac.context import Context
 from schemac.lowering.conventions import Conventions, Parameter
+from schemac.lowering.cpp_code import function
 from schemac.lowering.names import ufunc_parameter
 from schemac.lowering.structured import impl_class, meta_class
-from schemac.templates import indented
 
 _ITERATOR = "at::TensorIteratorBase& iter"
 _TENSOR = "const at::Tensor &"
 
 
-def lowered_ufuncs(library: ir.Library, context: Context) -> Iterator["LoweredUfunc"]:
+def lowered_ufuncs(library: ir.Library, key: str, context: Context) -> Iterator["LoweredUfunc"]:
     conventions = Conventions(context.profile)
-    return (LoweredUfunc(ufunc, conventions, context) for ufunc in library.ufuncs)
+    return (LoweredUfunc(ufunc, conventions, context) for ufunc in library.ufuncs if key in context.built_keys)
 
 
 class LoweredUfunc:
@@ -86,8 +86,3 @@ class LoweredUfunc:
 def is_scalar(parameter: Parameter) -> bool:
     """A Scalar takes the loop's type. An int, float or bool keeps its own."""
     return parameter.type == "const at::Scalar &"
-
-
-def function(head: str, lines: Sequence[str]) -> str:
-    body = indented("\n".join(lines))
-    return f"{head} {{\n{body}\n}}"

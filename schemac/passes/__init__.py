@@ -21,15 +21,14 @@ class Pass(Protocol):
     def run(self, library: Library, context: Context) -> Library: ...
 
 
-BUILT_IN_PASSES: tuple[Pass, ...] = (
+CPP_PASSES: tuple[Pass, ...] = (
     SynthesizeTensorOptions(),
     Validate(),
     SynthesizeVariants(),
     PairVariants(),
     GroupViews(),
     ResolveUfuncs(),
-    GroupOverloads(),
-    SortOverloads(),
 )
+BUILT_IN_PASSES: tuple[Pass, ...] = (*CPP_PASSES, GroupOverloads(), SortOverloads())
 # What runs again when a user's pass changes the operators. A variant that it removed must stay removed.
 REPEATED_PASSES = tuple(each for each in BUILT_IN_PASSES if not isinstance(each, SynthesizeVariants))

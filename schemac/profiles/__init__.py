@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,8 @@ from attrs import field, frozen, validators
 from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
 from schemac.ir import Operator
 from schemac.ir.derived import derived
+
+_LAYERS = {"pytorch": ("base", "pytorch", "aten"), "library": ("base", "library")}
 
 
 @frozen(slots=False, eq=False)
@@ -24,11 +27,24 @@ class Output:
     holes: Mapping[str, str] = field(factory=dict)
     indents: bool = True  # a value, as far as its hole is indented
     support: tuple[str, ...] = ()  # headers from schemac/include that it includes
+    shards: int = field(default=1, validator=validators.ge(1))
+
+
+@frozen(slots=False, eq=False)
+class Device:
+    """aten.toml explains each field."""
+
+    empty: tuple[str, str]
+    empty_header: str = ""
+    guard: str = ""
+    headers: tuple[str, ...] = ()
+    is_guarded: bool = False
+    is_lazy: bool = False
 
 
 @frozen(slots=False, kw_only=True, repr=False, eq=False)
 class Profile:
-    """base.toml, pytorch.toml and library.toml explain each field where they set it."""
+    """The TOML files beside this one explain each field where they set it."""
 
     releases: tuple[str, ...]
     tags: tuple[str, ...]
@@ -85,6 +101,22 @@ class Profile:
 
     outputs: Mapping[str, Output]
 
+    # Only PyTorch's tree has these.
+    key_shards: Mapping[str, int] = field(
+        factory=dict, validator=validators.deep_mapping(validators.instance_of(str), validators.ge(1))
+    )
+    devices: Mapping[str, Device] = field(factory=dict)
+    rocm_headers: Mapping[str, str] = field(factory=dict)
+    cmake_lists: Mapping[str, str] = field(factory=dict)
+    functionalized_by_hand: frozenset[str] = frozenset()
+    dtype_from_out: frozenset[str] = frozenset()
+    vmap_mixed_results: frozenset[str] = frozenset()
+    shim_keys: tuple[str, ...] = ()
+
+    def device_name(self, key: str) -> str:
+        """`CUDA` for `SparseCUDA`, and nothing for a key that serves all devices."""
+        return max(filter(key.endswith, self.devices), key=len)
+
     def enforces(self, code: str, operator: Operator) -> bool:
         """Whether the rule with this diagnostic code binds `operator`."""
         scope = self.rules.get(code, "always")
@@ -112,7 +144,7 @@ class Profile:
 
     def check_patterns(self) -> None:
         """Raise now, rather than in the middle of a pass, for a bad regular expression or `{placeholder}`."""
-        _ = self._name_patterns, self._python_skips
+        _ = self._name_patterns, self._python_skips, list(map(re.compile, self.cmake_lists.values()))
         for output in self.outputs.values():
             output.path.format(**dict.fromkeys(("library", "name", "key", "key_namespace", "module", "shard_id"), ""))
         for module in self.python_modules.values():
@@ -122,9 +154,9 @@ class Profile:
 
 
 def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[str] | None = None) -> Profile:
-    """base.toml, the file for `kind` and the user's file, each laid over the one before."""
+    """The files for `kind` and the user's file, each laid over the one before."""
     folder = Path(__file__).parent
-    data = _overlay(_read(folder / "base.toml"), _read(folder / f"{kind}.toml"))
+    data = reduce(_overlay, [_read(folder / f"{name}.toml") for name in _LAYERS[kind]])
     if extra is None:
         return cattrs.BaseConverter().structure(data, Profile)  # quicker to start, but checks less
     try:

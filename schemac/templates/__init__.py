@@ -43,5 +43,10 @@ class Template:
         return CompileError(Diagnostic("unknown-hole", f"nothing fills the hole `{name}`", place, hint))
 
 
+def support_code(name: str) -> str:
+    """Fixed C++ to paste into a source of PyTorch's, whose builds name every generated file and allow no more."""
+    return read_text(SUPPORT_HEADERS / "aten" / f"{name}.inc").rstrip()
+
+
 def indented(text: str, indent: str = "  ") -> str:
     return text and indent + text.replace("\n", f"\n{indent}").replace(f"\n{indent}\n", "\n\n")

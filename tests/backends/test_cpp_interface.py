@@ -25,7 +25,7 @@ def headers(request, tmp_path_factory):
     out = tmp_path_factory.mktemp("torchgen")
     peer.generate(out, "--generate", "headers", "--headeronly-install-dir", out / "torch/headeronly/core", *flags)
     theirs = {path.relative_to(out).as_posix(): path.read_text() for path in out.rglob("*.h")}
-    del theirs["ATen/VmapGeneratedPlumbing.h"]
+    del theirs["ATen/VmapGeneratedPlumbing.h"]  # of the `vmap` backend
     return schemac.compile(peer.ATEN_YAML, ["cpp"], **options).files, theirs
 
 

@@ -12,13 +12,17 @@ ATEN = ATEN_YAML.parent.parent
 AUTOGRAD = ATEN.parent / "autograd"
 
 
-def generate_command(out, *flags):
-    folders = ["-d", f"{out}/ATen", "--aoti-install-dir", f"{out}/aoti"]
-    return [sys.executable, "-m", "torchgen.gen", "-s", str(ATEN), *folders, *flags]
+def flags_for(out, source=ATEN):
+    return ["-s", str(source), "-d", f"{out}/ATen", "--aoti-install-dir", f"{out}/aoti"]
 
 
-def generate(out, *flags):
-    subprocess.run(generate_command(out, *flags), check=True, capture_output=True)
+def generate_command(out, *flags, source=ATEN):
+    return [sys.executable, "-m", "torchgen.gen", *flags_for(out, source), *map(str, flags)]
+
+
+def generate(out, *flags, source=ATEN):
+    done = subprocess.run(generate_command(out, *flags, source=source), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 @cache

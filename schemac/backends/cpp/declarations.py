@@ -5,19 +5,14 @@ import json
 from schemac import ir
 from schemac.context import Context
 from schemac.ir.derived import derived
-from schemac.ir.operator import COMPOSITE_KEYS, IMPLICIT, IMPLICIT_NESTED
-from schemac.lowering.api import api_functions, registered_keys
+from schemac.ir.operator import COMPOSITE_KEYS
+from schemac.lowering.api import api_functions
 from schemac.lowering.conventions import Conventions, Signature
 from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import KEY_SET, joined
 from schemac.lowering.cpp_literals import cpp_comment, cpp_string
+from schemac.lowering.keys import needs_kernel, registered_keys
 from schemac.lowering.structured import impl_class, meta_class
-
-_KEY_SET = "c10::DispatchKeySet dispatchKeySet"
-_IMPLICIT_ONLY = ({IMPLICIT}, {IMPLICIT, IMPLICIT_NESTED})
-
-
-def _joined(first: str, rest: str) -> str:
-    return f"{first}, {rest}" if rest else first
 
 
 class Declarations:
@@ -49,7 +44,7 @@ class Declarations:
             f'  static constexpr const char* overload_name = "{operator.name.overload}";\n'
             f"  static constexpr const char* schema_str = {cpp_string(self._schema)};\n"
             f"  static {signature.returns} call({signature.definition}){self._dispatch('call', '')}\n"
-            f"  static {signature.returns} redispatch({_joined(_KEY_SET, signature.definition)})"
+            f"  static {signature.returns} redispatch({joined(KEY_SET, signature.definition)})"
             f"{self._dispatch('redispatch', 'dispatchKeySet')}\n"
             "};"
         )
@@ -86,8 +81,8 @@ class Declarations:
         parts = [self._comment]
         for (name, _, _, signature), call in zip(self.api, self._calls, strict=True):
             parts.append(
-                f"inline {signature.returns} {self._prefix}{name}({_joined(_KEY_SET, signature.declaration)}) {{\n"
-                f"  return {self._struct}::redispatch({_joined('dispatchKeySet', call)});\n}}"
+                f"inline {signature.returns} {self._prefix}{name}({joined(KEY_SET, signature.declaration)}) {{\n"
+                f"  return {self._struct}::redispatch({joined('dispatchKeySet', call)});\n}}"
             )
         return "\n".join(parts)
 
@@ -131,10 +126,10 @@ class Declarations:
     def registration(self) -> str:
         """A line for backends outside PyTorch's tree, whose generators read the JSON in its comment."""
         operator, signature = self.operator, self.dispatcher
-        needs_kernel = operator.keys - self._context.disabled_keys not in _IMPLICIT_ONLY
+        is_needed = needs_kernel(operator, self._context)
         has_default = operator.structured_delegate is not None or not operator.keys.isdisjoint(COMPOSITE_KEYS)
         schema = json.dumps(f"{operator.namespace}::{self._schema}")
         return (
             f"{signature.returns} {operator.schema.cpp_name}({signature.definition});"
-            f' // {{"schema": {schema}, "dispatch": "{needs_kernel}", "default": "{has_default}"}}'
+            f' // {{"schema": {schema}, "dispatch": "{is_needed}", "default": "{has_default}"}}'
         )

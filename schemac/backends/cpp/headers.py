@@ -7,6 +7,8 @@ from schemac.backends.cpp.declarations import Declarations
 from schemac.backends.cpp.families import Blocks, Body, HeaderFamily, Operators
 from schemac.context import Context
 from schemac.lowering.cpp_literals import include
+from schemac.lowering.includes import key_headers
+from schemac.lowering.keys import api_keys, fallback_key, static_keys
 from schemac.lowering.names import CPP_ALTERNATIVE_TOKENS
 from schemac.output import File
 
@@ -19,15 +21,13 @@ class Headers:
         self._context = context
         self._outputs = context.profile.outputs
         self._is_split = context.per_operator_headers
-        self._keys = [
-            key for key in context.profile.api_keys if key not in context.disabled_keys and "key_entry" in self._outputs
-        ]
+        self._keys = api_keys(context) if "key_entry" in self._outputs else []
         self._type_headers = (
             context.header_lines if library.headers and any(map(_has_users_types, library.operators)) else ""
         )
         self._families = [
             HeaderFamily("redispatch", None, _each(Declarations.redispatch_functions), context, self._needs_operators),
-            self._family("functions", "function", _each(Declarations.functions), self._needs_operators),
+            self._family("functions", "function", _each(Declarations.functions), self._needs_targets),
             *self._operator_families(),
             self._family("metas", "meta", _meta_classes),
             self._family("natives", "native", _kernels, self._needs_metas),
@@ -113,6 +113,14 @@ class Headers:
     def _needs_operators(self, root: str, _: Operators) -> str:
         return self._include("operator", name=root) if root else self._include("operators")
 
+    def _needs_targets(self, root: str, operators: Operators) -> str:
+        """With static dispatch, also the functions that a call ends in."""
+        line = self._needs_operators(root, operators)
+        if not self._keys or not self._context.options.static_dispatch:
+            return line
+        keys = dict.fromkeys(key for each in operators for key in _static_targets(each, self._context))
+        return "\n".join([*(include(*key_headers(key, [root], self._context)) for key in keys), line])
+
     def _needs_metas(self, root: str, operators: Operators) -> str:
         if not root:
             return self._include("metas")
@@ -120,6 +128,12 @@ class Headers:
 
     def _include(self, output: str, **values: str) -> str:
         return include(self._context.path_of(output, **values))
+
+
+def _static_targets(operator: Declarations, context: Context) -> list[str]:
+    keys = static_keys(operator.registered_keys, context)
+    fallback = fallback_key(operator.registered_keys)
+    return [*keys, fallback] if fallback and len(keys) < len(context.options.static_dispatch) else keys
 
 
 def _has_users_types(operator: ir.Operator) -> bool:

@@ -1,7 +1,6 @@
 """The C++ behind `torch.*`, `torch.linalg.*` and the like, and behind Tensor's methods."""
 
 from collections.abc import Iterator, Sequence
-from hashlib import sha1
 
 from schemac import ir
 from schemac.backends.python.bindings import Binding, Bindings
@@ -10,6 +9,7 @@ from schemac.backends.python.result_types import result_type_files
 from schemac.context import Context
 from schemac.diagnostics import did_you_mean
 from schemac.lowering.cpp_literals import include
+from schemac.lowering.shards import shard_of
 from schemac.lowering.tables import UnsupportedType
 from schemac.output import File
 
@@ -47,11 +47,9 @@ def _bind(library: ir.Library, context: Context) -> dict[str, list[Binding]]:
 
 
 def _shards(bindings: Sequence[Binding], count: int) -> list[list[Binding]]:
-    """By a stable hash of the name, so that a new operator changes one file. PyTorch's build uses this hash."""
     shards: list[list[Binding]] = [[] for _ in range(count)]
     for binding in bindings:
-        digest = sha1(binding.root.encode(), usedforsecurity=False).digest()
-        shards[int.from_bytes(digest, "little") % count].append(binding)
+        shards[shard_of(binding.root, count)].append(binding)
     return shards
 
 

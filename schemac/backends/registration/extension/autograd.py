@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from schemac.backends.registration.wrapper import Wrapper, Wrappers, holds_tensors, parts_of, tensors_in
+from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, holds_tensors, tensors_in
 from schemac.lowering.api import refuses_backward
+from schemac.lowering.cpp_code import parts_of
 
 # Where PyTorch's fallback for operators without a derivative looks for tensors.
 _SEEN_BY_FALLBACK = ("Tensor", "Tensor?", "Tensor[]", "Tensor[]?")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from schemac import ir
 from schemac.context import Context
 from schemac.lowering.conventions import Conventions
+from schemac.lowering.cpp_code import KEY_SET, function, joined, ops_struct
 from schemac.lowering.names import cpp_parameter
-from schemac.templates import indented
 
 
 class Wrapper(NamedTuple):
@@ -31,22 +31,12 @@ class Wrappers:
 
     def define(self, key: str, lines: Sequence[str], *, redispatches: bool = False, header: str = "") -> Wrapper:
         name = f"{self.operator.name.identifier}_on_{key}"
-        parameters = ["c10::DispatchKeySet dispatchKeySet"] * redispatches + [self.signature.definition]
-        body = indented("\n".join(lines))
-        definition = f"{self.signature.returns} {name}({', '.join(filter(None, parameters))}) {{\n{body}\n}}"
+        parameters = joined(KEY_SET, self.signature.definition) if redispatches else self.signature.definition
+        definition = function(f"{self.signature.returns} {name}({parameters})", lines)
         return Wrapper(key, f"&{name}", definition, header)
 
     def redispatch(self, keys: str) -> str:
         return f"{self.struct}::redispatch({', '.join([keys, *self.names])})"
-
-    def returning(self, values: Sequence[str]) -> list[str]:
-        if len(values) < 2:
-            return [f"return {value};" for value in values]
-        return [f"return {{{', '.join(values)}}};"]
-
-
-def ops_struct(operator: ir.Operator) -> str:
-    return f"_ops::{operator.name.identifier}"
 
 
 def tensors_in(arguments: Iterable[ir.Argument]) -> str:
@@ -56,8 +46,3 @@ def tensors_in(arguments: Iterable[ir.Argument]) -> str:
 
 def holds_tensors(type_: ir.Type) -> bool:
     return type_ == ir.TENSOR or any(map(holds_tensors, type_.children))
-
-
-def parts_of(variable: str, count: int) -> list[str]:
-    """The values of a C++ result that holds `count` returns."""
-    return [variable] if count == 1 else [f"std::get<{index}>({variable})" for index in range(count)]

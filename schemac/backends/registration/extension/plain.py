@@ -1,7 +1,7 @@
 """Wrappers around kernels that are functions."""
 
 from schemac import ir
-from schemac.backends.registration.wrapper import Wrapper, Wrappers, holds_tensors, tensors_in
+from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, holds_tensors, tensors_in
 from schemac.ir.operator import COMPOSITE_KEYS
 from schemac.lowering.conversions import call_arguments
 

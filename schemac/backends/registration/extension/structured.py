@@ -1,12 +1,11 @@
 """Wrappers that run a structured kernel's `meta` and `impl` as one variant of its group."""
 
 from schemac import ir
-from schemac.backends.registration.plain import device_lines
-from schemac.backends.registration.wrapper import Wrapper, Wrappers, tensors_in
-from schemac.lowering.conventions import Signature
-from schemac.lowering.conversions import call_arguments
+from schemac.backends.registration.extension.plain import device_lines
+from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, tensors_in
+from schemac.lowering.cpp_code import returning
 from schemac.lowering.names import cpp_parameter
-from schemac.lowering.structured import meta_class_name, meta_signature
+from schemac.lowering.structured import impl_inputs, meta_call, meta_class_name
 from schemac.templates import indented
 
 
@@ -17,13 +16,14 @@ def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel) ->
     # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
     lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
     lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> op_")
-    lines.append(f"{'const auto values_ = ' * bool(group.lead.precomputed)}{_meta_call(wrappers, group)}")
-    lines.append(f"op_.impl({', '.join([*_impl_inputs(wrappers, group), targets])});")
+    keep = "const auto values_ = " * bool(group.lead.precomputed)
+    lines.append(keep + meta_call(wrappers.signature, group, wrappers.conventions))
+    lines.append(f"op_.impl({', '.join([*impl_inputs(wrappers.signature, group, wrappers.conventions), targets])});")
     finished = [f"op_.take({index})" for index in range(count)]
     if written := _written(wrappers.operator):
         lines += [f"{each};" for each in finished]
         finished = written[: len(wrappers.operator.schema.returns)]
-    return wrappers.define(kernel.key, [*lines, *wrappers.returning(finished)])
+    return wrappers.define(kernel.key, [*lines, *returning(finished)])
 
 
 def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:
@@ -34,8 +34,8 @@ def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:
     count = len(group.functional.schema.returns)
     lines = [
         f"schemac::Structured<meta::{meta_class_name(group)}, {count}> op_({wrappers.label});",
-        _meta_call(wrappers, group),
-        *wrappers.returning([f"op_.target({index})" for index in range(count)]),
+        meta_call(wrappers.signature, group, wrappers.conventions),
+        *returning([f"op_.target({index})" for index in range(count)]),
     ]
     body, signature = indented("\n".join(lines)), wrappers.signature
     run = f"const auto run_ = []({signature.definition}) -> {signature.returns} {{\n{body}\n}};"
@@ -66,20 +66,3 @@ def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
         f"{variable}({label}, is_usual_ ? schemac::Form::Functional : schemac::Form::Out,",
         f"    {{is_usual_ ? at::Tensor() : schemac::empty_ufunc_result({inputs})}});",
     ]
-
-
-def _meta_call(wrappers: Wrappers, group: ir.Group) -> str:
-    return f"op_.meta({call_arguments(wrappers.signature, meta_signature(group, wrappers.conventions))});"
-
-
-def _impl_inputs(wrappers: Wrappers, group: ir.Group) -> list[str]:
-    """Each argument, or the precomputed values that replace it, and then the values that replace none."""
-
-    def values_for(name: str | None) -> list[str]:
-        lines = [line for line in group.lead.precomputed if line.replaces == name]
-        return [f"values_.{cpp_parameter(each.name)}" for line in lines for each in line.values]
-
-    passed, inputs = [], group.lead.schema.inputs
-    for argument, parameter in zip(inputs, wrappers.conventions.structured.parameters(inputs), strict=True):
-        passed += values_for(argument.name) or [call_arguments(wrappers.signature, Signature("void", [parameter]))]
-    return passed + values_for(None)

@@ -1,0 +1,96 @@
+"""The `aoti` backend: the C functions through which models compiled by AOTInductor call ATen."""
+
+from collections.abc import Iterator, Sequence
+
+from schemac import ir
+from schemac.backends.aoti.committed import check_header, preface_of
+from schemac.backends.aoti.listing import Listing, read_listings
+from schemac.backends.aoti.shims import Shim, shims_of
+from schemac.context import Context
+from schemac.ir.operator import EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT
+from schemac.lowering.api import api_functions, has_cpp_signature
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.cpp_code import ops_struct
+from schemac.lowering.includes import include_lines, key_headers, operator_headers
+from schemac.lowering.keys import registered_keys
+from schemac.output import File
+
+_COMPOSITES = (EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT)
+
+
+class Aoti:
+    name = "aoti"
+
+    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_output("shim_source", self.name)
+        conventions = Conventions(context.profile)
+        direct, dispatched = (_listed(each, library, conventions, context) for each in read_listings(context))
+        for key in context.profile.shim_keys:
+            if key not in context.disabled_keys:
+                yield from _backend_files(key, direct, library, conventions, context)
+        shims = [shim for each, listing in dispatched for shim in _dispatched(each, listing, context)]
+        headers = operator_headers("operator", [each.name.root for each, _ in dispatched], context)
+        yield from _files(library.name, shims, headers, [context.path_of("operators")], context)
+
+
+def _listed(
+    listings: dict[str, Listing], library: ir.Library, conventions: Conventions, context: Context
+) -> list[tuple[ir.Operator, Listing]]:
+    """A backend outside PyTorch's tree has only some of the listed operators."""
+    by_name = {
+        f"{each.namespace}.{each.name.name}.{each.name.overload or 'default'}": each for each in library.operators
+    }
+    found = [(by_name[name], listings[name]) for name in sorted(listings) if name in by_name]
+    return [pair for pair in found if has_cpp_signature(pair[0], conventions, context)]
+
+
+def _dispatched(operator: ir.Operator, listing: Listing, context: Context) -> Iterator[Shim]:
+    callee = f"{context.cpp_namespace}::{ops_struct(operator)}::call"
+    return shims_of(operator, listing, context.library_name, callee, context)
+
+
+def _backend_files(
+    key: str,
+    listed: Sequence[tuple[ir.Operator, Listing]],
+    library: ir.Library,
+    conventions: Conventions,
+    context: Context,
+) -> Iterator[File]:
+    """These shims call a kernel without the dispatcher."""
+    shims: list[Shim] = []
+    headers = list(context.profile.devices[context.profile.device_name(key)].headers)
+    whole = [*headers, *[context.path_of("key_entry", key=each) for each in (key, *_COMPOSITES)]]
+    for operator, listing in listed:
+        if serving := _serving_key(key, operator, library, context):
+            callee = f"{context.cpp_namespace}::{serving.lower()}::{api_functions(operator, conventions)[-1].name}"
+            shims += shims_of(operator, listing, key.lower(), callee, context)
+            headers += key_headers(serving, [operator.name.root], context)
+    yield from _files(key.lower(), shims, headers, whole, context)
+
+
+def _serving_key(key: str, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+    if key in registered_keys(operator, library.group_of(operator)):
+        return key
+    composites = () if context.options.extend_shims else _COMPOSITES
+    return next((each for each in composites if each in operator.keys), None)
+
+
+def _files(device: str, shims: list[Shim], headers: list[str], whole: list[str], context: Context) -> Iterator[File]:
+    name = f"{'extend/' * context.options.extend_shims}c_shim_{device}"
+    declarations = "\n".join([each.declaration for each in shims])
+    header = context.render("shim_header", name=name, preface=preface_of(name, context), body=declarations)
+    if context.options.shim_headers is None or context.options.update_shims:
+        yield header
+    else:
+        check_header(header, shims, context)
+    yield context.render(
+        "shim_source",
+        name=name,
+        header=header.path,
+        includes=include_lines(headers, context),
+        whole_includes=include_lines(whole, context),
+        body="\n\n".join([each.definition for each in shims]),
+    )
+
+
+BACKEND = Aoti()

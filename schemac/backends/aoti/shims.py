@@ -1,0 +1,126 @@
+"""One operator as C functions: plain types in, results through pointers, and exceptions as an error code."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schemac import ir
+from schemac.backends.aoti.listing import Listing
+from schemac.context import Context
+from schemac.diagnostics import Diagnostic, did_you_mean
+from schemac.lowering.cpp_code import function, parts_of
+from schemac.lowering.cpp_literals import cpp_default
+from schemac.lowering.cpp_types import ELEMENTS
+from schemac.lowering.names import cpp_parameter
+from schemac.lowering.tables import TypeTable, UnsupportedType
+
+_VALUES = (
+    {"Tensor": "AtenTensorHandle", "Generator": "AtenGeneratorHandle", "str": "const char*"}
+    | dict.fromkeys(("int", "SymInt"), "int64_t")
+    | dict.fromkeys(("float", "Scalar"), "double")
+    | dict.fromkeys(("bool", "DeviceIndex", "Layout", "MemoryFormat", "ScalarType"), "int32_t")
+)
+_RETURNS = TypeTable(_VALUES)
+# A Device is its type here, and a list its first element. Each takes a second parameter.
+_ARGUMENTS = TypeTable(_VALUES | {"Device": "int32_t", "T?": "{T}*", "T[]": "const {T}*"})
+
+# From the C parameters to the C++ argument, with the helpers of aoti_torch/utils.h. `@` is the name.
+_CONVERSIONS = TypeTable(
+    dict.fromkeys(("bool", "int", "SymInt", "float", "Scalar", "str"), "@")
+    | {name: f"static_cast<c10::{name}>(@)" for name in ("DeviceIndex", "Layout", "MemoryFormat", "ScalarType")}
+    | {
+        "Tensor": "resolve_tensor_dispatch_flags(@)",
+        "Tensor?": "resolve_tensor_dispatch_flags(@)",
+        "Tensor!": "*tensor_handle_to_tensor_pointer(@)",
+        "Tensor[]": "resolve_tensor_list_dispatch_flags(@, @_len_)",
+        "Tensor[]!": "pointer_to_list<at::Tensor>(@, @_len_)",
+        "Tensor?[]": (
+            "c10::List<std::optional<at::Tensor>>("
+            "c10::ArrayRef<std::optional<at::Tensor>>(resolve_tensor_list_dispatch_flags(@, @_len_)))"
+        ),
+        "Generator": "*generator_handle_to_generator_pointer(@)",
+        "Device": "c10::Device(static_cast<c10::DeviceType>(@), static_cast<c10::DeviceIndex>(@_index_))",
+        "Device?": "pointer_to_optional_device(@, @_index_)",
+        "str?": "pointer_to_optional<std::string_view>(@)",
+        "bool[N]": "pointer_to_list<{size}>(@)",
+        "T[]": "pointer_to_list<{E}>(@, @_len_)",
+        "T?": "pointer_to_optional<{E}>(@)",
+    }
+    | {
+        f"{name}[]?": f"pointer_to_optional_list<{ELEMENTS.spell(ir.NamedType(name))}>(@, @_len_)"
+        for name in ("int", "SymInt", "float", "Scalar")
+    },
+    ELEMENTS.layer({"str": "std::string_view"}),
+)
+_RESULTS = {"Tensor": "new_tensor_handle(std::move({}))", "SymInt": "{}.expect_int()", "Scalar": "{}.toDouble()"}
+
+
+class Shim(NamedTuple):
+    operator: ir.Operator
+    name: str
+    declaration: str
+    definition: str
+
+
+def shims_of(operator: ir.Operator, listing: Listing, device: str, callee: str, context: Context) -> Iterator[Shim]:
+    """One for each version, and none for an operator with a type that C cannot pass."""
+    left_out: set[str] = set()
+    if not _can_leave_out(operator, listing, context):
+        return
+    for version in listing.versions:
+        name = f"aoti_torch_{device}_{operator.name.identifier}{f'_v{version.number}' * (version.number > 1)}"
+        try:
+            head = f"AOTITorchError {name}({', '.join(_parameters(operator.schema, left_out))})"
+            body = _body(operator.schema, callee, left_out)
+        except UnsupportedType:
+            return
+        declaration = f"AOTI_TORCH_EXPORT {head};"
+        if version.since:
+            condition = f"TORCH_FEATURE_VERSION >= {version.since}"
+            declaration = f"#if {condition}\n{declaration}\n#endif // {condition}"
+        guarded = function("AOTI_TORCH_CONVERT_EXCEPTION_TO_ERROR_CODE(", body).replace("( {", "({", 1) + ");"
+        yield Shim(operator, name, declaration, function(head, [guarded]))
+        left_out.update(version.new_arguments)
+
+
+def _can_leave_out(operator: ir.Operator, listing: Listing, context: Context) -> bool:
+    optional = [each.name for each in operator.schema.inputs if each.default or isinstance(each.type, ir.OptionalType)]
+    wrong = [name for version in listing.versions for name in version.new_arguments if name not in optional]
+    for name in wrong:
+        message = f"`{name}` is no argument that a call of `{operator.name}` can leave out"
+        context.diagnostics.append(Diagnostic("bad-shim-list", message, listing.location, did_you_mean(name, optional)))
+    return not wrong
+
+
+def _results(schema: ir.Schema) -> tuple[ir.Argument, ...]:
+    """The caller already has what is written in place or to `out`."""
+    return () if schema.outs or schema.name.is_inplace else schema.returns
+
+
+def _parameters(schema: ir.Schema, left_out: set[str]) -> Iterator[str]:
+    for argument in schema.outs + schema.inputs:
+        if argument.name not in left_out:
+            name, is_list = cpp_parameter(argument.name), "[" in argument.type.text
+            if argument.type.text.count("[") + (argument.leaf == "Device") > 1:
+                raise UnsupportedType(argument.type)
+            yield f"{_ARGUMENTS.spell(argument.type)} {name}"
+            yield from [f"int64_t {name}_len_"] * is_list + [f"int32_t {name}_index_"] * (argument.leaf == "Device")
+    for index, result in enumerate(_results(schema)):
+        yield f"{_RETURNS.spell(result.type)}* ret{index}"
+
+
+def _body(schema: ir.Schema, callee: str, left_out: set[str]) -> list[str]:
+    arguments = [_default(each) if each.name in left_out else _converted(each) for each in schema.arguments]
+    results = _results(schema)
+    lines = [f"{'auto results_ = ' * bool(results)}{callee}({', '.join(arguments)});"]
+    for index, (result, value) in enumerate(zip(results, parts_of("results_", len(results)), strict=True)):
+        # A caller passes null for a result that it does not want.
+        lines.append(f"if (ret{index}) *ret{index} = {_RESULTS.get(result.leaf, '{}').format(value)};")
+    return lines
+
+
+def _converted(argument: ir.Argument) -> str:
+    return _CONVERSIONS.spell(argument.type, argument.is_mutable).replace("@", cpp_parameter(argument.name))
+
+
+def _default(argument: ir.Argument) -> str:
+    return cpp_default(argument.type, argument.default) if argument.default else "std::nullopt"

@@ -1,0 +1,50 @@
+"""Kernels that call an operator's functional variant in place of one that writes."""
+
+from schemac import ir
+from schemac.backends.functionalization.kernels import arguments_with, call_below, call_on_meta, define, unwrapping
+from schemac.context import Context
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.cpp_code import function, names_of, parts_of, returning, tensor_names
+from schemac.lowering.names import cpp_parameter
+from schemac.lowering.variants import functional_arguments, result_targets, returned_values
+
+
+def mutation_kernel(operator: ir.Operator, functional: ir.Operator, conventions: Conventions, context: Context) -> str:
+    lines, variables = unwrapping(operator, "unwrapped")
+    written = names_of(operator.schema.written + operator.schema.outs)
+    lines.append(function(f"if (!are_functional({', '.join(written)}))", _plain_write(operator, variables)))
+    if operator.name.text in context.profile.dtype_from_out:
+        variables["dtype"] = f"dtype.value_or({variables[written[-1]]}.scalar_type())"
+    lines.append(
+        f"const auto results_ = {call_below(functional, functional_arguments(operator, functional, variables))};"
+    )
+    lines += _commits(operator.schema, parts_of("results_", len(functional.schema.returns)))
+    return define(operator, conventions.dispatcher.signature(operator), _shape_check(operator) + lines)
+
+
+def _shape_check(operator: ir.Operator) -> list[str]:
+    """The functional variant would broadcast where the in-place one must fail. A Storage has no meta form."""
+    if operator.schema.kind != "inplace" or operator.schema.takes("Storage"):
+        return []
+    return [function("if (!disable_meta_reference())", [f"{call_on_meta(operator)};"])]
+
+
+def _plain_write(operator: ir.Operator, variables: dict[str, str]) -> list[str]:
+    """Outside functionalize(), the operator runs as it is."""
+    schema, call = operator.schema, call_below(operator, arguments_with(operator, variables))
+    inputs = tensor_names([each for each in schema.arguments if not each.alias])
+    lines = [f"refuse_functional({', '.join(inputs)});"] if inputs else []
+    if all(each.is_mutable for each in schema.returns):
+        return [*lines, f"{call};", *(returning(returned_values(schema, [""] * len(schema.returns))) or ["return;"])]
+    results = parts_of("results_", len(schema.returns))
+    return [*lines, f"auto results_ = {call};", *returning(returned_values(schema, results))]
+
+
+def _commits(schema: ir.Schema, results: list[str]) -> list[str]:
+    lines = []
+    for index, target in enumerate(result_targets(schema)):
+        if target:
+            lines.append(f"commit({cpp_parameter(target.name)}, {results[index]});")
+        elif schema.returns[index].leaf == "Tensor":
+            results[index] = f"impl::to_functional_tensor({results[index]})"
+    return lines + returning(returned_values(schema, results))

@@ -1,0 +1,85 @@
+"""CompositeViewCopyKernels.cpp: the kernels of operators that are made from other operators."""
+
+from collections.abc import Iterator, Sequence
+
+from schemac import ir
+from schemac.context import Context
+from schemac.ir.operator import EXPLICIT, EXPLICIT_NON_FUNCTIONAL
+from schemac.lowering.conventions import Conventions, Signature
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import function, names_of, ops_struct, parts_of, returning
+from schemac.lowering.includes import include_lines, operator_headers
+from schemac.lowering.names import cpp_parameter
+from schemac.lowering.variants import functional_arguments, on_copies, result_targets, returned_values, written_by_hand
+from schemac.output import File
+from schemac.templates import support_code
+
+
+def composites_file(library: ir.Library, conventions: Conventions, context: Context) -> File:
+    kernels = _Kernels(conventions, context)
+    copies = [
+        kernels.view_copy(each.view, each.copy)
+        for each in library.view_groups
+        if each.copy and _is_generated(each.view, each.copy)
+    ]
+    groups = [each for each in library.groups if not each.is_structured]
+    functionals = [kernels.functional(each) for each in groups if each.functional.is_generated]
+    outs = [kernels.out(each.out, each.functional) for each in groups if each.out and each.out.is_generated]
+    return context.render(
+        "composites",
+        includes=include_lines(kernels.headers(), context),
+        copies="\n\n".join([support_code("copies"), *copies]),
+        functionals="\n\n".join(functionals),
+        outs="\n\n".join(outs),
+    )
+
+
+def _is_generated(view: ir.Operator, copy: ir.Operator) -> bool:
+    """A copying variant of any other name, such as `slice_scatter`, is written by hand."""
+    return copy.name.stem == f"{view.name.name}_copy"
+
+
+class _Kernels:
+    def __init__(self, conventions: Conventions, context: Context) -> None:
+        self._conventions, self._context = conventions, context
+        self._roots: set[str] = set()
+
+    def headers(self) -> Iterator[str]:
+        for output in ("native", "operator"):
+            yield from operator_headers(output, self._roots, self._context)
+
+    def view_copy(self, view: ir.Operator, copy: ir.Operator) -> str:
+        if EXPLICIT_NON_FUNCTIONAL not in copy.keys:
+            message = f"`{copy.name}` needs a {EXPLICIT_NON_FUNCTIONAL} kernel, which is generated from `{view.name}`"
+            self._context.report(copy, "view-copy", message, related=view)
+            return ""
+        self._roots.add(view.name.root)
+        caller = self._signature(copy, EXPLICIT_NON_FUNCTIONAL)
+        arguments = call_arguments(caller, self._conventions.dispatcher.signature(view))
+        lines = [f"return contiguous_copy({ops_struct(view)}::call({arguments}));"]
+        if self._context.profile.matches("reshaping_copy", copy.name.text):
+            tensor, size = names_of(copy.schema.arguments)
+            lines.insert(0, function(f"if (!can_view({arguments}))", [f"return {tensor}.reshape_symint({size});"]))
+        return self._define(copy, EXPLICIT_NON_FUNCTIONAL, lines)
+
+    def functional(self, group: ir.Group) -> str:
+        return self._define(group.functional, EXPLICIT, on_copies(written_by_hand(group), "clone_arg"))
+
+    def out(self, out: ir.Operator, functional: ir.Operator) -> str:
+        results = parts_of("results_", len(functional.schema.returns))
+        lines = [f"auto results_ = {ops_struct(functional)}::call({functional_arguments(out, functional, {})});"]
+        for target, result in zip(result_targets(out.schema), results, strict=True):
+            lines += [f"write({cpp_parameter(target.name)}, {result});"] if target else []
+        return self._define(out, EXPLICIT, lines + returning(returned_values(out.schema, results)))
+
+    def _signature(self, operator: ir.Operator, key: str) -> Signature:
+        return self._conventions.native(operator, _kernel(operator, key)).signature(operator)
+
+    def _define(self, operator: ir.Operator, key: str, lines: Sequence[str]) -> str:
+        self._roots.add(operator.name.root)
+        signature = self._signature(operator, key)
+        return function(f"{signature.returns} {_kernel(operator, key).name}({signature.definition})", lines)
+
+
+def _kernel(operator: ir.Operator, key: str) -> ir.Kernel:
+    return next(each for each in operator.kernels if each.key == key)

@@ -1,0 +1,49 @@
+"""Wrappers around kernels that are functions."""
+
+from schemac import ir
+from schemac.backends.registration.aten.lowered import LoweredOperator
+from schemac.context import Context
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import function, names_of, tensor_names
+
+
+def wrapper(operator: LoweredOperator, key: str, device_name: str, context: Context) -> str:
+    kernel = next((each for each in operator.ir.kernels if each.key == key), None)
+    if kernel is None:
+        return _in_place_on_meta(operator)
+    native = operator.conventions.native(operator.ir, kernel).signature(operator.ir)
+    callee = f"::{kernel.namespace or context.cpp_namespace}::native::{kernel.name}"
+    lines = [f"return {callee}({call_arguments(operator.signature, native)});"]
+    if context.profile.devices[device_name].is_guarded:
+        lines[:0] = [*device_check(operator.ir), *_device_guard(operator.ir, device_name, context)]
+    return function(operator.wrapper_head, lines)
+
+
+def _in_place_on_meta(operator: LoweredOperator) -> str:
+    """Nothing is there to write to."""
+    target = names_of(operator.ir.schema.written)[0]
+    message = '"Cannot inplace into non-meta tensor with meta tensor argument"'
+    lines = [f"TORCH_CHECK_NOT_IMPLEMENTED({target}.is_meta(), {message});", f"return {target};"]
+    return function(operator.wrapper_head, lines)
+
+
+def device_check(operator: ir.Operator) -> list[str]:
+    """Keyword-only inputs may be anywhere."""
+    tensors = [each for each in operator.schema.outs + operator.schema.positional if each.leaf == "Tensor"]
+    can_differ = len(tensors) > 1 or any(isinstance(each.type, ir.ListType) for each in tensors)
+    if operator.device_check == "NoCheck" or not can_differ:
+        return []
+    checks = "".join([f'.with({name}, "{name}")' for name in names_of(tensors)])
+    return [f'SameDevice("{operator.namespace}::{operator.name.text}"){checks};']
+
+
+def _device_guard(operator: ir.Operator, device_name: str, context: Context) -> list[str]:
+    if not operator.device_guard:
+        return []
+    if operator.tensor_options:
+        start = [f"globalContext().lazyInitDevice(c10::DeviceType::{device_name});"]
+        is_lazy = context.profile.devices[device_name].is_lazy
+        return [*start * is_lazy, "const DeviceGuard guard_(device_or_default(device));"]
+    schema = operator.schema
+    tensors = tensor_names(filter(None, (schema.self_argument, *schema.outs, *schema.positional)))
+    return [f"const OptionalDeviceGuard guard_(device_of({name}));" for name in tensors[:1]]

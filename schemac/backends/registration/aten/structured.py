@@ -1,0 +1,68 @@
+"""Structured kernels: one function runs `meta` and `impl`, and each variant's wrapper gives it its outputs."""
+
+from schemac import ir
+from schemac.backends.registration.aten.lowered import LoweredOperator
+from schemac.backends.registration.aten.plain import device_check
+from schemac.context import Context
+from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.cpp_code import function, joined, names_of, ops_struct, returning
+from schemac.lowering.structured import impl_inputs, meta_call, meta_class_name
+from schemac.profiles import Device
+
+
+def serves(group: ir.Group, operator: ir.Operator, key: str) -> bool:
+    """Whether the kernel of a registered key is made from the group's `meta`, and is no function of the operator's."""
+    return group.is_structured and all(each.is_structured for each in operator.kernels if each.key == key)
+
+
+def device_support(key: str, device: Device) -> str:
+    empty, empty_strided = device.empty
+    options = "options.device(kMeta)" if key == "Meta" else "options"
+    allocate = function(
+        "static Tensor allocate(IntArrayRef sizes, IntArrayRef strides, TensorOptions options)",
+        [f"return strides.empty() ? {empty}(sizes, {options}) : {empty_strided}(sizes, strides, {options});"],
+    )
+    guard = f"using Guard = {device.guard};" if device.guard else "struct Guard {};"
+    return function("struct DeviceSupport", [guard, allocate]) + ";"
+
+
+def runner(group: ir.Group, key: str, conventions: Conventions, context: Context) -> str:
+    signature, count = conventions.dispatcher.signature(group.functional), len(group.lead.schema.outs)
+    outputs = [f"outputs_[{index}]" for index in range(count)]
+    kernel = next((each for each in group.lead.kernels if each.key == key), None)
+    base, work = f"::{context.cpp_namespace}::meta::{meta_class_name(group)}", []
+    if kernel:
+        base = f"::{kernel.namespace or context.cpp_namespace}::native::structured_{kernel.name}"
+        work = [f"op_.impl({', '.join(impl_inputs(signature, group, conventions) + outputs)});"]
+    elif key == EXPLICIT_NON_FUNCTIONAL:
+        work = [f"{ops_struct(group.lead)}::call({', '.join(_out_inputs(group) + outputs)});"]
+    keep = "auto values_ = " if any("values_." in line for line in work) else ""
+    lines = [f"Structured<{base}, {count}> op_(outputs_);", keep + meta_call(signature, group, conventions), *work]
+    parameters = joined(f"Outputs<{count}>& outputs_", signature.definition)
+    return function(f"C10_NOINLINE void {_runner_name(group)}({parameters})", lines)
+
+
+def _out_inputs(group: ir.Group) -> list[str]:
+    """A backend's out kernel gets an argument as `meta` has normalized it, such as a `dim` that is not negative."""
+    normalized = {(each.name, each.type) for line in group.lead.precomputed for each in line.values}
+    inputs = group.lead.schema.inputs
+    pairs = zip(inputs, names_of(inputs), strict=True)
+    return [f"values_.{name}" if (each.name, each.type) in normalized else name for each, name in pairs]
+
+
+def wrapper(operator: LoweredOperator, group: ir.Group, device: Device) -> str:
+    schema, count = operator.ir.schema, len(group.lead.schema.outs)
+    run = f"{_runner_name(group)}({', '.join(['outputs_', *names_of(schema.inputs)])});"
+    lines = device_check(operator.ir) if device.is_guarded else []
+    if given := names_of(schema.outs or schema.written):
+        form = "Form::Out" if schema.outs else "Form::InPlace"
+        lines += [f"Outputs<{count}> outputs_({form}, {', '.join(given)});", run, "outputs_.copy_back();"]
+        lines += returning(given)
+    else:
+        lines += [f"Outputs<{count}> outputs_;", run, *returning([f"outputs_.take({each})" for each in range(count)])]
+    return function(f"C10_NOINLINE {operator.wrapper_head}", lines)
+
+
+def _runner_name(group: ir.Group) -> str:
+    return f"run_{group.functional.name.identifier}"

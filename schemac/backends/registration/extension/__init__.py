@@ -1,0 +1,95 @@
+"""The registration of a user's library, whose wrappers keep any kernel safe."""
+
+from collections.abc import Iterator
+
+from schemac import ir
+from schemac.backends.registration.extension.autograd import autograd_kernels
+from schemac.backends.registration.extension.plain import backend_select, plain_kernel
+from schemac.backends.registration.extension.structured import meta_kernel, structured_kernel
+from schemac.backends.registration.extension.variants import from_functional, from_mutating, meta_from_void
+from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers
+from schemac.context import Context
+from schemac.lowering.api import has_cpp_signature
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.cpp_code import ops_struct
+from schemac.lowering.cpp_literals import include
+from schemac.output import File
+
+_HEADERS = ("schemac/structured.h", "schemac/ufunc_layout.h", "schemac/variants.h")
+# PyTorch before 2.13 lacks these two, and for an operator outside ATen they add nothing to its schema.
+_UNREGISTERED_TAGS = frozenset({"inplace", "out"})
+
+
+def files(library: ir.Library, context: Context) -> Iterator[File]:
+    conventions = Conventions(context.profile)
+    headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
+    definitions, registrations = [], []
+    for operator in library.operators:
+        if not (has_cpp_signature(operator, conventions, context) and _can_be_registered(operator, context)):
+            continue
+        wrappers = list(_wrappers(Wrappers(operator, conventions, context), library.group_of(operator)))
+        headers |= {each.header: None for each in wrappers if each.header}
+        definitions += [_if_built(each, each.definition) for each in wrappers if each.definition]
+        registrations += [_def(operator), *(_if_built(each, _impl(operator, each)) for each in wrappers)]
+    yield context.render(
+        "registration",
+        includes="\n".join(map(include, headers)),
+        body="\n\n".join(definitions),
+        registrations="\n".join(registrations),
+    )
+    yield from context.support_files("registration")
+
+
+def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
+    """The dispatcher compares a schema with the one that it infers from C++, and infers another for these."""
+    schema = operator.schema
+    if generator := next((each for each in schema.arguments if each.type.text == "Generator"), None):
+        message = "a kernel cannot take a `Generator` that is not optional"
+        context.report(operator, "no-cpp-type", message, word=generator.name, hint="write `Generator?`")
+    elif len(schema.returns) == 1 and schema.returns[0].type.text.startswith("("):
+        message = "a kernel cannot return one tuple"
+        context.report(operator, "no-cpp-type", message, hint="leave out one pair of parentheses")
+    else:
+        return True
+    return False
+
+
+def _wrappers(wrappers: Wrappers, group: ir.Group | None) -> Iterator[Wrapper]:
+    operator = wrappers.operator
+    if operator.manual_kernel_registration:
+        return
+    is_functional = group is None or operator is group.functional
+    for kernel in operator.kernels:
+        if operator.is_generated and group:
+            yield (from_mutating if is_functional else from_functional)(wrappers, group, kernel.key)
+        elif not kernel.is_structured:
+            yield plain_kernel(wrappers, kernel)
+    if group and is_functional and operator.is_generated and not group.is_structured:
+        yield from filter(None, [meta_from_void(wrappers, group)])
+    if group and group.is_structured:
+        yield from (structured_kernel(wrappers, group, each) for each in group.lead.kernels if each.is_structured)
+        if "Meta" not in operator.keys:
+            yield meta_kernel(wrappers, group) if is_functional else from_functional(wrappers, group, "Meta")
+    if group and not is_functional and _needs_functionalizing(operator):
+        yield from_functional(wrappers, group, "Functionalize")
+    yield from filter(None, [backend_select(wrappers)])
+    yield from autograd_kernels(wrappers)
+
+
+def _needs_functionalizing(operator: ir.Operator) -> bool:
+    """torch.compile rewrites by itself a mutation that is not returned, but not one that is."""
+    is_returned = any(each.is_mutable for each in operator.schema.returns)
+    return is_returned and not operator.is_implicit and "Functionalize" not in operator.keys
+
+
+def _def(operator: ir.Operator) -> str:
+    tags = ", ".join(f"at::Tag::{tag}" for tag in sorted(operator.tags - _UNREGISTERED_TAGS))
+    return f"library->def({ops_struct(operator)}::schema_str{f', {{{tags}}}' * bool(tags)});"
+
+
+def _impl(operator: ir.Operator, wrapper: Wrapper) -> str:
+    return f'library->impl("{operator.name.text}", torch::dispatch(c10::DispatchKey::{wrapper.key}, {wrapper.target}));'
+
+
+def _if_built(wrapper: Wrapper, text: str) -> str:
+    return f"#ifdef SCHEMAC_WITH_CUDA\n{text}\n#endif" if wrapper.key.endswith("CUDA") else text

@@ -1,0 +1,83 @@
+"""The `vmap` backend: for each operator, a template that turns a batching rule into a kernel."""
+
+from collections.abc import Iterator
+
+from schemac import ir
+from schemac.context import Context
+from schemac.lowering.api import has_cpp_signature
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.cpp_code import function, names_of, ops_struct, returning, tensor_names
+from schemac.output import File
+from schemac.templates import support_code
+
+# A rule gets each of these with its batch dimension, and gives each of the others so.
+_UNWRAPPED, _WRAPPED = ("Tensor", "Tensor?"), ("Tensor", "Tensor[]")
+
+
+class Vmap:
+    name = "vmap"
+
+    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_output("vmap", self.name)
+        conventions = Conventions(context.profile)
+        kernels = [
+            _kernel(each, conventions)
+            for each in library.operators
+            if _can_have_rule(each, context) and has_cpp_signature(each, conventions, context)
+        ]
+        yield context.render("vmap", support=support_code("vmap"), body="\n\n".join(kernels))
+
+
+def _can_have_rule(operator: ir.Operator, context: Context) -> bool:
+    schema = operator.schema
+    if not tensor_names(schema.arguments):
+        return False
+    if not schema.returns:
+        return True
+    has_other_results = any(each.leaf != "Tensor" for each in schema.returns)
+    if "inplace_view" in operator.tags or (
+        has_other_results and operator.name.text not in context.profile.vmap_mixed_results
+    ):
+        return False
+    return schema.kind == "functional" or (schema.kind == "inplace" and schema.written == schema.arguments[:1])
+
+
+def _kernel(operator: ir.Operator, conventions: Conventions) -> str:
+    schema, signature = operator.schema, conventions.dispatcher.signature(operator)
+    names = names_of(schema.arguments)
+    lines = [
+        f'const PlumbingLevel level_("{_label(schema)}");',
+        f"if (!level_.batches_any({', '.join(tensor_names(schema.arguments))})) {{",
+        f"  return {ops_struct(operator)}::call({', '.join(names)});",
+        "}",
+    ]
+    passed = []
+    for name, argument in zip(names, schema.arguments, strict=True):
+        passed.append(f"{name}_value_, {name}_dim_" if argument.type.text in _UNWRAPPED else name)
+        lines += [f"auto [{passed[-1]}] = level_.unwrap({name});"] if passed[-1] != name else []
+    call = f"batch_rule({', '.join(passed)});"
+    if schema.returns and schema.kind == "functional":
+        lines += [f"auto results_ = {call}", *returning(list(_results(schema)))]
+    else:
+        lines += [call, *returning(names[: len(schema.returns)])]
+    head = f"{signature.returns} {operator.name.identifier}_generated_plumbing({signature.definition})"
+    return function(f"template <typename batch_rule_t, batch_rule_t batch_rule>\n{head}", lines)
+
+
+def _label(schema: ir.Schema) -> str:
+    """PyTorch's tests look for these in the error for an escaped tensor."""
+    if not schema.returns:
+        return "gen_vmap_plumbing_no_returns"
+    return "gen_vmap_inplace_plumbing" if schema.kind == "inplace" else "gen_vmap_plumbing"
+
+
+def _results(schema: ir.Schema) -> Iterator[str]:
+    index = 0
+    for result in schema.returns:
+        value = f"std::get<{index}>(std::move(results_))"
+        is_batched = result.type.text in _WRAPPED
+        yield f"level_.wrap({value}, std::get<{index + 1}>(results_))" if is_batched else value
+        index += 1 + is_batched
+
+
+BACKEND = Vmap()

@@ -1,0 +1,120 @@
+"""`schemac aten`, which takes the flags of `python -m torchgen.gen`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from schemac.backends import backend_named
+from schemac.cli.cmake_lists import cmake_lists
+from schemac.cli.flags import add_flag
+from schemac.compiler import generate
+from schemac.context import Context
+from schemac.options import Options
+from schemac.output import write_folders
+from schemac.passes import CPP_PASSES
+from schemac.tree import find_shim_list
+
+_DEVICES = ("mps", "xpu", "mtia")
+_SHIM_DEVICES = ("mps", "xpu")  # an update of the shim headers covers these too
+_JOBS = {
+    "headers": ("cpp", "vmap"),
+    "sources": ("registration", "functionalization", "cpu", "cuda", "aoti"),
+    "declarations_yaml": ("declarations",),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Generate ATen for PyTorch's build. A flag may have `_` for each `-` in its name."
+    parser.add_argument("-s", "--source-path", default="aten/src/ATen", metavar="DIR", help="ATen's sources")
+    parser.add_argument("--generate", nargs="*", choices=_JOBS, default=list(_JOBS), help="default: all three")
+    add_flag(parser, "--per-operator-headers", "one header for each operator")
+    add_flag(parser, "--dry-run", "write only the lists of --output-dependencies")
+    add_flag(parser, "--output-dependencies", "write CMake lists of the outputs", short="-o", metavar="FILE")
+    parser.add_argument("--profile", metavar="TOML", help="a file to lay over the built-in profile")
+    _add_folders(parser.add_argument_group("output folders"))
+    _add_backends(parser.add_argument_group("backends"))
+    _add_selection(parser.add_argument_group("selective builds"))
+    shims = parser.add_argument_group("C shims for AOTInductor")
+    add_flag(shims, "--update-aoti-c-shim", "write their headers, in place of checking against them")
+    add_flag(shims, "--extend-aoti-c-shim", "only those that a backend outside PyTorch's tree adds")
+    parser.set_defaults(run=_run)
+
+
+def _add_folders(group: argparse._ArgumentGroup) -> None:
+    shims = "torch/csrc/inductor/aoti_torch/generated"
+    add_flag(group, "--install-dir", "default: %(default)s", short="-d", metavar="DIR", default="build/aten/src/ATen")
+    add_flag(group, "--aoti-install-dir", "for the C shims; default: %(default)s", metavar="DIR", default=shims)
+    add_flag(group, "--headeronly-install-dir", "for enum_tag.h; default: core/ in --install-dir", metavar="DIR")
+
+
+def _add_backends(group: argparse._ArgumentGroup) -> None:
+    add_flag(group, "--rocm", "include HIP's headers in place of CUDA's")
+    for device in _DEVICES:
+        add_flag(group, f"--{device}", f"also generate for {device.upper()}")
+    add_flag(group, "--backend-whitelist", "generate only for these dispatch keys", metavar="KEY", nargs="*")
+    add_flag(group, "--static-dispatch-backend", "call these without the dispatcher", metavar="KEY", nargs="*")
+
+
+def _add_selection(group: argparse._ArgumentGroup) -> None:
+    either = group.add_mutually_exclusive_group()
+    add_flag(either, "--op-registration-whitelist", "register only these, as aten::add", metavar="NAME", nargs="*")
+    add_flag(either, "--op-selection-yaml-path", "register only what this file selects", metavar="YAML")
+    add_flag(group, "--force-schema-registration", "register the schemas of the others too")
+    add_flag(group, "--skip-dispatcher-op-registration", "register no schemas and no kernels of backends")
+
+
+def _run(flags: argparse.Namespace) -> None:
+    source = Path(flags.source_path, "native/native_functions.yaml")
+    backends = [backend_named(name) for job in _JOBS if job in flags.generate for name in _JOBS[job]]
+    result, context = generate(source, backends, _options(flags, source), CPP_PASSES)
+    files = {path: text for path, text in result.files.items() if path != context.path_of("tags_entry")}
+    folders = {} if flags.dry_run else _by_folder(files, flags, context)
+    if flags.output_dependencies:
+        path = Path(flags.output_dependencies).resolve()
+        lists = cmake_lists(files, flags.install_dir, path.name, _devices(flags), context)
+        folders.setdefault(path.parent, {}).update(lists)
+    write_folders(folders, context.inputs)
+    for warning in result.diagnostics:
+        print(warning, file=sys.stderr)
+
+
+def _devices(flags: argparse.Namespace) -> list[str]:
+    return [name for name in _DEVICES if getattr(flags, name)]
+
+
+def _options(flags: argparse.Namespace, source: Path) -> Options:
+    return Options(
+        library="aten",
+        tags=source.with_name("tags.yaml"),
+        templates=Path(flags.source_path, "templates"),
+        profile=flags.profile,
+        devices=[*_devices(flags), *_SHIM_DEVICES * flags.update_aoti_c_shim],
+        per_operator_headers=flags.per_operator_headers,
+        rocm=flags.rocm,
+        keys=flags.backend_whitelist or (),
+        static_dispatch=flags.static_dispatch_backend or (),
+        operators=flags.op_registration_whitelist,
+        selection=flags.op_selection_yaml_path,
+        all_schemas=flags.force_schema_registration,
+        register=not flags.skip_dispatcher_op_registration,
+        shims=find_shim_list(source),
+        shim_headers=flags.aoti_install_dir,
+        update_shims=flags.update_aoti_c_shim,
+        extend_shims=flags.extend_aoti_c_shim,
+    )
+
+
+def _by_folder(files: dict[str, str], flags: argparse.Namespace, context: Context) -> dict[Path, dict[str, str]]:
+    """Outputs have their include paths. Those outside `ATen/` go straight into a folder of their own."""
+    aten: dict[str, str] = {}
+    folders, tags = {Path(flags.install_dir): aten}, context.path_of("tags")
+    for path, text in files.items():
+        name = path.rpartition("/")[2]
+        if path.startswith("ATen/"):
+            aten[path.removeprefix("ATen/")] = text
+        elif path == tags and flags.headeronly_install_dir is None:
+            aten[f"core/{name}"] = text
+        else:
+            folder = flags.headeronly_install_dir if path == tags else flags.aoti_install_dir
+            folders.setdefault(Path(folder), {})[name] = text
+    return folders

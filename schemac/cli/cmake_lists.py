@@ -1,0 +1,34 @@
+"""The lists from which PyTorch's CMake learns what will be generated."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import PurePath
+
+from schemac.context import Context
+
+_SPECIAL = re.compile(r'["\\$;]')
+
+
+def cmake_lists(
+    paths: Iterable[str], install_dir: str, name: str, devices: Collection[str], context: Context
+) -> dict[str, str]:
+    """File name -> text. Each sets a variable named after it. Only what lies in `ATen/` is listed."""
+    unbuilt = {f"{device}_" for device in context.profile.device_keys if device not in devices}
+    patterns = {
+        prefix: re.compile(text) for prefix, text in context.profile.cmake_lists.items() if prefix not in unbuilt
+    }
+    patterns[""] = re.compile("")
+    lists: dict[str, list[str]] = {prefix: [] for prefix in patterns}
+    folder = _escaped(PurePath(install_dir, "_").as_posix()[:-1])
+    for path in sorted(each for each in paths if each.startswith("ATen/")):
+        prefix = next(prefix for prefix, pattern in patterns.items() if pattern.search(path))
+        lists[prefix].append(f'    "{folder}{path.removeprefix("ATen/")}"\n')
+    variable = _escaped(PurePath(name).stem)
+    return {
+        prefix + name: f'# {context.banner}\nset("{prefix}{variable}"\n{"".join(lines)})\n'
+        for prefix, lines in lists.items()
+    }
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)

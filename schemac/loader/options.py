@@ -1,0 +1,50 @@
+"""Checks the options against the profile, and reads the selection that they name."""
+
+from pathlib import Path
+from typing import Literal
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import Diagnostic, Location, did_you_mean
+
+
+def apply_options(context: Context) -> None:
+    _check_devices(context)
+    _check_keys(context)
+    _select(context)
+
+
+def _check_devices(context: Context) -> None:
+    known = context.profile.device_keys
+    for device in [each for each in context.options.devices if each not in known]:
+        _report(f"`{device}` is not a device that needs asking for", did_you_mean(device, known), context)
+
+
+def _check_keys(context: Context) -> None:
+    known = context.profile.dispatch_keys
+    for key in context.options.keys:
+        # PyTorch's mobile builds also name backends that have no generated code, such as Vulkan.
+        if key not in known and (hint := did_you_mean(key, known)):
+            _report(f"`{key}` is not a dispatch key with kernels", hint, context, "warning")
+    for key in context.options.static_dispatch:
+        if key not in context.built_keys:
+            hint = "its device is not asked for, or the list of backends leaves it out"
+            _report(f"static dispatch cannot call `{key}`", hint if key in known else did_you_mean(key, known), context)
+
+
+def _select(context: Context) -> None:
+    names, path = context.options.operators, context.options.selection
+    if names is not None and path is not None:
+        _report("operators are selected both by name and by a file", "keep one of them", context)
+    elif path is not None:
+        from schemac.loader.selection import read_selection  # few runs need its classes
+
+        context.selection = read_selection(Path(path), context)
+    elif names is not None:
+        context.selection = ir.Selection.of_names(names)
+        for name in [each for each in names if "::" not in each]:
+            _report(f"`{name}` selects no operator", f"write `{context.library_name}::{name}`", context, "warning")
+
+
+def _report(message: str, hint: str, context: Context, severity: Literal["error", "warning"] = "error") -> None:
+    context.diagnostics.append(Diagnostic("bad-option", message, Location(str(context.source)), hint, None, severity))

@@ -1,0 +1,64 @@
+"""selected_operators.yaml, which PyTorch's and ExecuTorch's selective builds write."""
+
+from pathlib import Path
+from typing import Any
+
+from attrs import define
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import Diagnostic, Origin
+from schemac.loader import values
+from schemac.loader.document import YamlDocument
+from schemac.loader.formats import key, structure
+
+
+def _unused(value: Any) -> None:
+    """For what other steps of a build read from the same file."""
+
+
+@define(eq=False, repr=False, slots=False)
+class SelectionFile:
+    operators: dict[str, Any] = key(values.pairs, {})
+    include_all_operators: bool = key(values.flag, False)
+    et_kernel_metadata: dict[str, tuple[str, ...]] = key(values.mapping_of(values.list_of(values.text)), {})
+    include_all_non_op_selectives: bool = key(values.flag, False)
+    debug_info: None = key(_unused, None)
+    kernel_metadata: None = key(_unused, None)
+    custom_classes: None = key(_unused, None)
+    build_features: None = key(_unused, None)
+
+
+@define(eq=False, repr=False, slots=False)
+class SelectedOperator:
+    include_all_overloads: bool = key(values.flag, True)
+    name: str | None = key(values.text, None)
+    is_root_operator: bool = key(values.flag, True)
+    is_used_for_training: bool = key(values.flag, True)
+    debug_info: None = key(_unused, None)
+
+
+def read_selection(path: Path, context: Context) -> ir.Selection:
+    context.inputs.append(path)
+    document = YamlDocument(path)
+    file = structure(SelectionFile, document.read(context.diagnostics), Origin(document), context.diagnostics)
+    if file is None:
+        return ir.Selection()
+    names = [
+        name
+        for name, raw in file.operators.items()
+        if _takes_all_overloads(name, raw, Origin(document, ("operators", name)), context.diagnostics)
+    ]
+    return ir.Selection(
+        has_all=file.include_all_operators,
+        overloads=frozenset(file.operators),
+        names=frozenset(names),
+        kernel_keys=file.et_kernel_metadata,
+    )
+
+
+def _takes_all_overloads(name: str, raw: Any, origin: Origin, diagnostics: list[Diagnostic]) -> bool:
+    entry = structure(SelectedOperator, {} if raw is None else raw, origin, diagnostics)
+    if entry and entry.name not in (None, name):
+        diagnostics.append(Diagnostic("bad-value", f"this is the entry of `{name}`", origin.locate("name")))
+    return entry is not None and entry.include_all_overloads

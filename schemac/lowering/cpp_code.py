@@ -1,0 +1,43 @@
+"""Pieces of C++ that several backends spell alike."""
+
+from collections.abc import Iterable, Sequence
+
+from schemac import ir
+from schemac.lowering.names import cpp_parameter
+from schemac.templates import indented
+
+KEY_SET = "c10::DispatchKeySet dispatchKeySet"
+
+
+def function(head: str, lines: Sequence[str]) -> str:
+    body = indented("\n".join(lines))
+    return f"{head} {{\n{body}\n}}"
+
+
+def joined(first: str, rest: str) -> str:
+    return f"{first}, {rest}" if rest else first
+
+
+def returning(values: Sequence[str]) -> list[str]:
+    """The return statement, if there is a value for it."""
+    if len(values) < 2:
+        return [f"return {value};" for value in values]
+    return [f"return {{{', '.join(values)}}};"]
+
+
+def parts_of(variable: str, count: int) -> list[str]:
+    """The values of a C++ result that holds `count` returns."""
+    return [variable] if count == 1 else [f"std::get<{index}>({variable})" for index in range(count)]
+
+
+def ops_struct(operator: ir.Operator) -> str:
+    return f"_ops::{operator.name.identifier}"
+
+
+def names_of(arguments: Iterable[ir.Argument]) -> list[str]:
+    return [cpp_parameter(each.name) for each in arguments]
+
+
+def tensor_names(arguments: Iterable[ir.Argument]) -> list[str]:
+    """Of the tensors, and of the lists and optionals of them."""
+    return [cpp_parameter(each.name) for each in arguments if each.leaf == "Tensor"]

@@ -1,0 +1,100 @@
+"""With each flag, `schemac aten` writes the files that torchgen writes, with the same interfaces."""
+
+import shutil
+
+import pytest
+
+from tests.support import peer, trees
+from tests.support.declarations import includes
+from tests.support.interfaces import interface, registered
+
+pytestmark = pytest.mark.slow
+SELECTION = """
+include_all_non_op_selectives: false
+debug_info: [model.pt]
+kernel_metadata: {add_stub: [Float]}
+operators:
+  aten::add.Tensor: {is_root_operator: true, is_used_for_training: false, include_all_overloads: false}
+  aten::sum: {include_all_overloads: false, debug_info: [model.pt]}
+  aten::arange: {name: "aten::arange"}
+  quantized::add: {}
+"""
+FLAGS = [
+    "",
+    "--per-operator-headers --rocm",
+    "--mps --generate headers",
+    "--xpu --generate sources",
+    "--mtia --generate declarations_yaml headers",
+    "--generate",
+    "--dry-run --per-operator-headers --xpu",
+    "--headeronly-install-dir OUT/only --generate headers",
+    "--headeronly_install_dir OUT/only --install_dir OUT/other --aoti_install_dir OUT/shims",
+    "--backend-whitelist CUDA Meta --per-operator-headers",
+    "--backend_whitelist CPU QuantizedCPU Vulkan",
+    "--backend-whitelist",
+    "--op-registration-whitelist aten::add aten::full aten::sum.dim_IntList",
+    "--op_registration_whitelist --force_schema_registration",
+    "--op-selection-yaml-path SELECTION --force-schema-registration",
+    "--op_selection_yaml_path SELECTION",
+    "--static-dispatch-backend CPU --per-operator-headers",
+    "--static_dispatch_backend CPU QuantizedCPU",
+    "--skip-dispatcher-op-registration",
+    "--skip_dispatcher_op_registration --generate sources",
+    "--update-aoti-c-shim",
+    "--update-aoti-c-shim --extend-aoti-c-shim --aoti-install-dir OUT/aoti/extend",
+]
+
+
+def both(folder, flags, source):
+    """(ours, torchgen's), each as path -> text."""
+    (folder / "selection.yaml").write_text(SELECTION)
+    results = []
+    for generate, out in ((trees.generate, folder / "ours"), (peer.generate, folder / "theirs")):
+        words = flags.replace("OUT", str(out)).replace("SELECTION", str(folder / "selection.yaml")).split()
+        generate(out, "-o", out / "lists/generated.cmake", *words, source=source)
+        paths = [path for path in out.rglob("*") if path.is_file() and "Everything" not in path.name]
+        results.append({path.relative_to(out).as_posix(): path.read_text() for path in paths})
+    return results
+
+
+def assert_alike(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for path, text in theirs.items():
+        found, expected = interface(path, ours[path]), interface(path, text)
+        if path.endswith("ViewMetaClasses.h"):
+            found, expected = map(without_borrowed_tensors, (found, expected))
+        if isinstance(found, set):
+            assert (sorted(found - expected)[:3], sorted(expected - found)[:3]) == ([], []), path
+        else:
+            assert len(found) == len(expected), path
+            assert next((pair for pair in zip(found, expected, strict=True) if pair[0] != pair[1]), None) is None, path
+        if path.endswith(".h") and not path.endswith("NativeMetaFunctions.h"):
+            assert includes(ours[path]) == includes(text), path
+
+
+def without_borrowed_tensors(found):
+    """torchgen's classes keep references to tensors that may be gone, where ours own them.
+
+    Its constructors also pass their base an argument that has a default.
+    """
+    borrowed = {"const Tensor &": "Tensor", "const std : : optional < Tensor > &": "std : : optional < Tensor >"}
+    for reference, value in borrowed.items():
+        found = {(scope, text.replace(reference, value).partition(" ) : ")[0]) for scope, text in found}
+    return found
+
+
+@pytest.mark.parametrize("flags", FLAGS)
+def test_flags(flags, sample_tree, tmp_path):
+    ours, theirs = both(tmp_path, flags, sample_tree)
+    assert_alike(ours, theirs)
+    assert "lists/cuda_generated.cmake" in ours
+
+
+def test_the_whole_job(tmp_path):
+    for side in ("ours", "theirs"):
+        shutil.copytree(trees.COMMITTED_SHIMS, tmp_path / side / "aoti")
+    ours, theirs = both(tmp_path, "--per-operator-headers --mps --xpu --mtia", peer.ATEN)
+    assert_alike(ours, theirs)
+    assert sum(len(registered(text)) for text in ours.values()) > 7000
+    assert len(interface("RegisterSchema.cpp", ours["ATen/RegisterSchema.cpp"])) == 3101
+    assert len(interface("vmap.h", ours["ATen/VmapGeneratedPlumbing.h"])) > 1900

@@ -1,0 +1,72 @@
+"""What matters of a file that `schemac aten` or torchgen wrote, as values to compare."""
+
+import re
+
+import yaml
+
+from tests.support.declarations import declarations, includes
+
+_QUALIFIER = re.compile(r"\b(at|c10|functionalization) : : |: : (?=std\b)")
+_BLOCK = re.compile(r"^TORCH_LIBRARY_IMPL\((\w+), (\w+),", re.M)
+_DEVICE_HEADER = re.compile(r"/(cuda|hip)/(?!Empty)")
+
+
+def interface(path, text):
+    if path.endswith(".cmake"):
+        return _cmake_list(text)
+    if path.endswith(".yaml"):
+        return _typed(yaml.load(text, yaml.CSafeLoader))
+    if path.endswith("RegisterSchema.cpp"):
+        return _schemas(text)
+    if path.endswith("ATenOpList.cpp"):
+        return re.findall(r'\{"(.*)", "(.*)"\}', text)
+    devices = set(filter(_DEVICE_HEADER.search, includes(text)))
+    if "/Ufunc" in path:  # each is compiled for its one stub or `impl`; the rest is of our own design
+        return devices | set(re.findall(r"(?:REGISTER|DEFINE)_DISPATCH\(\w+", text))
+    return _external(text, path.endswith(".h")) | registered(text) | devices
+
+
+def registered(text):
+    """(namespace, key, operator)"""
+    parts = _BLOCK.split(text)
+    return {
+        (namespace, key, name.removeprefix(f"{namespace}::"))
+        for namespace, key, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+        for name in re.findall(r'\.impl\("([^"]+)"', body)
+    }
+
+
+def _external(text, is_header):
+    """The declarations that other files can use or link to."""
+    found = set()
+    for scope, declaration in declarations(text):
+        is_private = "namespace" in scope.split("::") or "PlumbingLevel" in scope
+        is_local = not is_header and declaration.startswith(("static ", "#", "using "))
+        if not (is_private or is_local or declaration.startswith("TORCH_LIBRARY")):
+            found.add((scope, _QUALIFIER.sub("", declaration)))
+    return found
+
+
+def _cmake_list(text):
+    name, *paths = re.search(r"^set\((.*)\)", text, re.S | re.M)[1].replace('"', "").split()
+    return name, [re.sub(r".*/(ours|theirs)/", "", path) for path in paths]
+
+
+def _schemas(text):
+    """(schema, tags), in order."""
+    tags = {name: _tags(listed) for name, listed in re.findall(r"tags_(\d+) = (.*)", text)}
+    tags = tags or {
+        str(index): _tags(listed) for index, listed in enumerate(re.findall(r"^ *\{(at::.*|\}.*)", text, re.M))
+    }
+    return [(schema, tags[name]) for schema, name in re.findall(r'[({]"(.*)", (?:tags_)?(\d+)[)}]', text)]
+
+
+def _tags(text):
+    return re.findall(r"at::Tag::(\w+)", text)
+
+
+def _typed(value):
+    """Python holds 1, 1.0 and True equal."""
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    return list(map(_typed, value)) if isinstance(value, list) else repr(value)
