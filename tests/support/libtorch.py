@@ -40,7 +40,7 @@ def link_beside(target, objects, shared=True):
         offset = known[name][0] - known[_ANCHOR][0]
         lines.append(f'extern "C" void* find{index}() {{ return reinterpret_cast<char*>(&{_ANCHOR}) + {offset}; }}')
         lines.append(f'extern "C" [[gnu::ifunc("find{index}"), gnu::visibility("hidden")]] void {name}();')
-    hidden = Path(f"{target}.cpp")
+    hidden = Path(f"{target}.hidden.cpp")
     hidden.write_text("\n".join(lines))
     objects = [*objects, toolchain.compile_object(hidden, "-w")]
     return toolchain.link(target, *objects, shared=shared, flags=["-Wl,-Bsymbolic,--no-undefined"])

@@ -21,6 +21,8 @@ LIBRARIES = {
     "Functionalize": ["RegisterFunctionalization_*", "ViewMetaClasses"],
 }
 _COUNTING = ["-finstrument-functions", "-finstrument-functions-exclude-file-list=/include/"]
+# An out variant that also writes to an input. These have tests of their own.
+_WRONG_IN_TORCHGEN = re.compile(r"functionalized out (_native_batch_norm_legit|_batch_norm_with_update)")
 _KERNEL = re.compile(r"::wrapper_\w+\(|^at::functionalization::\w+\(c10::DispatchKeySet")
 
 
@@ -53,10 +55,7 @@ def compare(out, source, libraries, names, samples):
 
 
 def _variants(library):
-    """Operator -> its other variants, each with the names of its outs.
-
-    torchgen is wrong for an out variant that also writes to an input, so those have a test of their own.
-    """
+    """Operator -> its other variants, each with the names of its outs. Again without those that torchgen gets wrong."""
     return {
         member.name.text: [
             (each.name.text, [out.name for out in each.schema.outs])
@@ -71,7 +70,8 @@ def _variants(library):
 
 def differences(stock, ours):
     assert stock.keys() == ours.keys()
-    return [f"{label}: {ours[label][:300]} != {text[:300]}" for label, text in stock.items() if ours[label] != text]
+    labels = [label for label in stock if ours[label] != stock[label] and not _WRONG_IN_TORCHGEN.match(label)]
+    return [f"{label}: {ours[label][:300]} != {stock[label][:300]}" for label in labels]
 
 
 def kernels_that_ran(library):

@@ -67,7 +67,17 @@ def run_python(script, *arguments, **environment):
     return run(sys.executable, "-c", script, *arguments, env=os.environ | environment)
 
 
+def cuda_toolkit():
+    return re.search(r"^#\$ TOP=(.*)", subprocess.run([NVCC, "--dryrun", "none.cu"], **_CAPTURED).stderr, re.M)[1]
+
+
+def cuda_includes():
+    """For the host compiler."""
+    folders = [*Path(cuda_toolkit()).glob("include"), *Path(cuda_toolkit()).glob("targets/*/include")]
+    folders += TORCH.parent.glob("nvidia/*/include")
+    return ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", *(f"-isystem{folder}" for folder in folders)]
+
+
 def cuda_libraries():
     """For a PyTorch that was built with CUDA."""
-    toolkit = re.search(r"^#\$ TOP=(.*)", subprocess.run([NVCC, "--dryrun", "none.cu"], **_CAPTURED).stderr, re.M)[1]
-    return [f"-L{toolkit}/lib64", f"-L{TORCH}/lib", "-lcudart_static", "-ltorch_cuda", "-lc10_cuda"]
+    return [f"-L{cuda_toolkit()}/lib64", f"-L{TORCH}/lib", "-lcudart_static", "-ltorch_cuda", "-lc10_cuda"]

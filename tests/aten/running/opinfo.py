@@ -1,4 +1,4 @@
-"""opinfo.py JOB.json: loads the job's libraries, runs OpInfo's samples in every form, and writes a digest of each result."""
+"""opinfo.py JOB.json: loads the libraries, runs OpInfo in every form, and writes a digest of each result."""
 
 import hashlib
 import itertools
@@ -16,6 +16,8 @@ JOB = json.loads(Path(sys.argv[1]).read_text())
 DTYPES = (torch.float32, torch.int64, torch.complex64, torch.bool)
 # These give memory that nothing has written, or digits that differ from one run to the next.
 UNREPEATABLE = ("empty", "lstsq", "resize")
+# PyTorch's own kernels write out of bounds for these, when `out` is transposed.
+NEED_USUAL_STRIDES = ("linalg.lu", "lu_unpack", "tril", "triu")
 NON_FUNCTIONAL = torch._C.DispatchKey.CompositeExplicitAutogradNonFunctional
 digests = {}
 
@@ -54,14 +56,15 @@ def record(label, function, args, kwargs, prepare=copied):
 
 
 def functionalized(function, remove):
-    """Writing to a view that is returned also runs the view's inverse."""
+    """Writing to the results runs the inverse of each that is a view, which then shows in the arguments."""
 
     def call(*args, **kwargs):
         result = function(*args, **kwargs)
-        for each in tree_leaves(result):
-            if isinstance(each, torch.Tensor) and each._is_view() and torch._debug_has_internal_overlap(each) == 0:
+        before = tree_map_only(torch.Tensor, torch.clone, result)
+        for each in tree_leaves(result) if remove == "mutations_and_views" else ():
+            if isinstance(each, torch.Tensor) and each.layout == torch.strided and 0 not in each.stride():
                 each.zero_()
-        return result
+        return before, result
 
     return torch.func.functionalize(call, remove=remove)
 
@@ -114,11 +117,15 @@ def blank(tensor):
     return tensor.new_zeros(0) if tensor.layout == torch.strided else tensor
 
 
+def mistyped(tensor):
+    return torch.zeros(0, dtype=torch.int8)
+
+
 def transposed(tensor):
     """Of the right shape, but not with the strides that `meta` asks for."""
     if tensor.layout != torch.strided or tensor.is_quantized:
         return tensor
-    return tensor.new_zeros(tensor.shape[::-1]).permute(*reversed(range(tensor.ndim)))
+    return tensor.new_zeros(tensor.shape[::-1]).permute(list(reversed(range(tensor.ndim))))
 
 
 def run_sample(info, label, sample, is_first):
@@ -128,7 +135,7 @@ def run_sample(info, label, sample, is_first):
     if info.inplace_variant:
         run_everywhere(f"in-place {label}", info.inplace_variant, args, kwargs)
     if info.supports_out and result is not None:
-        for make in (blank, transposed, lambda tensor: blank(tensor).to(torch.int8)):
+        for make in [blank, mistyped] + [transposed] * (info.name not in NEED_USUAL_STRIDES):
             out = tree_map_only(torch.Tensor, make, tuple(result) if isinstance(result, tuple) else result)
             run_everywhere(f"out {label} {make.__name__}", info.op, args, kwargs | {"out": out})
     if is_first:
