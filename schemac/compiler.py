@@ -8,7 +8,7 @@ from typing import Unpack
 
 from attrs import field, frozen
 
-from schemac.backends import DEFAULT_BACKENDS, Backend, backend_named
+from schemac.backends import BUILT_IN_BACKENDS, DEFAULT_BACKENDS, Backend, backend_named
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.grammar import ParseError, parse_schema
@@ -65,7 +65,8 @@ def generate(
 ) -> tuple[Result, Context]:
     """All but the writing."""
     with _without_garbage_collection():
-        library, context = load(source, options)
+        library, context = load(source, options, for_executorch=any(each.name == "executorch" for each in backends))
+        _check_backends(backends, context)
         library = _run_extra(extra, _run_all(passes, library, context), context)
         files = _run_backends(library, backends, context)
     return Result(files, library, _in_order(context)), context
@@ -83,6 +84,13 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _check_backends(backends: Sequence[Backend], context: Context) -> None:
+    serving = context.profile.backends
+    for name in [each.name for each in backends if each.name in BUILT_IN_BACKENDS and each.name not in serving]:
+        message, hint = f"the `{name}` backend does not serve this kind of file", f"these do: {', '.join(serving)}"
+        context.diagnostics.append(Diagnostic("wrong-backend", message, Location(str(context.source)), hint))
+
+
 def _run_extra(extra: Iterable[Pass], library: Library, context: Context) -> Library:
     for each in extra:
         before, library = library, _run_all([each], library, context)
@@ -92,7 +100,7 @@ def _run_extra(extra: Iterable[Pass], library: Library, context: Context) -> Lib
 
 
 def _run_all(passes: Sequence[Pass], library: Library, context: Context) -> Library:
-    for each in passes:
+    for each in [each for each in passes if each.name not in context.profile.skipped_passes]:
         library = each.run(library, context)
         if not isinstance(library, Library):
             raise TypeError(f"the pass `{each.name}` must return a Library")

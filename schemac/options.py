@@ -14,6 +14,10 @@ def as_words(words: str | Sequence[str]) -> Sequence[str]:
     return [word.strip() for word in words.split(",")] if isinstance(words, str) else words
 
 
+def _as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
 @frozen(kw_only=True)
 class Options:
     library: str | None = None  # the name of a bare list of operators
@@ -43,6 +47,14 @@ class Options:
     update_shims: bool = False  # write those headers anew
     extend_shims: bool = False  # write only the shims that a backend outside PyTorch's tree adds
 
+    # For ExecuTorch, with `operators` and `selection` above.
+    aten: StrPath | None = None  # native_functions.yaml, where `op` entries find their schemas
+    fallbacks: Sequence[StrPath] = field(default=(), converter=_as_paths)  # for operators that the source lacks
+    custom_ops: StrPath | None = None  # operators to register with PyTorch too
+    aten_mode: bool = False  # use ATen's types, and bind ATen's operators in place of the source's
+    manual_registration: bool = False
+    exception_boundary: bool = False
+
 
 class OptionKeywords(TypedDict, total=False):
     """The fields of Options, as the keywords of `compile` and `analyze`."""
@@ -69,3 +81,9 @@ class OptionKeywords(TypedDict, total=False):
     shim_headers: StrPath | None
     update_shims: bool
     extend_shims: bool
+    aten: StrPath | None
+    fallbacks: Sequence[StrPath]
+    custom_ops: StrPath | None
+    aten_mode: bool
+    manual_registration: bool
+    exception_boundary: bool

@@ -10,7 +10,16 @@ from schemac.ir import Library
 from schemac.output import File
 
 DEFAULT_BACKENDS = ("cpp", "cpu", "cuda", "pyi")
-BUILT_IN_BACKENDS = (*DEFAULT_BACKENDS, "python", "registration", "functionalization", "vmap", "aoti", "declarations")
+BUILT_IN_BACKENDS = (
+    *DEFAULT_BACKENDS,
+    "python",
+    "registration",
+    "functionalization",
+    "vmap",
+    "aoti",
+    "declarations",
+    "executorch",
+)
 
 
 class Backend(Protocol):

@@ -28,7 +28,6 @@ class Declarations:
     name = "declarations"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        context.require_output("declarations", self.name)
         conventions = Conventions(context.profile)
         entries = _Entries(conventions, context)
         texts = [entries.entry(each) for each in library.operators if has_cpp_signature(each, conventions, context)]

@@ -18,7 +18,6 @@ class Vmap:
     name = "vmap"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        context.require_output("vmap", self.name)
         conventions = Conventions(context.profile)
         kernels = [
             _kernel(each, conventions)

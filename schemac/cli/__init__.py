@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from schemac.cli import aten_command, compile_command
+from schemac.cli import aten_command, compile_command, executorch_command
 from schemac.diagnostics import CompileError
 
 
@@ -13,6 +13,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     compile_command.configure(commands.add_parser("compile", help="generate code from an operator file"))
     aten_command.configure(commands.add_parser("aten", help="stand in for `python -m torchgen.gen`"))
+    peer = "python -m executorch.codegen.gen"
+    executorch_command.configure(commands.add_parser("executorch", help=f"stand in for `{peer}`"))
     parsed = parser.parse_args(arguments)
     try:
         parsed.run(parsed)

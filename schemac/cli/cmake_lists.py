@@ -1,4 +1,4 @@
-"""The lists from which PyTorch's CMake learns what will be generated."""
+"""The lists from which CMake learns what will be generated."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -19,15 +19,17 @@ def cmake_lists(
     }
     patterns[""] = re.compile("")
     lists: dict[str, list[str]] = {prefix: [] for prefix in patterns}
-    folder = _escaped(PurePath(install_dir, "_").as_posix()[:-1])
-    for path in sorted(each for each in paths if each.startswith("ATen/")):
+    for path in [each for each in paths if each.startswith("ATen/")]:
         prefix = next(prefix for prefix, pattern in patterns.items() if pattern.search(path))
-        lists[prefix].append(f'    "{folder}{path.removeprefix("ATen/")}"\n')
-    variable = _escaped(PurePath(name).stem)
-    return {
-        prefix + name: f'# {context.banner}\nset("{prefix}{variable}"\n{"".join(lines)})\n'
-        for prefix, lines in lists.items()
-    }
+        lists[prefix].append(path.removeprefix("ATen/"))
+    stem = PurePath(name).stem
+    return {prefix + name: cmake_list(prefix + stem, install_dir, each, context) for prefix, each in lists.items()}
+
+
+def cmake_list(variable: str, install_dir: str, paths: Iterable[str], context: Context) -> str:
+    folder = _escaped(PurePath(install_dir, "_").as_posix()[:-1])
+    lines = [f'    "{folder}{path}"\n' for path in sorted(paths)]
+    return f'# {context.banner}\nset("{_escaped(variable)}"\n{"".join(lines)})\n'
 
 
 def _escaped(text: str) -> str:

@@ -3,7 +3,7 @@
 from schemac.ir.defaults import Constant, Default
 from schemac.ir.groups import DtypeLoops, Group, Ufunc, ViewGroup
 from schemac.ir.library import Library, Tag
-from schemac.ir.operator import Kernel, Operator, Precomputed, UfuncLoop
+from schemac.ir.operator import Kernel, Operator, Precomputed, TensorLayout, UfuncLoop
 from schemac.ir.python import Deprecation, Overload, PythonFunction
 from schemac.ir.schema import Argument, Kind, OperatorName, Schema
 from schemac.ir.selection import Selection
@@ -34,6 +34,7 @@ __all__ = [
     "Schema",
     "Selection",
     "Tag",
+    "TensorLayout",
     "Type",
     "Ufunc",
     "UfuncLoop",

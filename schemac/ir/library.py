@@ -35,8 +35,10 @@ class Library:
     python_functions: tuple[PythonFunction, ...] = ()
 
     def find(self, name: str) -> Operator | None:
-        """The operator called `name` or `name.overload`."""
-        return self._operators_by_name.get(name.removeprefix(f"{self.name}::"))
+        """The operator called `name` or `name.overload`, with its namespace or without."""
+        if "::" not in name:
+            return self._operators_by_name.get(name)
+        return self._operators_by_qualified_name.get(name)
 
     def group_of(self, operator: Operator) -> Group | None:
         return self._groups_by_member.get(operator.name.text)
@@ -44,6 +46,10 @@ class Library:
     @derived
     def _operators_by_name(self) -> Mapping[str, Operator]:
         return {operator.name.text: operator for operator in self.operators}
+
+    @derived
+    def _operators_by_qualified_name(self) -> Mapping[str, Operator]:
+        return {f"{operator.namespace}::{operator.name.text}": operator for operator in self.operators}
 
     @derived
     def _groups_by_member(self) -> Mapping[str, Group]:

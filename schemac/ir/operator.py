@@ -17,6 +17,8 @@ IMPLICIT_NESTED = "CompositeImplicitAutogradNestedTensor"
 EXPLICIT = "CompositeExplicitAutograd"
 EXPLICIT_NON_FUNCTIONAL = "CompositeExplicitAutogradNonFunctional"
 COMPOSITE_KEYS = frozenset({IMPLICIT, EXPLICIT, EXPLICIT_NON_FUNCTIONAL})
+# ExecuTorch's runtime keys a kernel by the tensors that it takes. This one takes any.
+DEFAULT_KEY = "default"
 
 _key_set = lru_cache(maxsize=1024)(frozenset[str])
 _key, _plain_text, _type_text = attrgetter("key"), attrgetter("plain_text"), attrgetter("type.text")
@@ -27,14 +29,27 @@ Category = Literal["factory", "new", "like", "dummy"]
 
 
 @frozen
+class TensorLayout:
+    """One tensor of an ExecuTorch kernel's key."""
+
+    name: str
+    dtype: int  # its number in at::ScalarType
+    dim_order: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.dtype};{','.join(map(str, self.dim_order))}"
+
+
+@frozen
 class Kernel:
-    """The C++ function or structured class that serves one dispatch key."""
+    """The C++ function or structured class that serves one dispatch key, or one key of ExecuTorch."""
 
     key: str
     name: str
     namespace: str = ""  # as written before the name; empty for the library's own
     is_structured: bool = False
     is_implied: bool = False  # not written under `dispatch`
+    layouts: tuple[TensorLayout, ...] = ()
 
     @property
     def takes_symint(self) -> bool:
@@ -82,6 +97,7 @@ class Operator:
     manual_cpp_binding: bool = False
     use_const_ref_for_mutable_tensors: bool = False
     cpp_no_default_args: frozenset[str] = frozenset()
+    is_custom: bool = False  # from ExecuTorch's file of custom operators, which PyTorch gets too
 
     # Set by passes.
     is_generated: bool = False

@@ -12,6 +12,7 @@ class Selection:
     has_all: bool = False
     overloads: frozenset[str] = frozenset()  # each `namespace::name.overload`, or `namespace::name` for none
     names: frozenset[str] = frozenset()  # each `namespace::name`, with all its overloads
+    indirect: frozenset[str] = frozenset()  # those of the above that only other operators call
     kernel_keys: Mapping[str, tuple[str, ...]] = field(factory=dict, hash=False)  # what ExecuTorch models call
 
     @classmethod
@@ -24,6 +25,17 @@ class Selection:
             return True
         namespace, name = operator.namespace, operator.name
         return f"{namespace}::{name.text}" in self.overloads or f"{namespace}::{name.name}" in self.names
+
+    def names_exactly(self, operator: Operator) -> bool:
+        """Whether it is selected itself, and not along with all overloads of its name."""
+        name = f"{operator.namespace}::{operator.name.text}"
+        return name in self.overloads and (bool(operator.name.overload) or name not in self.names)
+
+    def is_root(self, operator: Operator) -> bool:
+        """Whether a model calls this selected operator."""
+        name = f"{operator.namespace}::{operator.name.text}"
+        listed = name if name in self.overloads else f"{operator.namespace}::{operator.name.name}"
+        return self.has_all or listed not in self.indirect
 
 
 EVERYTHING = Selection(has_all=True)

@@ -1,18 +1,16 @@
 """YAML files to IR. Nothing here judges how the parts fit together; the passes do."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Origin
-from schemac.grammar import ParseError
-from schemac.loader import values
 from schemac.loader.document import YamlDocument
-from schemac.loader.formats import DeprecatedEntry, Entry, LibraryFile, Record, TagEntry, structure
+from schemac.loader.formats import DeprecatedEntry, Entry, LibraryFile, structure
 from schemac.loader.operators import to_operator
 from schemac.loader.options import apply_options
+from schemac.loader.records import read_tags, records, side_file
 from schemac.lowering.names import is_free_namespace
 from schemac.options import Options
 from schemac.profiles import load_profile
@@ -21,13 +19,15 @@ from schemac.tree import Tree, find_tree
 ATEN = "aten"
 
 
-def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
-    """Read either kind of input. An entry's mistakes are left in the context, so that a run reports all."""
+def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[ir.Library, Context]:
+    """Read any kind of input. An entry's mistakes are left in the context, so that a run reports all."""
     diagnostics: list[Diagnostic] = []
     document = YamlDocument(source)
-    raw = document.read(diagnostics)
-    file, origin = _top_level(raw, document, diagnostics)
-    entries = list(_records(Entry, file.operators, origin, diagnostics))
+    raw = [] if for_executorch and options.aten_mode else document.read(diagnostics)
+    file, origin = _top_level([] if raw is None and for_executorch else raw, document, diagnostics)
+    if for_executorch or (isinstance(raw, list) and any(map(_binds_kernels, raw))):
+        return _load_kernels(source, file, origin, options, diagnostics)
+    entries = list(records(Entry, file.operators, origin, diagnostics))
 
     tree = find_tree(source, options)
     name = options.library or file.library or (entries[0][0].func.name.namespace if entries else "")
@@ -40,7 +40,7 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
     apply_options(context)
     context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
 
-    tags = _tags(tree.tags if is_tree or options.tags else None, context)
+    tags = read_tags(tree.tags if is_tree or options.tags else None, context)
     tag_names = frozenset(tag.name for tag in tags)
     library = ir.Library(
         name=name,
@@ -53,6 +53,22 @@ def load(source: Path, options: Options) -> tuple[ir.Library, Context]:
         folder=source.parent,
     )
     return library, context
+
+
+def _binds_kernels(entry: Any) -> bool:
+    return type(entry) is dict and ("op" in entry or "kernels" in entry)
+
+
+def _load_kernels(
+    source: Path, file: LibraryFile, origin: Origin, options: Options, diagnostics: list[Diagnostic]
+) -> tuple[ir.Library, Context]:
+    from schemac.loader.executorch import load_kernels  # few runs need its classes
+
+    name = options.library or file.library or ATEN
+    context = Context(source, name, load_profile("executorch", options.profile), options, diagnostics=diagnostics)
+    context.inputs.append(source)
+    apply_options(context)
+    return load_kernels(file.operators, origin, context), context
 
 
 def _top_level(raw: Any, document: YamlDocument, diagnostics: list[Diagnostic]) -> tuple[LibraryFile, Origin]:
@@ -79,37 +95,6 @@ def _checked_name(name: str, document: YamlDocument, diagnostics: list[Diagnosti
     return "unnamed"
 
 
-def _records(
-    record: type[Record], items: list[Any], origin: Origin, diagnostics: list[Diagnostic]
-) -> Iterator[tuple[Record, Origin]]:
-    for index, raw in enumerate(items):
-        place = Origin(origin.document, (*origin.keys, index))
-        if (value := structure(record, raw, place, diagnostics)) is not None:
-            yield value, place
-
-
-def _side_file(record: type[Record], path: Path | None, context: Context) -> Iterator[tuple[Record, Origin]]:
-    if path is None:
-        return
-    context.inputs.append(path)
-    document = YamlDocument(path)
-    try:
-        items = values.items(document.read(context.diagnostics))
-    except ParseError as error:
-        raise CompileError(Diagnostic(error.code, error.message, Origin(document).locate())) from None
-    yield from _records(record, items, Origin(document), context.diagnostics)
-
-
-def _tags(path: Path | None, context: Context) -> tuple[ir.Tag, ...]:
-    tags = {name: ir.Tag(name) for name in context.profile.tags}
-    for entry, origin in _side_file(TagEntry, path, context):
-        if not entry.desc.strip():
-            message = f"the tag `{entry.tag}` has no description"
-            context.diagnostics.append(Diagnostic("bad-value", message, origin.locate("desc")))
-        tags[entry.tag] = ir.Tag(entry.tag, entry.desc)
-    return tuple(tags.values())
-
-
 def _deprecations(path: Path | None, context: Context) -> tuple[ir.Deprecation, ...]:
-    entries = _side_file(DeprecatedEntry, path, context)
+    entries = side_file(DeprecatedEntry, path, context)
     return tuple(ir.Deprecation(entry.name, *entry.aten, origin) for entry, origin in entries)

@@ -35,7 +35,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
         origin=origin,
         variants=_shared_set(entry.variants) or _FUNCTION,
         kernels=_kernels(entry, schema, structured, context),
-        tags=_shared_set((*entry.tags, *_implied_tags(schema, namespace, context, known_tags))),
+        tags=_shared_set((*entry.tags, *implied_tags(schema, namespace, context, known_tags))),
         autogen=entry.autogen,
         structured=structured,
         structured_delegate=entry.structured_delegate,
@@ -55,7 +55,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
     )
 
 
-def _implied_tags(schema: ir.Schema, namespace: str, context: Context, known: frozenset[str]) -> list[str]:
+def implied_tags(schema: ir.Schema, namespace: str, context: Context, known: frozenset[str]) -> list[str]:
     tags = list(context.profile.implied_tags) if namespace == context.library_name else []
     return [tag for tag in tags + schema.variant_tags if tag in known]
 

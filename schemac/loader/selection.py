@@ -44,21 +44,21 @@ def read_selection(path: Path, context: Context) -> ir.Selection:
     file = structure(SelectionFile, document.read(context.diagnostics), Origin(document), context.diagnostics)
     if file is None:
         return ir.Selection()
-    names = [
-        name
+    entries = {
+        name: _entry(name, raw, Origin(document, ("operators", name)), context.diagnostics)
         for name, raw in file.operators.items()
-        if _takes_all_overloads(name, raw, Origin(document, ("operators", name)), context.diagnostics)
-    ]
+    }
     return ir.Selection(
         has_all=file.include_all_operators,
         overloads=frozenset(file.operators),
-        names=frozenset(names),
+        names=frozenset(name for name, entry in entries.items() if entry.include_all_overloads),
+        indirect=frozenset(name for name, entry in entries.items() if not entry.is_root_operator),
         kernel_keys=file.et_kernel_metadata,
     )
 
 
-def _takes_all_overloads(name: str, raw: Any, origin: Origin, diagnostics: list[Diagnostic]) -> bool:
+def _entry(name: str, raw: Any, origin: Origin, diagnostics: list[Diagnostic]) -> SelectedOperator:
     entry = structure(SelectedOperator, {} if raw is None else raw, origin, diagnostics)
     if entry and entry.name not in (None, name):
         diagnostics.append(Diagnostic("bad-value", f"this is the entry of `{name}`", origin.locate("name")))
-    return entry is not None and entry.include_all_overloads
+    return entry or SelectedOperator()

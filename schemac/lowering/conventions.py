@@ -65,6 +65,7 @@ class Convention:
     outs_first: bool = False
     packs_options: bool = False  # into one at::TensorOptions
     options_default: str | None = None  # for each of the four, in place of the schema's
+    const_rows: Mapping[str, str] = cpp_types.CONST_MUTABLE  # for `use_const_ref_for_mutable_tensors`
     _parameters: dict[str, Parameter] = field(factory=dict, init=False)
     _adapted: dict[tuple[bool, bool], "Convention"] = field(factory=dict, init=False)
 
@@ -117,9 +118,11 @@ class Convention:
         """This convention with the rows that two of an operator's keys add."""
         key = (operator.use_const_ref_for_mutable_tensors, operator.in_structured_group)
         if key not in self._adapted:
-            const = cpp_types.CONST_MUTABLE if key[0] else {}
+            const = self.const_rows if key[0] else {}
             lists = cpp_types.IN_STRUCTURED_GROUP if key[1] else {}
-            self._adapted[key] = evolve(self, types=self.types.layer(const | lists), returns=self.returns.layer(const))
+            self._adapted[key] = evolve(
+                self, types=self.types.layer({**const, **lists}), returns=self.returns.layer(const)
+            )
         return self._adapted[key]
 
 

@@ -14,6 +14,18 @@ def function(head: str, lines: Sequence[str]) -> str:
     return f"{head} {{\n{body}\n}}"
 
 
+def in_namespace(name: str, text: str) -> str:
+    return f"namespace {name} {{\n\n{text}\n\n}} // namespace {name}"
+
+
+def in_namespaces(blocks: Iterable[tuple[str, str]]) -> str:
+    """From (namespace, text), with each distinct text once."""
+    by_namespace: dict[str, list[str]] = {}
+    for name, text in dict.fromkeys(blocks):
+        by_namespace.setdefault(name, []).append(text)
+    return "\n\n".join([in_namespace(name, "\n".join(texts)) for name, texts in by_namespace.items()])
+
+
 def joined(first: str, rest: str) -> str:
     return f"{first}, {rest}" if rest else first
 

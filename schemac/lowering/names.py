@@ -1,6 +1,7 @@
 """Words that the target languages keep for themselves."""
 
 import keyword
+from collections.abc import Collection
 
 CPP_ALTERNATIVE_TOKENS = frozenset(
     "and and_eq bitand bitor compl not not_eq or or_eq xor xor_eq".split()  # noqa: SIM905
@@ -59,6 +60,11 @@ def is_free_namespace(name: str) -> bool:
 
 def cpp_parameter(name: str) -> str:
     return f"{name}_" if name in TAKEN_IN_CPP else name
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """For a parameter that generated code adds to those of the user."""
+    return free_name(f"{name}_", taken) if name in taken else name
 
 
 def ufunc_parameter(name: str) -> str:

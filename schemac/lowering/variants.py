@@ -44,7 +44,7 @@ def returned_values(schema: ir.Schema, results: Sequence[str]) -> list[str]:
 
 def written_by_hand(group: ir.Group) -> ir.Operator:
     """What a generated functional variant is made from."""
-    return next(each for each in (group.mutable, group.inplace) if each and not each.is_generated)
+    return next(each for each in (group.inplace, group.mutable) if each and not each.is_generated)
 
 
 def on_copies(source: ir.Operator, clone: str) -> list[str]:

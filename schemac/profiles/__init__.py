@@ -1,4 +1,4 @@
-"""Policy as data: what is true only of PyTorch's tree, or only of a user's library."""
+"""Policy as data: what is true only of PyTorch's tree, of a user's library or of ExecuTorch."""
 
 import os
 import re
@@ -15,7 +15,12 @@ from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
 from schemac.ir import Operator
 from schemac.ir.derived import derived
 
-_LAYERS = {"pytorch": ("base", "pytorch", "aten"), "library": ("base", "library")}
+Kind = Literal["pytorch", "library", "executorch"]
+_LAYERS = {
+    "pytorch": ("base", "pytorch", "aten"),
+    "library": ("base", "outside", "library"),
+    "executorch": ("base", "outside", "executorch"),
+}
 
 
 @frozen(slots=False, eq=False)
@@ -46,6 +51,7 @@ class Device:
 class Profile:
     """The TOML files beside this one explain each field where they set it."""
 
+    backends: tuple[str, ...]
     releases: tuple[str, ...]
     tags: tuple[str, ...]
     implied_tags: tuple[str, ...]
@@ -113,6 +119,10 @@ class Profile:
     vmap_mixed_results: frozenset[str] = frozenset()
     shim_keys: tuple[str, ...] = ()
 
+    # Only ExecuTorch has these.
+    skipped_passes: frozenset[str] = frozenset()
+    dtype_numbers: Mapping[str, int] = field(factory=dict)
+
     def device_name(self, key: str) -> str:
         """`CUDA` for `SparseCUDA`, and nothing for a key that serves all devices."""
         return max(filter(key.endswith, self.devices), key=len)
@@ -153,7 +163,7 @@ class Profile:
         self.ufunc_label.format(namespace="", name="")
 
 
-def load_profile(kind: Literal["pytorch", "library"], extra: str | os.PathLike[str] | None = None) -> Profile:
+def load_profile(kind: Kind, extra: str | os.PathLike[str] | None = None) -> Profile:
     """The files for `kind` and the user's file, each laid over the one before."""
     folder = Path(__file__).parent
     data = reduce(_overlay, [_read(folder / f"{name}.toml") for name in _LAYERS[kind]])

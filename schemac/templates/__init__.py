@@ -43,9 +43,9 @@ class Template:
         return CompileError(Diagnostic("unknown-hole", f"nothing fills the hole `{name}`", place, hint))
 
 
-def support_code(name: str) -> str:
-    """Fixed C++ to paste into a source of PyTorch's, whose builds name every generated file and allow no more."""
-    return read_text(SUPPORT_HEADERS / "aten" / f"{name}.inc").rstrip()
+def support_code(name: str, folder: str = "aten") -> str:
+    """Fixed C++ to paste into a source. Others' builds name every generated file, so no header can be added."""
+    return read_text(SUPPORT_HEADERS / folder / f"{name}.inc").rstrip()
 
 
 def indented(text: str, indent: str = "  ") -> str:

@@ -141,7 +141,7 @@ def test_nothing_is_written_if_one_folder_cannot_be(tree, tmp_path):
 
 @pytest.mark.parametrize("backend", ["functionalization", "vmap", "aoti", "declarations"])
 def test_these_backends_refuse_a_library(backend, example, errors):
-    assert [each.code for each in errors(example, [backend])] == ["needs-tree"]
+    assert [each.code for each in errors(example, [backend])] == ["wrong-backend"]
 
 
 def test_the_library_gives_what_the_command_writes(sample_tree, tmp_path):

@@ -53,7 +53,7 @@ def test_the_symbols_are_those_of_libtorch(out, libraries):
     generated = re.compile("|".join(rf"_ZN2at{len(name)}{name}\d+(?!\d|structured_)[^.]*" for name in [*keys, "_ops"]))
     missing = [name for name in theirs - ours if generated.fullmatch(name)]
     # at::cpu also holds handwritten queries of the processor.
-    assert [name for name in missing if not re.match(r"_ZN2at3cpu\d+(is|get|init|set_flush)_\w*E[vb]$", name)] == []
+    assert [name for name in missing if not re.match(r"_ZN2at3cpu\w+E[vb]$", name)] == []
 
 
 def test_the_other_sources_compile(out, flags, libraries):

@@ -22,7 +22,6 @@ class Aoti:
     name = "aoti"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        context.require_output("shim_source", self.name)
         conventions = Conventions(context.profile)
         direct, dispatched = (_listed(each, library, conventions, context) for each in read_listings(context))
         for key in context.profile.shim_keys:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from schemac.backends.cpp.declarations import Declarations
 from schemac.context import Context
+from schemac.lowering.cpp_code import in_namespace
 from schemac.lowering.cpp_literals import include
 from schemac.output import File
 
@@ -34,11 +35,7 @@ class Body:
         """The text, after which this is empty."""
         self._declared.clear()
         texts = [(name, self._by_namespace.pop(name).decode().rstrip()) for name in list(self._by_namespace)]
-        return "\n\n".join([_in_namespace(name, text) if name else text for name, text in texts])
-
-
-def _in_namespace(name: str, text: str) -> str:
-    return f"namespace {name} {{\n\n{text}\n\n}} // namespace {name}"
+        return "\n\n".join([in_namespace(name, text) if name else text for name, text in texts])
 
 
 class HeaderFamily:

@@ -22,7 +22,6 @@ class Functionalization:
     name = "functionalization"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        context.require_output("functionalization", self.name)
         conventions = Conventions(context.profile)
         if not _can_functionalize(library, conventions, context):
             return

@@ -18,17 +18,19 @@ def check_relations(library: ir.Library, context: Context) -> None:
         if operator.namespace != library.name:
             message = f"the namespace `{operator.namespace}` is not this library's, `{library.name}`"
             context.report(operator, "library-namespace", message)
-        if operator.structured_delegate:
+        if operator.structured_delegate and not operator.is_generated:
             _check_delegate(operator, operator.structured_delegate.text, library, context)
-        if "inplace_view" in operator.tags:
+        if "inplace_view" in operator.tags and not operator.is_generated:
             _check_inplace_view(operator, names, context)
 
 
 def _check_unique_names(library: ir.Library, context: Context) -> None:
-    """`a.b` and `a_b` clash too, since C++ names a struct after each."""
+    """`a.b` and `a_b` clash too, where C++ names a struct after each."""
+    has_structs = "operators" in context.profile.outputs
     seen: dict[str, ir.Operator] = {}
     for operator in library.operators:
-        first = seen.setdefault(operator.name.identifier, operator)
+        name = operator.name
+        first = seen.setdefault(name.identifier if has_structs else f"{operator.namespace}::{name.text}", operator)
         if first is not operator:
             clash = "is defined twice" if first.name == operator.name else f"has the C++ name of `{first.name}`"
             hint = "give it an overload name of its own"

@@ -1,0 +1,30 @@
+"""The `executorch` backend: it registers kernels with ExecuTorch's runtime, and custom operators with PyTorch."""
+
+from collections.abc import Iterator
+
+from schemac import ir
+from schemac.backends.executorch.bound import bound_operators
+from schemac.backends.executorch.custom import custom_header, custom_sources
+from schemac.backends.executorch.headers import functions_header, natives_header
+from schemac.backends.executorch.table import table_files
+from schemac.context import Context
+from schemac.output import File
+
+
+class Executorch:
+    name = "executorch"
+
+    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        operators = bound_operators(library, context)
+        custom = [each for each in operators if each.ir.is_custom]
+        yield functions_header(operators, context)
+        yield natives_header(operators, context)
+        yield context.render("manual_header")
+        yield from table_files(operators, context)
+        if context.options.custom_ops is not None:
+            yield custom_header(custom, context)
+        if custom:
+            yield from custom_sources(custom, context)
+
+
+BACKEND = Executorch()

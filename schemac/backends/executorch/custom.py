@@ -1,0 +1,61 @@
+"""Custom operators inside PyTorch, where a model that calls them is written and exported."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from schemac import ir
+from schemac.backends.executorch.bound import BoundOperator, kernel_namespace
+from schemac.backends.executorch.choosing import chosen_call, support_for
+from schemac.context import Context
+from schemac.lowering.conventions import Signature
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import function, in_namespaces, names_of, returning
+from schemac.lowering.cpp_literals import include
+from schemac.lowering.registrations import schema_blocks
+from schemac.output import File
+
+
+def custom_header(operators: Sequence[BoundOperator], context: Context) -> File:
+    blocks = [
+        (kernel_namespace(kernel), _declaration(each, kernel)) for each in operators for kernel in each.ir.kernels
+    ]
+    includes = "\n".join(map(include, ["ATen/ATen.h", "torch/torch.h"]))
+    return context.render("custom_natives", includes=includes, body=in_namespaces(blocks))
+
+
+def _declaration(operator: BoundOperator, kernel: ir.Kernel) -> str:
+    signature = operator.native(kernel)
+    return f"TORCH_API {signature.returns} {kernel.name}({signature.declaration});"
+
+
+def custom_sources(operators: Sequence[BoundOperator], context: Context) -> Iterator[File]:
+    includes = "\n\n".join([f'#include "{context.path_of("custom_natives")}"', *support_for(operators)])
+    yield context.render("custom_kernels", includes=includes, body=_registered(operators, _kernel_call))
+    yield context.render("custom_stubs", includes="", body=_registered(operators, _stub))
+    yield context.render("custom_schemas", includes="", body=schema_blocks([each.ir for each in operators]))
+
+
+def _registered(operators: Sequence[BoundOperator], body: Callable[[BoundOperator, Signature], list[str]]) -> str:
+    wrappers = []
+    lines: dict[str, list[str]] = {}
+    for index, operator in enumerate(operators):
+        name = f"wrapper{index}_{operator.ir.name.identifier}"
+        signature = operator.aten.dispatcher.signature(operator.ir)
+        wrappers.append(function(f"{signature.returns} {name}({signature.definition})", body(operator, signature)))
+        lines.setdefault(operator.ir.namespace, []).append(f'm.impl("{operator.ir.name.text}", &{name});')
+    blocks = [function(f"TORCH_LIBRARY_IMPL({namespace}, CPU, m)", each) for namespace, each in lines.items()]
+    return "\n\n".join(wrappers + blocks)
+
+
+def _kernel_call(operator: BoundOperator, signature: Signature) -> list[str]:
+    return chosen_call(operator, lambda kernel: call_arguments(signature, operator.native(kernel)), "TORCH_CHECK")
+
+
+def _stub(operator: BoundOperator, signature: Signature) -> list[str]:
+    """It computes nothing, and is for exporting a model whose kernels cannot be built for this machine."""
+    schema = operator.ir.schema
+    if schema.outs:
+        return returning(names_of(schema.outs)[: len(schema.returns)])
+    alike = [
+        each for each in schema.written + schema.inputs if [each.type] == [result.type for result in schema.returns]
+    ]
+    return returning(names_of(alike[:1])) if alike and alike[0].type == ir.TENSOR else ["return {};"]

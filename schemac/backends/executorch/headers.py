@@ -1,0 +1,61 @@
+"""NativeFunctions.h, which declares the kernels, and Functions.h, which calls them by their operators' names."""
+
+from collections.abc import Iterable, Sequence
+
+from schemac import ir
+from schemac.backends.executorch.bound import BoundOperator, kernel_namespace
+from schemac.backends.executorch.choosing import chosen_call, support_for
+from schemac.context import Context
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import function, in_namespaces, joined, ops_struct
+from schemac.lowering.cpp_literals import cpp_comment, include
+from schemac.output import File
+
+_RUNTIME_HEADERS = (
+    "executorch/runtime/core/error.h",
+    "executorch/runtime/core/exec_aten/exec_aten.h",
+    "executorch/runtime/kernel/kernel_runtime_context.h",
+)
+
+
+def natives_header(operators: Sequence[BoundOperator], context: Context) -> File:
+    includes = list(map(include, _RUNTIME_HEADERS))
+    if context.options.aten_mode:  # these kernels have their declarations, whose defaults must not be repeated
+        includes += [include("ATen/NativeFunctions.h"), *_custom_include(context)]
+        return context.render("natives", includes="\n".join(includes), body="")
+    blocks = [block for each in operators for kernel in each.ir.kernels for block in _declarations(each, kernel)]
+    return context.render("natives", includes="\n".join(includes), body=in_namespaces(blocks))
+
+
+def _declarations(operator: BoundOperator, kernel: ir.Kernel) -> Iterable[tuple[str, str]]:
+    """The runtime calls the form with a context. Kernels call each other in either."""
+    signature = operator.signature
+    for parameters in (signature.definition, operator.with_context(signature.definition)):
+        yield kernel_namespace(kernel), f"{signature.returns} {kernel.name}({parameters});"
+
+
+def functions_header(operators: Sequence[BoundOperator], context: Context) -> File:
+    roots = [each for each in operators if each.is_root]
+    blocks = [(f"torch::executor::{each.ir.namespace}", _function(each, context)) for each in roots]
+    includes = [f'#include "{context.path_of("natives")}"']
+    if context.options.aten_mode:
+        includes = [include("ATen/Functions.h"), *_custom_include(context)]
+    body = "\n\n".join([*support_for(roots), in_namespaces(blocks)])
+    return context.render("functions", includes="\n".join(includes), body=body)
+
+
+def _custom_include(context: Context) -> list[str]:
+    return [f'#include "{context.path_of("custom_natives")}"'] * (context.options.custom_ops is not None)
+
+
+def _function(operator: BoundOperator, context: Context) -> str:
+    signature, own = operator.signature, operator.ir
+    if not context.options.aten_mode:
+        lines = chosen_call(operator, lambda _: joined(operator.context_name, operator.arguments), "ET_CHECK_MSG")
+    elif own.is_custom:
+        lines = chosen_call(operator, lambda kernel: call_arguments(signature, operator.native(kernel)), "TORCH_CHECK")
+    else:
+        arguments = call_arguments(signature, operator.aten.dispatcher.signature(own))
+        lines = [f"return ::at::{ops_struct(own)}::call({arguments});"]
+    head = f"TORCH_API inline {signature.returns} {operator.function}({operator.with_context(signature.declaration)})"
+    return f"{cpp_comment(own.qualified_schema)}\n{function(head, lines)}"

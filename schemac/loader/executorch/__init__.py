@@ -1,0 +1,96 @@
+"""ExecuTorch's kernel files, which bind operators of ATen, or new ones, to C++ functions."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import Diagnostic, Origin
+from schemac.ir.operator import DEFAULT_KEY
+from schemac.loader.executorch.aten import AtenFile
+from schemac.loader.executorch.formats import KernelEntry
+from schemac.loader.executorch.kernels import kernels_of
+from schemac.loader.formats import structure
+from schemac.loader.operators import implied_tags
+from schemac.loader.records import read_list, read_tags
+from schemac.lowering.names import is_free_namespace
+
+Entries = list[tuple[KernelEntry, Origin]]
+
+
+def load_kernels(items: list[Any], top: Origin, context: Context) -> ir.Library:
+    """`items` are the entries of the main file, as YAML has them."""
+    options = context.options
+    custom_path = Path(options.custom_ops) if options.custom_ops is not None else None
+    custom = list(_entries(*read_list(custom_path, context), context)) if custom_path else []
+    main = [] if custom_path == context.source else _with_fallbacks(list(_entries(items, top, context)), context)
+    tags = read_tags(Path(options.tags) if options.tags is not None else None, context)
+    aten = AtenFile([entry.op for entry, _ in main + custom if entry.op], context)
+    operators = [_dispatched(each) for each in aten.selected()] if options.aten_mode else []
+    for listed, is_custom in ((main, False), (custom, True)):
+        for entry, origin in listed:
+            if schema := entry.func or (entry.op and aten.schema_of(entry.op, origin)):
+                operators.append(_operator(entry, schema, origin, is_custom, tags, context))
+    return ir.Library(name=context.library_name, operators=tuple(operators), tags=tags, folder=context.source.parent)
+
+
+def _entries(items: list[Any], top: Origin, context: Context) -> Iterator[tuple[KernelEntry, Origin]]:
+    """Those without a bad key, as what else seems wrong with an entry may only follow from that."""
+    diagnostics = context.diagnostics
+    for index, raw in enumerate(items):
+        origin, before = Origin(top.document, (*top.keys, index)), len(diagnostics)
+        entry = structure(KernelEntry, raw, origin, diagnostics)
+        if entry is None or len(diagnostics) > before:
+            continue
+        if entry.op and entry.func:
+            diagnostics.append(Diagnostic("bad-value", "give `op` or `func`, not both", origin.locate("op")))
+        elif entry.op or entry.func:
+            yield entry, origin
+        else:
+            diagnostics.append(Diagnostic("missing-key", "`op` or `func` is missing", origin.locate()))
+
+
+def _with_fallbacks(merged: Entries, context: Context) -> Entries:
+    """A later file adds only the operators that no earlier one has."""
+    for path in () if context.options.aten_mode else context.options.fallbacks:
+        taken = {_qualified(entry, context) for entry, _ in merged}
+        fallback = _entries(*read_list(Path(path), context), context)
+        merged += [pair for pair in fallback if _qualified(pair[0], context) not in taken]
+    return merged
+
+
+def _qualified(entry: KernelEntry, context: Context) -> ir.OperatorName:
+    name = entry.func.name if entry.func else entry.op
+    assert name is not None
+    return evolve(name, namespace=name.namespace or (context.library_name if entry.func else "aten"))
+
+
+def _operator(
+    entry: KernelEntry, schema: ir.Schema, origin: Origin, is_custom: bool, tags: Iterable[ir.Tag], context: Context
+) -> ir.Operator:
+    namespace = _qualified(entry, context).namespace
+    if not is_free_namespace(namespace):
+        message = f"`{namespace}` cannot name a C++ namespace here"
+        context.diagnostics.append(Diagnostic("reserved-name", message, origin.locate("func")))
+    schema = evolve(schema, name=evolve(schema.name, namespace=""))
+    implied = implied_tags(schema, namespace, context, frozenset(tag.name for tag in tags))
+    return ir.Operator(
+        schema=schema,
+        namespace=namespace,
+        origin=origin,
+        kernels=kernels_of(entry, schema, origin, context),
+        tags=frozenset([*entry.tags, *implied]),
+        doc=entry.doc,
+        use_const_ref_for_mutable_tensors=entry.use_const_ref_for_mutable_tensors,
+        cpp_no_default_args=frozenset(entry.cpp_no_default_args),
+        is_custom=is_custom,
+    )
+
+
+def _dispatched(operator: ir.Operator) -> ir.Operator:
+    """In ATen mode, PyTorch's dispatcher picks the kernel. It is marked generated, as PyTorch has checked it."""
+    kernel = ir.Kernel(DEFAULT_KEY, operator.schema.cpp_name, is_implied=True)
+    return evolve(operator, kernels=(kernel,), is_generated=True)

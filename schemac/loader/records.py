@@ -1,0 +1,46 @@
+"""Lists of records, in the main file and in those beside it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import CompileError, Diagnostic, Origin
+from schemac.grammar import ParseError
+from schemac.loader import values
+from schemac.loader.document import YamlDocument
+from schemac.loader.formats import Record, TagEntry, structure
+
+
+def records(
+    record: type[Record], items: list[Any], origin: Origin, diagnostics: list[Diagnostic]
+) -> Iterator[tuple[Record, Origin]]:
+    for index, raw in enumerate(items):
+        place = Origin(origin.document, (*origin.keys, index))
+        if (value := structure(record, raw, place, diagnostics)) is not None:
+            yield value, place
+
+
+def read_list(path: Path, context: Context) -> tuple[list[Any], Origin]:
+    context.inputs.append(path)
+    document = YamlDocument(path)
+    try:
+        return values.items(document.read(context.diagnostics)), Origin(document)
+    except ParseError as error:
+        raise CompileError(Diagnostic(error.code, error.message, Origin(document).locate())) from None
+
+
+def side_file(record: type[Record], path: Path | None, context: Context) -> Iterator[tuple[Record, Origin]]:
+    if path is not None:
+        yield from records(record, *read_list(path, context), context.diagnostics)
+
+
+def read_tags(path: Path | None, context: Context) -> tuple[ir.Tag, ...]:
+    tags = {name: ir.Tag(name) for name in context.profile.tags}
+    for entry, origin in side_file(TagEntry, path, context):
+        if not entry.desc.strip():
+            message = f"the tag `{entry.tag}` has no description"
+            context.diagnostics.append(Diagnostic("bad-value", message, origin.locate("desc")))
+        tags[entry.tag] = ir.Tag(entry.tag, entry.desc)
+    return tuple(tags.values())
