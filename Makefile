@@ -28,6 +28,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benches.compiler
+	$(BIN)/python -m benches.registration
 	$(BIN)/python -m benches.ufunc
 	$(BIN)/python -m benches.library
 

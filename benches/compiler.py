@@ -1,13 +1,14 @@
-"""Cold, whole-process time and peak memory of the compiler, beside torchgen. `python -m benches.compiler [WORD]`"""
+"""Cold, whole-process time and peak memory of the compiler, beside its peer. `python -m benches.compiler [WORD]`"""
 
 import sys
 from pathlib import Path
 
 from benches.timing import compile_bytecode, medians
-from tests.support import peer
+from tests.support import executorch, peer
 
 EXAMPLE = Path(__file__).parent.parent / "examples/fused/ops.yaml"
 ATEN = str(peer.ATEN_YAML)
+ATEN_BACKENDS = ["cpp", "vmap", "registration", "functionalization", "cpu", "cuda", "aoti", "declarations"]
 
 
 def python(code):
@@ -24,6 +25,22 @@ def command(*arguments):
 
 def headers(*flags):
     return lambda out: peer.generate_command(out, "--generate", "headers", *flags)
+
+
+def aten(*flags):
+    return lambda out: [sys.executable, "-m", "schemac", "aten", *peer.flags_for(out), *flags]
+
+
+def kernels(path):
+    flags = ["--functions-yaml-path", path]
+    return lambda out: [sys.executable, "-m", "schemac", "executorch", *executorch.flags_for(out), *flags]
+
+
+def peer_kernels(path):
+    def command(out):
+        return executorch.peer_command(out, executorch.write_templates(Path(out).parent), "--functions-yaml-path", path)
+
+    return command
 
 
 def python_bindings(out):
@@ -55,6 +72,34 @@ JOBS = [
         },
     ),
     (
+        "aten, per operator",
+        5,
+        lambda out: peer.generate_command(out, "--per-operator-headers"),
+        {"library": library(ATEN_BACKENDS), "command": aten("--per-operator-headers")},
+    ),
+    ("aten, aggregated", 5, peer.generate_command, {"command": aten()}),
+    (
+        "aten, sources",
+        5,
+        lambda out: peer.generate_command(out, "--per-operator-headers", "--generate", "sources"),
+        {"command": aten("--per-operator-headers", "--generate", "sources")},
+    ),
+    (
+        "aten, dry run",
+        5,
+        lambda out: peer.generate_command(out, "--per-operator-headers", "--dry-run"),
+        {"command": aten("--per-operator-headers", "--dry-run")},
+    ),
+    *[
+        (
+            f"executorch, {path.parent.name}",
+            9,
+            peer_kernels(path),
+            {"library": library(["executorch"], source=path), "command": kernels(path)},
+        )
+        for path in (executorch.PORTABLE, executorch.ROOT / "kernels/quantized/quantized.yaml")
+    ],
+    (
         "bindings and stubs",
         15,
         python_bindings,
@@ -76,7 +121,7 @@ JOBS = [
 
 def main(word=""):
     compile_bytecode()
-    print("| job | interface | schemac | torchgen | ratio |\n|---|---|---|---|---|")
+    print("| job | interface | schemac | peer | ratio |\n|---|---|---|---|---|")
     for job, rounds, peers, ours in JOBS:
         if word in job:
             figures = medians([*ours.values(), *filter(None, [peers])], rounds)

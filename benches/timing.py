@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 class Figures(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
     def __str__(self):
-        return f"{self.seconds:.2f} s, {self.megabytes:.1f} MB"
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s CPU), {self.megabytes:.1f} MB"
 
 
 def compile_bytecode():
@@ -27,13 +28,13 @@ def compile_bytecode():
 def run_once(command, folder):
     """`command` takes an output folder that does not exist yet, and returns a command line."""
     start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command(folder))), stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(list(map(str, command(folder))), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{process.args} failed")
-    return Figures(seconds, usage.ru_maxrss / 1024)
+    return Figures(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def medians(commands, rounds):
