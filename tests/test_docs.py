@@ -12,8 +12,8 @@ from schemac.options import OptionKeywords, Options
 ROOT = Path(__file__).parent.parent
 
 
-def quoted(page):
-    return set(re.findall(r"`([\w-]+)`", (ROOT / "docs" / page).read_text()))
+def quoted(*pages):
+    return {word for page in pages for word in re.findall(r"`([\w-]+)`", (ROOT / "docs" / page).read_text())}
 
 
 def test_every_diagnostic_code_is_listed():
@@ -25,7 +25,7 @@ def test_every_diagnostic_code_is_listed():
 
 def test_every_key_and_option_is_listed():
     assert attrs.fields_dict(Entry).keys() <= quoted("input.md")
-    assert attrs.fields_dict(Options).keys() == OptionKeywords.__annotations__.keys() <= quoted("api.md")
+    assert attrs.fields_dict(Options).keys() == OptionKeywords.__annotations__.keys() <= quoted("api.md", "aten.md", "executorch.md")
 
 
 def test_the_examples_run(tmp_path, monkeypatch):
