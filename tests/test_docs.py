@@ -25,7 +25,11 @@ def test_every_diagnostic_code_is_listed():
 
 def test_every_key_and_option_is_listed():
     assert attrs.fields_dict(Entry).keys() <= quoted("input.md")
-    assert attrs.fields_dict(Options).keys() == OptionKeywords.__annotations__.keys() <= quoted("api.md", "aten.md", "executorch.md")
+    assert (
+        attrs.fields_dict(Options).keys()
+        == OptionKeywords.__annotations__.keys()
+        <= quoted("api.md", "aten.md", "executorch.md")
+    )
 
 
 def test_the_examples_run(tmp_path, monkeypatch):
