@@ -10,9 +10,13 @@ if TYPE_CHECKING:
     from schemac.compiler import Result, analyze, compile, parse
     from schemac.context import Context
     from schemac.diagnostics import CompileError, Diagnostic, Location
-    from schemac.ir import Library, Operator, Schema
+    from schemac.ir import Library, Operator, Schema, Visitor
     from schemac.output import File
     from schemac.passes import Pass
+    from schemac.serialization import from_json, to_json
+    from schemac.tools.check import check
+    from schemac.tools.explain import explain
+    from schemac.tools.releases import diff
     from schemac.tree import installed_torch_yaml
 else:
     # Names are imported on first use, so that loading a cached library does not import the compiler.
@@ -22,9 +26,13 @@ else:
         "compiler": ["Result", "analyze", "compile", "parse"],
         "context": ["Context"],
         "diagnostics": ["CompileError", "Diagnostic", "Location"],
-        "ir": ["Library", "Operator", "Schema"],
+        "ir": ["Library", "Operator", "Schema", "Visitor"],
         "output": ["File"],
         "passes": ["Pass"],
+        "serialization": ["from_json", "to_json"],
+        "tools.check": ["check"],
+        "tools.explain": ["explain"],
+        "tools.releases": ["diff"],
         "tree": ["installed_torch_yaml"],
     }
 
@@ -52,10 +60,16 @@ __all__ = [
     "Pass",
     "Result",
     "Schema",
+    "Visitor",
     "analyze",
+    "check",
     "compile",
+    "diff",
+    "explain",
+    "from_json",
     "installed_torch_yaml",
     "ir",
     "load",
     "parse",
+    "to_json",
 ]

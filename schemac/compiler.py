@@ -8,15 +8,16 @@ from typing import Unpack
 
 from attrs import field, frozen
 
-from schemac.backends import BUILT_IN_BACKENDS, DEFAULT_BACKENDS, Backend, backend_named
+from schemac.backends import BUILT_IN_BACKENDS, DEFAULT_BACKENDS, Backend
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.grammar import ParseError, parse_schema
 from schemac.ir import Library, Schema
 from schemac.loader import load
-from schemac.options import OptionKeywords, Options, StrPath, as_words
+from schemac.options import OptionKeywords, Options, StrPath
 from schemac.output import is_inside_output, write_files
 from schemac.passes import BUILT_IN_PASSES, REPEATED_PASSES, Pass
+from schemac.plugins import as_backends, as_passes
 
 
 @frozen
@@ -35,7 +36,7 @@ def parse(text: str) -> Schema:
         raise CompileError(Diagnostic(error.code, error.message, place, error.hint)) from None
 
 
-def analyze(source: StrPath, *, passes: Iterable[Pass] = (), **options: Unpack[OptionKeywords]) -> Library:
+def analyze(source: StrPath, *, passes: Iterable[str | Pass] = (), **options: Unpack[OptionKeywords]) -> Library:
     """Load `source` and run the passes, but emit nothing."""
     return compile(source, backends=(), passes=passes, **options).library
 
@@ -45,27 +46,34 @@ def compile(
     backends: Iterable[str | Backend] = DEFAULT_BACKENDS,
     out: StrPath | None = None,
     *,
-    passes: Iterable[Pass] = (),
+    passes: Iterable[str | Pass] = (),
     **options: Unpack[OptionKeywords],
 ) -> Result:
     """Compile an operator file, and write the result under `out` if that is given.
 
     Raises CompileError with all mistakes in the input, and then writes nothing.
     """
-    names = as_words(backends) if isinstance(backends, str) else backends
-    chosen = [backend_named(each) if isinstance(each, str) else each for each in names]
-    result, context = generate(Path(source), chosen, Options(**options), BUILT_IN_PASSES, passes)
+    result, context = generate(
+        Path(source), as_backends(backends), Options(**options), BUILT_IN_PASSES, as_passes(passes)
+    )
     if out is not None:
         write_files(result.files, Path(out), context.inputs)
     return result
 
 
 def generate(
-    source: Path, backends: Sequence[Backend], options: Options, passes: Sequence[Pass], extra: Iterable[Pass] = ()
+    source: Path,
+    backends: Sequence[Backend] | None,
+    options: Options,
+    passes: Sequence[Pass],
+    extra: Iterable[Pass] = (),
 ) -> tuple[Result, Context]:
-    """All but the writing."""
+    """All but the writing. Without `backends`, it runs those that find mistakes in this kind of file."""
     with _without_garbage_collection():
-        library, context = load(source, options, for_executorch=any(each.name == "executorch" for each in backends))
+        library, context = load(
+            source, options, for_executorch=any(each.name == "executorch" for each in backends or ())
+        )
+        backends = as_backends(context.profile.checking_backends) if backends is None else backends
         _check_backends(backends, context)
         library = _run_extra(extra, _run_all(passes, library, context), context)
         files = _run_backends(library, backends, context)
@@ -110,12 +118,15 @@ def _run_all(passes: Sequence[Pass], library: Library, context: Context) -> Libr
 
 def _run_backends(library: Library, backends: Sequence[Backend], context: Context) -> dict[str, str]:
     files: dict[str, str] = {}
+    writers: dict[str, str] = {}
     for backend in backends:
-        for file in backend.emit(library, context):
+        for file in backend.emit(_run_extra(as_passes(getattr(backend, "passes", ())), library, context), context):
             if not is_inside_output(file.path):
                 _report_path(f"`{backend.name}` would write `{file.path}`, outside the output folder", context)
-            elif files.setdefault(file.path, file.text) != file.text:
-                _report_path(f"`{backend.name}` would write `{file.path}` a second time, differently", context)
+            elif file.path not in files:
+                files[file.path], writers[file.path] = file.text, backend.name
+            elif not (file.is_shared and files[file.path] == file.text):
+                _report_path(f"`{writers[file.path]}` and `{backend.name}` would both write `{file.path}`", context)
     _stop_on_errors(context)
     return files
 

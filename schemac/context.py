@@ -27,6 +27,7 @@ class Context:
     headers: tuple[str, ...] = ()  # the library's own, for generated sources to include
     inputs: list[Path] = field(factory=list)  # files that the output must not overwrite
     has_lost_entries: bool = False  # some entry could not be read, so other entries may miss it
+    is_outside: bool = False  # the source is an overlay, and PyTorch is already built
     selection: Selection = EVERYTHING  # the operators to register
     _templates: dict[str, Template] = field(factory=dict, init=False)
 
@@ -38,14 +39,14 @@ class Context:
         *keys: str | int,
         word: str = "",
         hint: str = "",
-        related: Operator | None = None,
+        related: Operator | Location | None = None,
         severity: Literal["error", "warning"] = "error",
     ) -> None:
         """Record a mistake in the value under `keys` (by default the schema), unless the profile allows it."""
         is_echo = self.has_lost_entries and code.startswith("missing-")
         if not is_echo and self.profile.enforces(code, operator):
             location = operator.origin.locate(*(keys or ("func",)), word=word)
-            other = related.origin.locate("func") if related else None
+            other = related.origin.locate("func") if isinstance(related, Operator) else related
             self.diagnostics.append(Diagnostic(code, message, location, hint, other, severity))
 
     @property
@@ -101,7 +102,7 @@ class Context:
     def support_files(self, output: str) -> list[File]:
         """The fixed headers that one kind of file includes. They go into the output, so one `-I` is enough."""
         paths = self.profile.outputs[output].support
-        return [File(path, read_text(SUPPORT_HEADERS / path)) for path in paths]
+        return [File(path, read_text(SUPPORT_HEADERS / path), is_shared=True) for path in paths]
 
     @derived
     def _common_values(self) -> dict[str, str]:

@@ -38,7 +38,7 @@ class Location:
 
 
 class Document(Protocol):
-    def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool) -> Location: ...
+    def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool, skip: int) -> Location: ...
 
 
 @frozen
@@ -48,11 +48,13 @@ class Origin:
     document: Document | None = field(default=None, repr=False)
     keys: KeyPath = ()
 
-    def locate(self, *keys: str | int, word: str = "", offset: int = 0, at_key: bool = False) -> Location:
-        """Find the value under `keys`, a word or an offset inside it, or the last key itself."""
+    def locate(
+        self, *keys: str | int, word: str = "", offset: int = 0, at_key: bool = False, skip: int = 0
+    ) -> Location:
+        """Find the value under `keys`, an offset inside it, a word after `skip` of its kind, or the last key itself."""
         if self.document is None:
             return Location("<generated>")
-        return self.document.locate(self.keys + keys, word=word, offset=offset, at_key=at_key)
+        return self.document.locate(self.keys + keys, word=word, offset=offset, at_key=at_key, skip=skip)
 
 
 @frozen
@@ -67,7 +69,7 @@ class Diagnostic:
     def __str__(self) -> str:
         notes = self.location.excerpt()
         if self.related:
-            notes.append(f"see also: {self.related}")
+            notes += [f"see also: {self.related}", *self.related.excerpt()]
         if self.hint:
             notes.append(f"hint: {self.hint}")
         return "\n    ".join([f"{self.location}: {self.severity}: {self.message} [{self.code}]", *notes])

@@ -21,6 +21,7 @@ def _as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
 @frozen(kw_only=True)
 class Options:
     library: str | None = None  # the name of a bare list of operators
+    overlays: Sequence[StrPath] = field(default=(), converter=_as_paths)  # files that add operators and kernels
     tags: StrPath | None = None  # tags.yaml
     deprecated: StrPath | None = None  # deprecated.yaml
     templates: StrPath | None = None  # the folder of ATen's templates
@@ -48,7 +49,7 @@ class Options:
     extend_shims: bool = False  # write only the shims that a backend outside PyTorch's tree adds
 
     # For ExecuTorch, with `operators` and `selection` above.
-    aten: StrPath | None = None  # native_functions.yaml, where `op` entries find their schemas
+    aten: StrPath | None = None  # native_functions.yaml, for a kernel file, or for an overlay that is the source
     fallbacks: Sequence[StrPath] = field(default=(), converter=_as_paths)  # for operators that the source lacks
     custom_ops: StrPath | None = None  # operators to register with PyTorch too
     aten_mode: bool = False  # use ATen's types, and bind ATen's operators in place of the source's
@@ -60,6 +61,7 @@ class OptionKeywords(TypedDict, total=False):
     """The fields of Options, as the keywords of `compile` and `analyze`."""
 
     library: str | None
+    overlays: Sequence[StrPath]
     tags: StrPath | None
     deprecated: StrPath | None
     templates: StrPath | None

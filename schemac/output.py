@@ -18,6 +18,7 @@ class File:
 
     path: str
     text: str
+    is_shared: bool = False  # other backends may write it too, with the same text
 
 
 def is_inside_output(path: str) -> bool:

@@ -41,7 +41,13 @@ def test_warnings_go_to_stderr(library_file, tmp_path, capsys):
 
 def test_an_unknown_device(tmp_path, capsys):
     assert main(["compile", "--torch", "--devices", "mpss", "-o", str(tmp_path)]) == 1
-    assert "did you mean `mps`?" in capsys.readouterr().err
+    assert "[bad-option]\n    hint: did you mean `mps`?" in capsys.readouterr().err
+
+
+def test_without_pytorch(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torchgen", None)
+    assert main(["check", "--torch"]) == 1
+    assert "[no-pytorch]" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

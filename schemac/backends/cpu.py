@@ -8,7 +8,7 @@ from schemac.context import Context
 from schemac.lowering.cpp_code import function
 from schemac.lowering.cpp_literals import cpp_string
 from schemac.lowering.structured import meta_class_name
-from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs
+from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs, why_no_loops
 from schemac.output import File
 
 
@@ -28,6 +28,9 @@ class Cpu:
             yield _stub_file(ufunc, context)
             yield context.render("ufunc_cpu", name=ufunc.name, body=_kernel(ufunc, context))
             yield from context.support_files("ufunc_stub") + context.support_files("ufunc_cpu")
+
+    def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        return why_no_loops(library.group_of(operator), "CPU", context)
 
 
 def _stub_file(ufunc: LoweredUfunc, context: Context) -> File:

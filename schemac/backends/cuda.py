@@ -7,7 +7,7 @@ from schemac.context import Context
 from schemac.lowering.conventions import Parameter
 from schemac.lowering.cpp_code import function
 from schemac.lowering.includes import include_lines
-from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs
+from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs, why_no_loops
 from schemac.output import File
 
 # Loop key -> the tensor that is a scalar on the CPU, and so is handed to the functor's constructor.
@@ -26,6 +26,9 @@ class Cuda:
                 "ufunc_cuda", name=ufunc.name, includes=includes, body=_body(ufunc), **ufunc.classes("CUDA")
             )
             yield from context.support_files("ufunc_cuda")
+
+    def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        return why_no_loops(library.group_of(operator), "CUDA", context)
 
 
 def _body(ufunc: LoweredUfunc) -> str:

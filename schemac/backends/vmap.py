@@ -22,23 +22,23 @@ class Vmap:
         kernels = [
             _kernel(each, conventions)
             for each in library.operators
-            if _can_have_rule(each, context) and has_cpp_signature(each, conventions, context)
+            if not self.skips(each, library, context) and has_cpp_signature(each, conventions, context)
         ]
         yield context.render("vmap", support=support_code("vmap"), body="\n\n".join(kernels))
 
-
-def _can_have_rule(operator: ir.Operator, context: Context) -> bool:
-    schema = operator.schema
-    if not tensor_names(schema.arguments):
-        return False
-    if not schema.returns:
-        return True
-    has_other_results = any(each.leaf != "Tensor" for each in schema.returns)
-    if "inplace_view" in operator.tags or (
-        has_other_results and operator.name.text not in context.profile.vmap_mixed_results
-    ):
-        return False
-    return schema.kind == "functional" or (schema.kind == "inplace" and schema.written == schema.arguments[:1])
+    def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        schema = operator.schema
+        if not tensor_names(schema.arguments):
+            return "it takes no tensor"
+        if not schema.returns:
+            return None
+        if "inplace_view" in operator.tags:
+            return "it changes a view in place"
+        has_other_results = any(each.leaf != "Tensor" for each in schema.returns)
+        if has_other_results and operator.name.text not in context.profile.vmap_mixed_results:
+            return "it returns more than tensors"
+        is_plain = schema.kind == "functional" or (schema.kind == "inplace" and schema.written == schema.arguments[:1])
+        return None if is_plain else "it writes to more than its first argument"
 
 
 def _kernel(operator: ir.Operator, conventions: Conventions) -> str:

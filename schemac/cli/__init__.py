@@ -1,24 +1,66 @@
 """The `schemac` command. Exit status: 0 done, 1 bad input, 2 bad usage."""
 
 import argparse
+import json
+import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from schemac.cli import aten_command, compile_command, executorch_command
-from schemac.diagnostics import CompileError
+from schemac.cli import aten_command, compile_command, executorch_command, tool_commands
+from schemac.diagnostics import CompileError, Diagnostic, Location
+
+_COMMANDS = {
+    "compile": (compile_command.configure, "generate code from an operator file"),
+    "check": (tool_commands.configure_check, "report errors and likely mistakes"),
+    "explain": (tool_commands.configure_explain, "show one operator at every stage"),
+    "diff": (tool_commands.configure_diff, "compare two operator files or releases"),
+    "json-schema": (tool_commands.configure_json_schema, "print the JSON Schema of the YAML or of the IR"),
+    "aten": (aten_command.configure, "stand in for `python -m torchgen.gen`"),
+    "executorch": (executorch_command.configure, "stand in for `python -m executorch.codegen.gen`"),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="schemac", description="A compiler for PyTorch operator schemas.")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    compile_command.configure(commands.add_parser("compile", help="generate code from an operator file"))
-    aten_command.configure(commands.add_parser("aten", help="stand in for `python -m torchgen.gen`"))
-    peer = "python -m executorch.codegen.gen"
-    executorch_command.configure(commands.add_parser("executorch", help=f"stand in for `{peer}`"))
-    parsed = parser.parse_args(arguments)
+    flags = _parser().parse_args(arguments)
     try:
-        parsed.run(parsed)
+        diagnostics = flags.run(flags)
+        sys.stdout.flush()
     except CompileError as error:
-        print(error, file=sys.stderr)
-        return 1
-    return 0
+        diagnostics = error.diagnostics
+    except BrokenPipeError:  # as from `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    _print(diagnostics, flags)
+    return int(any(each.severity == "error" or flags.strict for each in diagnostics))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="schemac", description="A compiler for PyTorch operator schemas.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
+    for name, (configure, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        command.set_defaults(strict=False, refuse=command.error)
+        configure(command)
+        command.add_argument("--json", action="store_true", help="report as JSON")
+    return parser
+
+
+def _print(diagnostics: Sequence[Diagnostic], flags: argparse.Namespace) -> None:
+    """They are all that `check` has to say, so as JSON they are its output."""
+    if not flags.json:
+        sys.stderr.writelines(f"{each}\n" for each in diagnostics)
+    elif diagnostics or flags.command == "check":
+        stream = sys.stdout if flags.command == "check" else sys.stderr
+        print(json.dumps(list(map(_record, diagnostics)), indent=2), file=stream)
+
+
+def _record(diagnostic: Diagnostic) -> dict[str, Any]:
+    fields: dict[str, Any] = {name: getattr(diagnostic, name) for name in ("code", "severity", "message", "hint")}
+    return fields | {"location": _place(diagnostic.location), "related": _place(diagnostic.related)}
+
+
+def _place(location: Location | None) -> dict[str, Any] | None:
+    if location is None:
+        return None
+    return {"path": location.path, "line": location.line, "column": location.column, "text": location.line_text}

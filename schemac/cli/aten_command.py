@@ -1,17 +1,17 @@
 """`schemac aten`, which takes the flags of `python -m torchgen.gen`."""
 
 import argparse
-import sys
 from pathlib import Path
 
-from schemac.backends import backend_named
 from schemac.cli.cmake_lists import cmake_lists
 from schemac.cli.flags import add_flag
 from schemac.compiler import generate
 from schemac.context import Context
+from schemac.diagnostics import Diagnostic
 from schemac.options import Options
 from schemac.output import write_folders
 from schemac.passes import CPP_PASSES
+from schemac.plugins import backend_named
 from schemac.tree import find_shim_list
 
 _DEVICES = ("mps", "xpu", "mtia")
@@ -31,6 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "--dry-run", "write only the lists of --output-dependencies")
     add_flag(parser, "--output-dependencies", "write CMake lists of the outputs", short="-o", metavar="FILE")
     parser.add_argument("--profile", metavar="TOML", help="a file to lay over the built-in profile")
+    parser.add_argument("--overlay", action="append", default=[], metavar="YAML", help="a file that adds operators")
+    parser.add_argument("--release", metavar="X.Y", help="the release of PyTorch; default: the tree's own")
     _add_folders(parser.add_argument_group("output folders"))
     _add_backends(parser.add_argument_group("backends"))
     _add_selection(parser.add_argument_group("selective builds"))
@@ -63,7 +65,7 @@ def _add_selection(group: argparse._ArgumentGroup) -> None:
     add_flag(group, "--skip-dispatcher-op-registration", "register no schemas and no kernels of backends")
 
 
-def _run(flags: argparse.Namespace) -> None:
+def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
     source = Path(flags.source_path, "native/native_functions.yaml")
     backends = [backend_named(name) for job in _JOBS if job in flags.generate for name in _JOBS[job]]
     result, context = generate(source, backends, _options(flags, source), CPP_PASSES)
@@ -74,8 +76,7 @@ def _run(flags: argparse.Namespace) -> None:
         lists = cmake_lists(files, flags.install_dir, path.name, _devices(flags), context)
         folders.setdefault(path.parent, {}).update(lists)
     write_folders(folders, context.inputs)
-    for warning in result.diagnostics:
-        print(warning, file=sys.stderr)
+    return result.diagnostics
 
 
 def _devices(flags: argparse.Namespace) -> list[str]:
@@ -88,6 +89,8 @@ def _options(flags: argparse.Namespace, source: Path) -> Options:
         tags=source.with_name("tags.yaml"),
         templates=Path(flags.source_path, "templates"),
         profile=flags.profile,
+        overlays=flags.overlay,
+        release=flags.release,
         devices=[*_devices(flags), *_SHIM_DEVICES * flags.update_aoti_c_shim],
         per_operator_headers=flags.per_operator_headers,
         rocm=flags.rocm,

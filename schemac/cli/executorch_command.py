@@ -1,16 +1,16 @@
 """`schemac executorch`, which takes the flags of `python -m executorch.codegen.gen`."""
 
 import argparse
-import sys
 from pathlib import Path
 
-from schemac.backends import backend_named
 from schemac.cli.cmake_lists import cmake_list
 from schemac.cli.flags import add_flag
 from schemac.compiler import generate
+from schemac.diagnostics import Diagnostic
 from schemac.options import Options
 from schemac.output import write_folders
 from schemac.passes import BUILT_IN_PASSES
+from schemac.plugins import backend_named
 from schemac.tree import installed_torch_yaml
 
 _SUFFIXES = {"headers": ".h", "sources": ".cpp"}
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_flag(unused, "--source-path", "no templates are needed", short="-s", metavar="DIR")
     add_flag(unused, "--static-dispatch-backend", "calls are always static", metavar="KEY", nargs="*")
     add_flag(unused, "--rocm", "nothing here names a device")
-    parser.set_defaults(run=_run, refuse=parser.error)
+    parser.set_defaults(run=_run)
 
 
 def _add_inputs(group: argparse._ArgumentGroup) -> None:
@@ -47,7 +47,7 @@ def _add_inputs(group: argparse._ArgumentGroup) -> None:
     add_flag(group, "--profile", "a file to lay over the built-in profile", metavar="TOML")
 
 
-def _run(flags: argparse.Namespace) -> None:
+def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
     result, context = generate(_source(flags), [backend_named("executorch")], _options(flags), BUILT_IN_PASSES)
     suffixes = tuple(_SUFFIXES[job] for job in flags.generate)
     files = {path: text for path, text in result.files.items() if path.endswith(suffixes)}
@@ -57,8 +57,7 @@ def _run(flags: argparse.Namespace) -> None:
         listed = [name for name in files if not name.endswith("Everything.cpp")]
         folders.setdefault(path.parent, {})[path.name] = cmake_list(path.stem, flags.install_dir, listed, context)
     write_folders(folders, context.inputs)
-    for warning in result.diagnostics:
-        print(warning, file=sys.stderr)
+    return result.diagnostics
 
 
 def _source(flags: argparse.Namespace) -> Path:

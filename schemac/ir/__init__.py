@@ -3,14 +3,16 @@
 from schemac.ir.defaults import Constant, Default
 from schemac.ir.groups import DtypeLoops, Group, Ufunc, ViewGroup
 from schemac.ir.library import Library, Tag
-from schemac.ir.operator import Kernel, Operator, Precomputed, TensorLayout, UfuncLoop
+from schemac.ir.operator import Addition, Kernel, Operator, Precomputed, TensorLayout, UfuncLoop
 from schemac.ir.python import Deprecation, Overload, PythonFunction
 from schemac.ir.schema import Argument, Kind, OperatorName, Schema
 from schemac.ir.selection import Selection
 from schemac.ir.types import TENSOR, Alias, AliasedType, GenericType, ListType, NamedType, OptionalType, Type
+from schemac.ir.visitor import Visitor
 
 __all__ = [
     "TENSOR",
+    "Addition",
     "Alias",
     "AliasedType",
     "Argument",
@@ -39,4 +41,5 @@ __all__ = [
     "Ufunc",
     "UfuncLoop",
     "ViewGroup",
+    "Visitor",
 ]

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 
 from schemac.ir.derived import derived
 from schemac.ir.groups import Group, Ufunc, ViewGroup
-from schemac.ir.operator import Operator
+from schemac.ir.operator import Addition, Operator
 from schemac.ir.python import Deprecation, PythonFunction
 
 
@@ -26,7 +26,8 @@ class Library:
     headers: tuple[str, ...] = ()  # as written: relative to `folder`
     sources: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
-    folder: Path = Path()
+    folder: Path = field(default=Path(), eq=False)
+    additions: tuple[Addition, ...] = ()  # until the `overlays` pass has applied them
 
     # Set by passes.
     groups: tuple[Group, ...] = ()
@@ -49,7 +50,7 @@ class Library:
 
     @derived
     def _operators_by_qualified_name(self) -> Mapping[str, Operator]:
-        return {f"{operator.namespace}::{operator.name.text}": operator for operator in self.operators}
+        return {operator.qualified_name: operator for operator in self.operators}
 
     @derived
     def _groups_by_member(self) -> Mapping[str, Group]:

@@ -50,10 +50,29 @@ class Kernel:
     is_structured: bool = False
     is_implied: bool = False  # not written under `dispatch`
     layouts: tuple[TensorLayout, ...] = ()
+    is_added: bool = False  # by an overlay
+
+    # For torchgen's backend stubs.
+    owner: str | None = None  # the class of which it is a static member
+    serves_variants: bool = False  # the in-place and out variants copy this functional kernel's results
+    copies_functional: bool = False  # this is such a variant, and has no name
+
+    def scope(self, default_namespace: str) -> str:
+        """Where C++ declares it."""
+        return f"{self.namespace or default_namespace}::{self.owner or 'native'}"
 
     @property
     def takes_symint(self) -> bool:
         return "_symint" in self.name
+
+
+@frozen
+class Addition:
+    """Kernels that an overlay gives to an operator, which may be one that is yet to be generated."""
+
+    name: OperatorName
+    kernels: tuple[Kernel, ...]
+    origin: Origin = field(default=Origin(), eq=False)
 
 
 @frozen
@@ -97,6 +116,7 @@ class Operator:
     manual_cpp_binding: bool = False
     use_const_ref_for_mutable_tensors: bool = False
     cpp_no_default_args: frozenset[str] = frozenset()
+    is_added: bool = False  # by an overlay
     is_custom: bool = False  # from ExecuTorch's file of custom operators, which PyTorch gets too
 
     # Set by passes.
@@ -122,6 +142,10 @@ class Operator:
         assign(self, "keywords", keywords)
         assign(self, "call_shape", intern(", ".join(shape)))
         assign(self, "result_shape", intern(", ".join(map(_type_text, schema.returns + schema.unreturned_writes))))
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.namespace}::{self.name.text}"
 
     @property
     def qualified_schema(self) -> str:

@@ -28,12 +28,12 @@ class Selection:
 
     def names_exactly(self, operator: Operator) -> bool:
         """Whether it is selected itself, and not along with all overloads of its name."""
-        name = f"{operator.namespace}::{operator.name.text}"
+        name = operator.qualified_name
         return name in self.overloads and (bool(operator.name.overload) or name not in self.names)
 
     def is_root(self, operator: Operator) -> bool:
         """Whether a model calls this selected operator."""
-        name = f"{operator.namespace}::{operator.name.text}"
+        name = operator.qualified_name
         listed = name if name in self.overloads else f"{operator.namespace}::{operator.name.name}"
         return self.has_all or listed not in self.indirect
 

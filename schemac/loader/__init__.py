@@ -1,7 +1,10 @@
 """YAML files to IR. Nothing here judges how the parts fit together; the passes do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
@@ -12,11 +15,12 @@ from schemac.loader.operators import to_operator
 from schemac.loader.options import apply_options
 from schemac.loader.records import read_tags, records, side_file
 from schemac.lowering.names import is_free_namespace
-from schemac.options import Options
+from schemac.options import Options, StrPath
 from schemac.profiles import load_profile
-from schemac.tree import Tree, find_tree
+from schemac.tree import Tree, find_tree, installed_torch_yaml
 
 ATEN = "aten"
+_OVERLAY_KEYS = ("extends", "dispatch_keys", "backend")
 
 
 def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[ir.Library, Context]:
@@ -24,6 +28,8 @@ def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[
     diagnostics: list[Diagnostic] = []
     document = YamlDocument(source)
     raw = [] if for_executorch and options.aten_mode else document.read(diagnostics)
+    if not for_executorch and type(raw) is dict and not raw.keys().isdisjoint(_OVERLAY_KEYS):
+        return _load_outside(source, options)
     file, origin = _top_level([] if raw is None and for_executorch else raw, document, diagnostics)
     if for_executorch or (isinstance(raw, list) and any(map(_binds_kernels, raw))):
         return _load_kernels(source, file, origin, options, diagnostics)
@@ -35,24 +41,47 @@ def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[
     is_tree = is_tree and (tree.templates is not None or name in ("", ATEN))
     name = ATEN if is_tree else _checked_name(name, document, diagnostics)
     profile = load_profile("pytorch" if is_tree else "library", options.profile)
-    context = Context(source, name, profile, options, tree if is_tree else Tree(), diagnostics, file.headers)
-    context.has_lost_entries = len(entries) < len(file.operators)
-    apply_options(context)
-    context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
-
-    tags = read_tags(tree.tags if is_tree or options.tags else None, context)
-    tag_names = frozenset(tag.name for tag in tags)
-    library = ir.Library(
-        name=name,
-        operators=tuple([to_operator(entry, place, context, tag_names) for entry, place in entries]),
-        tags=tags,
-        deprecations=_deprecations(tree.deprecated if is_tree or options.deprecated else None, context),
-        headers=file.headers,
-        sources=file.sources,
-        python=file.python,
-        folder=source.parent,
+    tree = (
+        tree if is_tree else Tree(tree.tags if options.tags else None, tree.deprecated if options.deprecated else None)
     )
-    return library, context
+    context = Context(source, name, profile, options, tree, diagnostics, file.headers)
+    context.has_lost_entries = len(entries) < len(file.operators)
+    context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
+    library = _library(entries, options.overlays, context)
+    return evolve(library, headers=file.headers, sources=file.sources, python=file.python), context
+
+
+def _load_outside(overlay: Path, options: Options) -> tuple[ir.Library, Context]:
+    aten = installed_torch_yaml() if options.aten is None else Path(options.aten)
+    context = Context(overlay, ATEN, load_profile("pytorch", options.profile), options, find_tree(aten, options))
+    context.is_outside = True
+    return _library(list(side_file(Entry, aten, context)), [overlay, *options.overlays], context), context
+
+
+def _library(entries: list[tuple[Entry, Origin]], overlays: Sequence[StrPath], context: Context) -> ir.Library:
+    added, additions = _read_overlays(overlays, context) if overlays else ([], [])
+    apply_options(context)
+    tags = read_tags(context.tree.tags, context)
+    tag_names = frozenset(tag.name for tag in tags)
+    operators = [to_operator(entry, place, context, tag_names) for entry, place in entries]
+    operators += [evolve(to_operator(entry, place, context, tag_names), is_added=True) for entry, place in added]
+    return ir.Library(
+        name=context.library_name,
+        operators=tuple(operators),
+        additions=tuple(additions),
+        tags=tags,
+        deprecations=_deprecations(context.tree.deprecated, context),
+        folder=context.source.parent,
+    )
+
+
+def _read_overlays(paths: Sequence[StrPath], context: Context) -> tuple[list[tuple[Entry, Origin]], list[ir.Addition]]:
+    from schemac.loader.overlays import Overlays  # few runs need its classes
+
+    overlays = Overlays(context)
+    for path in paths:
+        overlays.read(Path(path))
+    return overlays.entries, overlays.additions
 
 
 def _binds_kernels(entry: Any) -> bool:

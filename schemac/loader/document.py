@@ -42,8 +42,8 @@ class YamlDocument:
             place, hint = Location(str(self.path), line), "save the file as UTF-8"
             raise CompileError(Diagnostic("yaml", f"unreadable text: {error.reason}", place, hint)) from None
 
-    def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool) -> Location:
-        return self._positions.of_value(keys, word, offset, at_key)
+    def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool, skip: int) -> Location:
+        return self._positions.of_value(keys, word, offset, at_key, skip)
 
 
 class _TreeBuilder:
@@ -89,7 +89,7 @@ class _TreeBuilder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         pairs: dict[str, Any] = {}
-        last_key = None
+        keys: dict[str, Any] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             is_bare_key = type(event) is yaml.ScalarEvent and event.anchor is None
             key = event.value if is_bare_key else self._value(event, depth)
@@ -97,10 +97,11 @@ class _TreeBuilder:
             if type(key) is not str:
                 self._diagnostics.append(self._mistake("yaml", "a key must be text", event))
             elif key in pairs:
-                self._diagnostics.append(self._mistake("duplicate-key", f"`{key}` is given twice", event))
+                first = self._positions.of_mark(keys[key].start_mark)
+                self._diagnostics.append(self._mistake("duplicate-key", f"`{key}` is given twice", event, first))
             else:
-                pairs[key], last_key = value, event
-        return self._merged(pairs, last_key) if "<<" in pairs else pairs
+                pairs[key], keys[key] = value, event
+        return self._merged(pairs, keys["<<"]) if "<<" in pairs else pairs
 
     def _merged(self, pairs: dict[str, Any], event: Any) -> dict[str, Any]:
         """YAML's merge key: a mapping's own keys win, then those of earlier sources."""
@@ -123,8 +124,8 @@ class _TreeBuilder:
             level = [child for value in level for child in _children(value)]
         return self._anchors[event.anchor]
 
-    def _mistake(self, code: str, message: str, event: Any) -> Diagnostic:
-        return Diagnostic(code, message, self._positions.of_mark(event.start_mark))
+    def _mistake(self, code: str, message: str, event: Any, related: Location | None = None) -> Diagnostic:
+        return Diagnostic(code, message, self._positions.of_mark(event.start_mark), related=related)
 
 
 def _children(value: Any) -> Any:

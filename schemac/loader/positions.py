@@ -19,7 +19,7 @@ class Positions:
     def of_mark(self, mark: Any) -> Location:
         return self._location(mark.line, mark.column)
 
-    def of_value(self, keys: KeyPath, word: str, offset: int, at_key: bool) -> Location:
+    def of_value(self, keys: KeyPath, word: str, offset: int, at_key: bool, skip: int) -> Location:
         """The value under `keys`, or the nearest one above it that the file has."""
         node = self._root
         if node is None:
@@ -37,6 +37,8 @@ class Positions:
         if not isinstance(node, yaml.ScalarNode):
             return self.of_mark(node.start_mark)
         match = _find(word, node.value) if word else None
+        for _ in range(skip):
+            match = match and (_find(word, node.value, match.end()) or match)
         return self._inside(node, match.start() if match else offset)
 
     def _inside(self, node: Any, offset: int) -> Location:
@@ -71,10 +73,11 @@ class Positions:
         return yaml.compose(self._content, yaml.CBaseLoader)
 
 
-def _find(word: str, text: str) -> re.Match[str] | None:
+def _find(word: str, text: str, start: int = 0) -> re.Match[str] | None:
     """Prefer the word as an argument's name, so that `a` is not found in `Tensor(a!) a`."""
     word = re.escape(word)
-    return re.search(rf"(?<![\w(]){word}(?=\s*[,=)])", text) or re.search(rf"(?<!\w){word}(?!\w)", text)
+    as_name, anywhere = re.compile(rf"(?<![\w(]){word}(?=\s*[,=)])"), re.compile(rf"(?<!\w){word}(?!\w)")
+    return as_name.search(text, start) or anywhere.search(text, start)
 
 
 def _child(node: Any, key: str | int) -> tuple[Any, Any] | None:

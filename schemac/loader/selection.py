@@ -13,20 +13,16 @@ from schemac.loader.document import YamlDocument
 from schemac.loader.formats import key, structure
 
 
-def _unused(value: Any) -> None:
-    """For what other steps of a build read from the same file."""
-
-
 @define(eq=False, repr=False, slots=False)
 class SelectionFile:
     operators: dict[str, Any] = key(values.pairs, {})
     include_all_operators: bool = key(values.flag, False)
     et_kernel_metadata: dict[str, tuple[str, ...]] = key(values.mapping_of(values.list_of(values.text)), {})
     include_all_non_op_selectives: bool = key(values.flag, False)
-    debug_info: None = key(_unused, None)
-    kernel_metadata: None = key(_unused, None)
-    custom_classes: None = key(_unused, None)
-    build_features: None = key(_unused, None)
+    debug_info: None = key(values.unused, None)
+    kernel_metadata: None = key(values.unused, None)
+    custom_classes: None = key(values.unused, None)
+    build_features: None = key(values.unused, None)
 
 
 @define(eq=False, repr=False, slots=False)
@@ -35,7 +31,7 @@ class SelectedOperator:
     name: str | None = key(values.text, None)
     is_root_operator: bool = key(values.flag, True)
     is_used_for_training: bool = key(values.flag, True)
-    debug_info: None = key(_unused, None)
+    debug_info: None = key(values.unused, None)
 
 
 def read_selection(path: Path, context: Context) -> ir.Selection:

@@ -38,6 +38,10 @@ def _under(key: str | int, read: Callable[..., T], *values: Any) -> T:
         raise
 
 
+def unused(value: Any) -> None:
+    """For what other tools read from the same file."""
+
+
 def text(value: Any) -> str:
     if type(value) is not str:
         raise _expected("text", value)
@@ -119,8 +123,12 @@ def schema(value: Any) -> ir.Schema:
     return grammar.parse_schema(text(value))
 
 
+def qualified_name(value: Any) -> ir.OperatorName:
+    return grammar.parse_name(text(value))
+
+
 def operator_name(value: Any) -> ir.OperatorName:
-    name = grammar.parse_name(text(value))
+    name = qualified_name(value)
     if name.namespace:
         raise BadValue(f"`{name}` must not have a namespace", "it is always that of this operator")
     return name

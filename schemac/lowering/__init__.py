@@ -1,1 +1,7 @@
-"""From IR to the types, defaults and signatures of a target language. Backends share what is here."""
+"""What backends spell with: type tables, calling conventions, and the conversions between them."""
+
+from schemac.lowering.conventions import Convention, Conventions, Parameter, Signature
+from schemac.lowering.conversions import call_arguments
+from schemac.lowering.tables import TypeTable, UnsupportedType
+
+__all__ = ["Convention", "Conventions", "Parameter", "Signature", "TypeTable", "UnsupportedType", "call_arguments"]

@@ -62,6 +62,7 @@ class Convention:
     returns: TypeTable
     has_defaults: bool = False
     repeats_list_defaults: bool = False
+    avoids_wrong_references: bool = False  # returns a value where a boxed call would give the wrong argument
     outs_first: bool = False
     packs_options: bool = False  # into one at::TensorOptions
     options_default: str | None = None  # for each of the four, in place of the schema's
@@ -84,7 +85,8 @@ class Convention:
             start = arguments.index(operator.tensor_options[0])
             options = slice(start, start + len(operator.tensor_options))
             parameters[options] = self._options(parameters[options])
-        return Signature(convention.return_type(schema.returns, _may_return_references(schema)), parameters)
+        has_references = not self.avoids_wrong_references or _may_return_references(schema)
+        return Signature(convention.return_type(schema.returns, has_references), parameters)
 
     def parameters(self, arguments: Iterable[ir.Argument]) -> list[Parameter]:
         known = self._parameters
@@ -135,6 +137,7 @@ class Conventions:
             types=cpp_types.ARGUMENTS,
             returns=cpp_types.RETURNS.layer(profile.cpp_return_types),
             repeats_list_defaults=profile.cpp_repeats_list_defaults,
+            avoids_wrong_references=profile.cpp_avoids_wrong_references,
         )
         self.dispatcher = base.layer(profile.cpp_types)
         self.structured = self.dispatcher.layer(cpp_types.STRUCTURED).layer(profile.cpp_structured_types)
@@ -151,6 +154,8 @@ class Conventions:
 
     def native(self, operator: ir.Operator, kernel: ir.Kernel) -> Convention:
         """What a kernel implements."""
+        if kernel.owner is not None:
+            return self._faithful[kernel.takes_symint]
         has_defaults = self._profile.cpp_kernels_have_defaults and not operator.schema.outs
         return (self._kernel_with_defaults if has_defaults else self._kernel)[kernel.takes_symint]
 

@@ -18,6 +18,12 @@ def lowered_ufuncs(library: ir.Library, key: str, context: Context) -> Iterator[
     return (LoweredUfunc(ufunc, conventions, context) for ufunc in library.ufuncs if key in context.built_keys)
 
 
+def why_no_loops(group: ir.Group | None, key: str, context: Context) -> str | None:
+    if not (group and group.lead.ufunc_loops):
+        return "it has no `ufunc_inner_loop` or `elementwise`"
+    return None if key in context.built_keys else f"{key} is not among the keys to build"
+
+
 class LoweredUfunc:
     def __init__(self, ufunc: ir.Ufunc, conventions: Conventions, context: Context) -> None:
         self.ir = ufunc

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from schemac.context import Context
 from schemac.ir import Library
+from schemac.passes.overlays import ApplyOverlays
 from schemac.passes.overloads import GroupOverloads
 from schemac.passes.pairing import PairVariants
 from schemac.passes.sorting import SortOverloads
@@ -25,6 +26,7 @@ CPP_PASSES: tuple[Pass, ...] = (
     SynthesizeTensorOptions(),
     Validate(),
     SynthesizeVariants(),
+    ApplyOverlays(),
     PairVariants(),
     GroupViews(),
     ResolveUfuncs(),

@@ -1,6 +1,7 @@
 """What several passes ask of operators: which are variants of each other, and which are views."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -35,3 +36,30 @@ def is_view(operator: ir.Operator, profile: Profile) -> bool:
     if "inplace_view" in operator.tags:
         return not profile.matches("not_a_view", operator.name.name)
     return operator.schema.returns_view
+
+
+class NearMiss(NamedTuple):
+    functional: ir.Operator
+    cause: str
+    word: str  # the argument of the variant that is at fault, if it has one
+
+
+def near_miss(variant: ir.Operator, operators: Iterable[ir.Operator]) -> NearMiss | None:
+    """A functional operator that would be the variant's own, but for one argument."""
+    mine = _spelled(variant)
+    for other in [
+        each for each in operators if each.schema.kind == "functional" and each.name.stem == variant.name.stem
+    ]:
+        theirs = _spelled(other)
+        extra, lacking = [each for each in mine if each not in theirs], [each for each in theirs if each not in mine]
+        if len(extra) == 1 == len(lacking):
+            return NearMiss(other, f"it has {extra[0][1]} in place of {lacking[0][1]}", extra[0][0])
+        if len(extra) + len(lacking) == 1:
+            name, text = (extra + lacking)[0]
+            return NearMiss(other, f"it {'also has' if extra else 'lacks'} {text}", name if extra else "")
+    return None
+
+
+def _spelled(operator: ir.Operator) -> list[tuple[str, str]]:
+    positional = [(each.name, f"`{each.plain_text}`") for each in operator.schema.positional]
+    return positional + [(each.name, f"the keyword `{each.plain_text}`") for each in operator.keywords]

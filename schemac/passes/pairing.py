@@ -5,7 +5,7 @@ from attrs import evolve
 from schemac import ir
 from schemac.context import Context
 from schemac.ir.schema import FUNCTIONAL_SUFFIX
-from schemac.passes.families import Family, families
+from schemac.passes.families import Family, families, near_miss
 
 
 class PairVariants:
@@ -64,9 +64,10 @@ def _check_ungrouped(family: Family, library: ir.Library, context: Context) -> N
     if "functional" not in family and (out or len(family) > 1):
         member = out or next(iter(family.values()))
         message = f"`{member.name}` has no functional variant with the same arguments and results"
-        near = library.find(member.name.stem)
-        hint = "write one, or name it under `autogen`"
-        context.report(member, "missing-functional", message, hint=hint, related=near)
+        near, word, hint = library.find(member.name.stem), "", "write one, or name it under `autogen`"
+        if context.profile.enforces("missing-functional", member) and (miss := near_miss(member, library.operators)):
+            near, word, hint = miss.functional, miss.word, f"beside `{miss.functional.name}`, {miss.cause}"
+        context.report(member, "missing-functional", message, word=word, hint=hint, related=near)
         if context.profile.enforces("missing-functional", member):
             return
     for member in family.values():

@@ -26,6 +26,23 @@ class SortOverloads:
         return evolve(library, python_functions=tuple(functions))
 
 
+def reasons_for_order(function: ir.PythonFunction, context: Context) -> list[str]:
+    """For each overload, why it stands where it does."""
+    precedes, overloads = _type_order(context.profile.python_precedence), function.overloads
+    types = [[each.type.text for each in overload.inputs] for overload in overloads]
+    reasons = []
+    for mine in types:
+        earlier = [(number, other) for number, other in enumerate(types, 1) if _goes_first(other, mine, precedes)]
+        texts = [f"after {number}, as {_differences(other, mine)}" for number, other in earlier]
+        reasons.append("; ".join(texts) or "no other must go before it, so its place is by its text" * (len(types) > 1))
+    return reasons
+
+
+def _differences(first: list[str], second: list[str]) -> str:
+    pairs = dict.fromkeys([pair for pair in zip(first, second, strict=True) if pair[0] != pair[1]])
+    return " and ".join([f"`{later}` could take what is meant for `{earlier}`" for earlier, later in pairs])
+
+
 def _type_order(rules: Sequence[tuple[str, str]]) -> Precedes:
     patterns = ("~".join(re.escape(side).replace(r"\*", ".*") for side in rule) for rule in rules)
     pattern = re.compile("|".join(patterns))

@@ -52,6 +52,7 @@ class Profile:
     """The TOML files beside this one explain each field where they set it."""
 
     backends: tuple[str, ...]
+    checking_backends: tuple[str, ...]
     releases: tuple[str, ...]
     tags: tuple[str, ...]
     implied_tags: tuple[str, ...]
@@ -107,6 +108,12 @@ class Profile:
 
     outputs: Mapping[str, Output]
 
+    # Dispatch key -> the member of c10::DispatchKey that it is registered under, where that has another name.
+    runtime_keys: Mapping[str, str] = field(factory=dict)
+
+    # Only a library has this.
+    cpp_avoids_wrong_references: bool = False
+
     # Only PyTorch's tree has these.
     key_shards: Mapping[str, int] = field(
         factory=dict, validator=validators.deep_mapping(validators.instance_of(str), validators.ge(1))
@@ -138,11 +145,14 @@ class Profile:
         """Whether `name` follows one of the naming conventions under `names`."""
         return self._name_patterns[convention].search(name) is not None
 
-    def skips_python(self, operator: Operator) -> bool:
+    def skips_python(self, operator: Operator) -> str | None:
+        """Why the operator has no Python binding, if it has none."""
         if operator.is_generated and not self.python_binds_generated and "view_copy" not in operator.tags:
-            return True
-        skipped = self._python_skips.fullmatch(operator.schema.cpp_name)
-        return skipped is not None or operator.name.text in self.python_skipped_overloads
+            return "generated variants are not bound"
+        if self._python_skips.fullmatch(operator.schema.cpp_name):
+            return "its name is under `python_skips` in the profile"
+        is_listed = operator.name.text in self.python_skipped_overloads
+        return "it is under `python_skipped_overloads` in the profile" if is_listed else None
 
     @derived
     def _name_patterns(self) -> Mapping[str, re.Pattern[str]]:
@@ -197,7 +207,7 @@ def _require_exact(value: object, expected: type) -> object:
 def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise _bad_profile(path, str(error)) from None
 
 

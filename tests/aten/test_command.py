@@ -51,6 +51,7 @@ def test_a_change_to_the_abi_of_a_shim_is_refused(tree, tmp_path, refused, capsy
     edit(tree / "native/native_functions.yaml", "bool descending=False", "int descending=0")
     errors = refused("--aoti-install-dir", shims)
     assert "changes the ABI" in errors
+    assert "[shim-abi]" in errors
     assert f"see also: {shims}/c_shim_cpu.h:" in errors
     edit(shims / "c_shim_cuda.h", "aoti_torch_cuda_abs", "aoti_torch_cuda_gone")
     errors = refused("--aoti-install-dir", shims, "--dry-run")
@@ -81,7 +82,12 @@ def test_a_bad_shim_list(listed, message, tmp_path, refused):
     (tmp_path / "torchgen/aoti/fallback_ops.py").write_text(
         f"inductor_fallback_ops = {listed}\naten_shimified_ops = {{}}"
     )
-    assert message in refused()
+    errors = refused()
+    assert (message in errors, "[bad-shim-list]" in errors) == (True, True)
+
+
+def test_a_missing_shim_list(tree, errors):
+    assert errors(tree / "native/native_functions.yaml", ["aoti"])[0].code == "missing-shim-list"
 
 
 @pytest.mark.parametrize(

@@ -65,3 +65,34 @@ def test_devices(mode, tmp_path):
     sources = [path for path in sources if re.search(r"wrapper_|::call\(|schemas", path.read_text())]
     objects = compile_all([*sources, shutil.copy(PROGRAMS / "devices.cpp", out)], f"-I{out}")
     assert toolchain.run(libtorch.link_beside(out / "program", objects, shared=False)) == f"{mode}\n"
+
+
+def test_new_operators_of_forms_that_pytorch_lacks(tmp_path):
+    views = [
+        f"- func: {name}(Tensor(a) self, {argument}) -> Tensor(a)\n  dispatch: {{CompositeExplicitAutograd: {name}}}\n"
+        f"- func: {name}_copy(Tensor self, {argument}) -> Tensor\n  tags: view_copy\n  autogen: {name}_copy.out\n"
+        f"  dispatch: {{CompositeExplicitAutogradNonFunctional: {name}_copy{'_symint' * ('Sym' in argument)}}}\n"
+        for name, argument in {"va": "int[]? dims", "vb": "SymInt[]? sizes", "vc": "Tensor[] others"}.items()
+    ]
+    plain = """
+- func: named(Tensor self, bool write, bool commit, int below, int unwrapped) -> Tensor
+  dispatch: {CPU: named}
+  autogen: named.out
+- func: update(Tensor(a!) state, Tensor x) -> Tensor
+  dispatch: {CPU: update}
+  autogen: update_functional, update.out
+"""
+    source = trees.make_tree(tmp_path, "".join(views) + plain)
+    out = trees.generate(tmp_path / "out", "--per-operator-headers", source=source)
+    assert "at::Tensor & update_out(" in (out / "ATen/ops/update.h").read_text()
+    for header in [*out.glob("ATen/core/*.h"), *out.glob("ATen/[MNOR]*.h"), out / "ATen/Functions.h"]:
+        header.unlink()  # the wheel's headers need its own operators
+    sources = [out / "ATen/ViewMetaClasses.cpp", out / "ATen/CompositeViewCopyKernels.cpp"]
+    sources += [path for path in out.glob("ATen/RegisterFunctionalization_*.cpp") if "::call" in path.read_text()]
+    assert len(compile_all(sources, f"-I{out}", "-Wno-unused-function")) > 2  # the template has helpers for lists
+
+
+def test_a_mutable_optional_has_no_generated_variants(tmp_path, errors):
+    entry = "- func: m(Tensor self, Tensor(a!)? state) -> Tensor\n  dispatch: {CPU: m}\n  autogen: m_functional, m.out"
+    (error,) = errors(trees.make_tree(tmp_path, entry) / "native/native_functions.yaml", ["registration"])
+    assert (error.code, error.location.column) == ("bad-autogen", 36)

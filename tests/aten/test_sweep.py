@@ -50,10 +50,11 @@ def test_the_symbols_are_those_of_libtorch(out, libraries):
     assert len(ours) > 15_000
     assert sorted(ours - theirs)[:10] == []
     keys = [path.name.removeprefix("Register").partition("_")[0].lower() for path in out.glob("ATen/Register*_0.cpp.o")]
+    keys.remove("functionalization")  # most of that namespace is handwritten
     generated = re.compile("|".join(rf"_ZN2at{len(name)}{name}\d+(?!\d|structured_)[^.]*" for name in [*keys, "_ops"]))
     missing = [name for name in theirs - ours if generated.fullmatch(name)]
-    # at::cpu also holds handwritten queries of the processor.
-    assert [name for name in missing if not re.match(r"_ZN2at3cpu\w+E[vb]$", name)] == []
+    # at::cpu also holds handwritten queries of the processor, and at::meta helpers for reductions.
+    assert [name for name in missing if not re.match(r"_ZN2at3cpu\w+E[vb]$|_ZN2at4meta\d+resize_reduction", name)] == []
 
 
 def test_the_other_sources_compile(out, flags, libraries):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import schemac
 from schemac import ir
-from tests.support import strategies
+from schemac.testing import tokens as strategies
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of deprecated and experimental dtypes
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import schemac
 from schemac import grammar, ir
-from tests.support import strategies
+from schemac.testing import tokens as strategies
 
 
 def test_atens_schemas_print_back_to_the_letter():

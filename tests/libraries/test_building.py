@@ -135,7 +135,9 @@ def test_a_damaged_build_is_made_again(project):
 
 def test_a_compiler_error_points_at_the_users_file(project):
     project.edit("deep/value.h", "#endif", "#endif\nint broken = nothing;")
-    assert project.run().startswith(f"{project.folder}/deep/value.h:4:14: error: ")
+    error = project.run()
+    assert error.startswith(f"{project.folder}/deep/value.h:4:14: error: ")
+    assert "[build-failed]" in error
 
 
 def test_a_kernel_of_the_wrong_type_is_shown_its_declaration(project):
@@ -148,9 +150,13 @@ def test_a_kernel_of_the_wrong_type_is_shown_its_declaration(project):
 
 def test_a_missing_kernel_points_at_its_entry(project):
     project.edit("kernel.cpp", "answer", "other")
-    assert project.run().startswith(
-        f"{project.folder}/ops.yaml:6:7: error: nothing defines `tiny::native::answer(long)`"
-    )
+    error = project.run()
+    assert error.startswith(f"{project.folder}/ops.yaml:6:7: error: nothing defines `tiny::native::answer(long)`")
+    assert "[missing-kernel]" in error
+
+
+def test_an_operator_that_is_already_defined(project):
+    assert "[load-failed]" in project.run("import torch\ntorch.library.define('tiny::answer', '() -> int')\nanswer()")
 
 
 def test_a_missing_source_points_at_its_name(project):

@@ -128,3 +128,25 @@ def test_any_entries_give_a_result_or_a_compile_error(library_file, tree_file, e
         for name, text in result.files.items():
             if name.endswith((".py", ".pyi")):
                 compile(text, name, "exec")
+
+
+PIECES = st.sampled_from(
+    [
+        *("library: lib", "operators:", "extends: aten", "dispatch_keys: {N: PrivateUse1}", "dispatch_keys: [N]"),
+        *("backend: XLA", "cpp_namespace: x", "supported: [f, g.out]", "autograd: f", "- op: f", "- op: [f]", "- f"),
+        *("- func: f(Tensor x) -> Tensor", "- func: f.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)", "- &a {}"),
+        *("  dispatch: {N: k}", "  dispatch: {CPU: k}", "  kernels: [{kernel_name: k}]", "  kernels: [3]", "  <<: *a"),
+        *("  kernels: [{kernel_name: k, arg_meta: {x: [T, D]}}]", "  type_alias: {T: [Float]}", "  structured: no"),
+        *("  dim_order_alias: {D: [0]}", "  dim_order_alias: {D: x}", "? [a]", "!!binary x", "%YAML 9", "...", "---"),
+    ]
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(PIECES | st.text(max_size=6), max_size=6), st.sampled_from(["source", "overlay", "kernels"]))
+def test_any_text_gives_a_result_or_a_compile_error(tree_file, tmp_path, lines, role):
+    aten, path = tree_file("- func: f(Tensor x) -> Tensor"), tmp_path / "drawn.yaml"
+    path.write_text("\n".join(lines), encoding="utf-8")
+    source, overlays = (aten, [path]) if role == "overlay" else (path, [])
+    found = schemac.check(source, ["executorch"] if role == "kernels" else ["json"], aten=aten, overlays=overlays)
+    assert all(each.code in str(each) and each.location.line > 0 for each in found)

@@ -24,8 +24,8 @@ LIBRARIES = {
 _COUNTING = ["-finstrument-functions", "-finstrument-functions-exclude-file-list=/include/"]
 # An out variant that also writes to an input. These have tests of their own.
 _WRONG_IN_TORCHGEN = re.compile(r"functionalized out (_native_batch_norm_legit|_batch_norm_with_update)")
-# So that what nothing has written to is the same in both runs.
-_FILLED_MEMORY = {"MALLOC_PERTURB_": "191", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+# So that what nothing has written to, and the order of samples that OpInfo takes from sets, are the same in both runs.
+_REPEATABLE = {"PYTHONHASHSEED": "0", "MALLOC_PERTURB_": "191", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 _KERNEL = re.compile(r"::wrapper_\w+\(|^at::functionalization::\w+\(c10::DispatchKeySet")
 
 
@@ -50,7 +50,7 @@ def compare(out, source, libraries, names, samples):
     def run(side):
         job = {"libraries": list(map(str, libraries.values())) * (side == "ours"), "report": f"{out}/{side}.json"}
         (out / f"{side}.job").write_text(json.dumps(job | {"names": names, "samples": samples, "variants": variants}))
-        toolchain.run(sys.executable, RUNNING / "opinfo.py", out / f"{side}.job", env=os.environ | _FILLED_MEMORY)
+        toolchain.run(sys.executable, RUNNING / "opinfo.py", out / f"{side}.job", env=os.environ | _REPEATABLE)
         return json.loads((out / f"{side}.json").read_text())
 
     variants = _variants(schemac.analyze(source / "native/native_functions.yaml"))

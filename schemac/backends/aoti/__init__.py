@@ -31,14 +31,20 @@ class Aoti:
         headers = operator_headers("operator", [each.name.root for each, _ in dispatched], context)
         yield from _files(library.name, shims, headers, [context.path_of("operators")], context)
 
+    def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        is_listed = context.tree.shims and any(_listed_name(operator) in each for each in read_listings(context))
+        return None if is_listed else "fallback_ops.py does not list it"
+
+
+def _listed_name(operator: ir.Operator) -> str:
+    return f"{operator.namespace}.{operator.name.name}.{operator.name.overload or 'default'}"
+
 
 def _listed(
     listings: dict[str, Listing], library: ir.Library, conventions: Conventions, context: Context
 ) -> list[tuple[ir.Operator, Listing]]:
     """A backend outside PyTorch's tree has only some of the listed operators."""
-    by_name = {
-        f"{each.namespace}.{each.name.name}.{each.name.overload or 'default'}": each for each in library.operators
-    }
+    by_name = {_listed_name(each): each for each in library.operators}
     found = [(by_name[name], listings[name]) for name in sorted(listings) if name in by_name]
     return [pair for pair in found if has_cpp_signature(pair[0], conventions, context)]
 

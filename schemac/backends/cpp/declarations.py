@@ -112,8 +112,9 @@ class Declarations:
         if self.operator.is_generated and not context.profile.cpp_declares_generated_kernels:
             return []
         enabled = [each for each in self.operator.kernels if each.key not in context.disabled_keys]
+        enabled = [each for each in enabled if each.owner is None and not each.copies_functional]
         distinct = {(each.namespace, each.name, each.is_structured): each for each in enabled}.values()
-        return [(f"{each.namespace or context.cpp_namespace}::native", self._kernel(each)) for each in distinct]
+        return [(each.scope(context.cpp_namespace), self._kernel(each)) for each in distinct]
 
     def _kernel(self, kernel: ir.Kernel) -> str:
         if kernel.is_structured and self._group:

@@ -16,7 +16,6 @@ class BoundOperator:
     def __init__(self, operator: ir.Operator, own: Convention, aten: Conventions, context: Context) -> None:
         self.ir = operator
         self.aten = aten
-        self.qualified = f"{operator.namespace}::{operator.name.text}"
         self.is_root = context.selection.is_root(operator)
         self.signature = own.signature(operator) if not context.options.aten_mode else self._in_aten_mode()
         self.function = f"{operator.name.name}_outf" if operator.schema.outs else operator.name.name
@@ -36,11 +35,7 @@ class BoundOperator:
 
 
 def callee(kernel: ir.Kernel) -> str:
-    return f"::{kernel_namespace(kernel)}::{kernel.name}"
-
-
-def kernel_namespace(kernel: ir.Kernel) -> str:
-    return f"{kernel.namespace or 'at'}::native"
+    return f"::{kernel.scope('at')}::{kernel.name}"
 
 
 def bound_operators(library: ir.Library, context: Context) -> list[BoundOperator]:

@@ -16,7 +16,7 @@ def support_for(operators: Iterable[BoundOperator]) -> list[str]:
 
 def chosen_call(operator: BoundOperator, arguments: Callable[[ir.Kernel], str], refusal: str) -> list[str]:
     """`refusal` is a macro that takes a condition and a message, and does not return."""
-    lines, last = [], f'{refusal}(false, "{operator.qualified} has no kernel for these dtypes and dim orders");'
+    lines, last = [], f'{refusal}(false, "{operator.ir.qualified_name} has no kernel for these dtypes and dim orders");'
     for kernel in operator.ir.kernels:
         call = f"return {callee(kernel)}({arguments(kernel)});"
         if kernel.layouts:

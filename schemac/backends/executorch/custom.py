@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from schemac import ir
-from schemac.backends.executorch.bound import BoundOperator, kernel_namespace
+from schemac.backends.executorch.bound import BoundOperator
 from schemac.backends.executorch.choosing import chosen_call, support_for
 from schemac.context import Context
 from schemac.lowering.conventions import Signature
@@ -11,13 +11,12 @@ from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import function, in_namespaces, names_of, returning
 from schemac.lowering.cpp_literals import include
 from schemac.lowering.registrations import schema_blocks
+from schemac.lowering.variants import result_targets
 from schemac.output import File
 
 
 def custom_header(operators: Sequence[BoundOperator], context: Context) -> File:
-    blocks = [
-        (kernel_namespace(kernel), _declaration(each, kernel)) for each in operators for kernel in each.ir.kernels
-    ]
+    blocks = [(kernel.scope("at"), _declaration(each, kernel)) for each in operators for kernel in each.ir.kernels]
     includes = "\n".join(map(include, ["ATen/ATen.h", "torch/torch.h"]))
     return context.render("custom_natives", includes=includes, body=in_namespaces(blocks))
 
@@ -53,8 +52,9 @@ def _kernel_call(operator: BoundOperator, signature: Signature) -> list[str]:
 def _stub(operator: BoundOperator, signature: Signature) -> list[str]:
     """It computes nothing, and is for exporting a model whose kernels cannot be built for this machine."""
     schema = operator.ir.schema
-    if schema.outs:
-        return returning(names_of(schema.outs)[: len(schema.returns)])
+    targets = result_targets(schema)[: len(schema.returns)]
+    if all(targets):
+        return returning(names_of(filter(None, targets)))
     alike = [
         each for each in schema.written + schema.inputs if [each.type] == [result.type for result in schema.returns]
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from schemac import ir
-from schemac.backends.executorch.bound import BoundOperator, kernel_namespace
+from schemac.backends.executorch.bound import BoundOperator
 from schemac.backends.executorch.choosing import chosen_call, support_for
 from schemac.context import Context
 from schemac.lowering.conversions import call_arguments
@@ -31,7 +31,7 @@ def _declarations(operator: BoundOperator, kernel: ir.Kernel) -> Iterable[tuple[
     """The runtime calls the form with a context. Kernels call each other in either."""
     signature = operator.signature
     for parameters in (signature.definition, operator.with_context(signature.definition)):
-        yield kernel_namespace(kernel), f"{signature.returns} {kernel.name}({parameters});"
+        yield kernel.scope("at"), f"{signature.returns} {kernel.name}({parameters});"
 
 
 def functions_header(operators: Sequence[BoundOperator], context: Context) -> File:

@@ -12,7 +12,7 @@ _DTYPE_ALONE = re.compile(r"(\d+);")
 
 
 def selected_kernels(operator: BoundOperator, context: Context) -> list[ir.Kernel]:
-    kernels, wanted = operator.ir.kernels, context.selection.kernel_keys.get(operator.qualified)
+    kernels, wanted = operator.ir.kernels, context.selection.kernel_keys.get(operator.ir.qualified_name)
     if not wanted or DEFAULT_KEY in wanted:
         return list(kernels)
     default = [each for each in kernels if each.key == DEFAULT_KEY]
@@ -20,7 +20,7 @@ def selected_kernels(operator: BoundOperator, context: Context) -> list[ir.Kerne
     for key in wanted:
         serving = _serving(key.partition("/")[2], operator.ir, default)
         if not serving:
-            message = f"the selection calls `{operator.qualified}` with the key `{key}`, which no kernel serves"
+            message = f"the selection calls `{operator.ir.qualified_name}` with the key `{key}`, which no kernel serves"
             context.report(operator.ir, "no-kernel", message, "kernels", hint="add a kernel without `arg_meta`")
         chosen.update(serving)
     return [each for each in kernels if each in chosen]

@@ -27,7 +27,7 @@ def table_files(operators: Sequence[BoundOperator], context: Context) -> Iterato
                 names[callee(kernel)] = f"call{len(functions)}_{operator.ir.name.identifier}"
                 functions.append(_unboxing(names[callee(kernel)], operator, kernel, context))
             key = f'"{kernel.key}", ' * (kernel.key != DEFAULT_KEY)
-            rows.append(f'Kernel("{operator.qualified}", {key}{names[callee(kernel)]}),')
+            rows.append(f'Kernel("{operator.ir.qualified_name}", {key}{names[callee(kernel)]}),')
     is_manual = context.options.manual_registration
     headers = ["functions" if context.options.aten_mode else "natives", *["manual_header"] * is_manual]
     for shard_id in _SHARD_IDS:

@@ -1,6 +1,6 @@
 """The `functionalization` backend: kernels that turn writes and views into operators without either."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from schemac import ir
 from schemac.backends.functionalization.kernels import kernel_name
@@ -34,6 +34,17 @@ class Functionalization:
         yield from (shard.render(f"_{index}") for index, shard in enumerate(shards))
         yield from view_class_files(library, conventions, context)
 
+    def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        group, schema = library.group_of(operator), operator.schema
+        if not (schema.written or schema.outs or schema.returns_view):
+            return "it neither writes nor returns a view"
+        members = group.operators if group else [operator]
+        return "PyTorch functionalizes it by hand" if _is_by_hand(members, context) else None
+
+
+def _is_by_hand(operators: Iterable[ir.Operator], context: Context) -> bool:
+    return any(each.name.text in context.profile.functionalized_by_hand for each in operators)
+
 
 def _can_functionalize(library: ir.Library, conventions: Conventions, context: Context) -> bool:
     inplace_views = {each.inplace.name.text for each in library.view_groups if each.inplace}
@@ -64,7 +75,7 @@ class _Shard:
         self._decomposed: set[str] = set()
 
     def add_mutations(self, group: ir.Group) -> None:
-        is_registered = not self._is_by_hand(*group.operators)
+        is_registered = not _is_by_hand(group.operators, self._context)
         self._called.add(group.functional.name.root)
         for operator in group.operators[1:]:
             self._kernels.append(mutation_kernel(operator, group.functional, self._conventions, self._context))
@@ -78,7 +89,7 @@ class _Shard:
             elif group.copy:
                 self._called |= {group.view.name.root, group.copy.name.root}
                 self._kernels.append(view_kernel(operator, group.copy, self._conventions))
-                if not self._is_by_hand(operator):
+                if not _is_by_hand([operator], self._context):
                     self._register(operator)
 
     def render(self, shard_id: str) -> File:
@@ -93,9 +104,6 @@ class _Shard:
             body="\n\n".join([*support, *self._kernels, self._registrations.code()]),
         )
 
-    def _is_by_hand(self, *operators: ir.Operator) -> bool:
-        return any(each.name.text in self._context.profile.functionalized_by_hand for each in operators)
-
     def _register(self, operator: ir.Operator) -> None:
         self._registrations.add(operator, f"&{kernel_name(operator)}")
 
@@ -103,7 +111,7 @@ class _Shard:
         """A composite view must fall apart into basic views before they are functionalized."""
         kernel = next(each for each in operator.kernels if each.key == IMPLICIT)
         signature = self._conventions.native(operator, kernel).signature(operator)
-        callee = f"::{kernel.namespace or self._context.cpp_namespace}::native::{kernel.name}"
+        callee = f"::{kernel.scope(self._context.cpp_namespace)}::{kernel.name}"
         self._registrations.add(operator, f"static_cast<{signature.returns} (*)({signature.types})>({callee})")
         self._decomposed.add(operator.name.root)
 

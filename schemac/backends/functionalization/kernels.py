@@ -25,9 +25,9 @@ def arguments_with(operator: ir.Operator, variables: dict[str, str]) -> str:
 
 
 def call_below(operator: ir.Operator, arguments: str) -> str:
-    return f"below({joined(f'&{ops_struct(operator)}::call', arguments)})"
+    return f"below_({joined(f'&{ops_struct(operator)}::call', arguments)})"
 
 
 def call_on_meta(operator: ir.Operator) -> str:
     metas = {name: f"to_meta({name})" for name in tensor_names(operator.schema.arguments)}
-    return f"on_meta(&{ops_struct(operator)}::call, {arguments_with(operator, metas)})"
+    return f"on_meta_(&{ops_struct(operator)}::call, {arguments_with(operator, metas)})"

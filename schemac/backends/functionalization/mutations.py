@@ -10,9 +10,9 @@ from schemac.lowering.variants import functional_arguments, result_targets, retu
 
 
 def mutation_kernel(operator: ir.Operator, functional: ir.Operator, conventions: Conventions, context: Context) -> str:
-    lines, variables = unwrapping(operator, "unwrapped")
+    lines, variables = unwrapping(operator, "unwrapped_")
     written = names_of(operator.schema.written + operator.schema.outs)
-    lines.append(function(f"if (!are_functional({', '.join(written)}))", _plain_write(operator, variables)))
+    lines.append(function(f"if (!are_functional_({', '.join(written)}))", _plain_write(operator, variables)))
     if operator.name.text in context.profile.dtype_from_out:
         variables["dtype"] = f"dtype.value_or({variables[written[-1]]}.scalar_type())"
     lines.append(
@@ -33,7 +33,7 @@ def _plain_write(operator: ir.Operator, variables: dict[str, str]) -> list[str]:
     """Outside functionalize(), the operator runs as it is."""
     schema, call = operator.schema, call_below(operator, arguments_with(operator, variables))
     inputs = tensor_names([each for each in schema.arguments if not each.alias])
-    lines = [f"refuse_functional({', '.join(inputs)});"] if inputs else []
+    lines = [f"refuse_functional_({', '.join(inputs)});"] if inputs else []
     if all(each.is_mutable for each in schema.returns):
         return [*lines, f"{call};", *(returning(returned_values(schema, [""] * len(schema.returns))) or ["return;"])]
     results = parts_of("results_", len(schema.returns))
@@ -44,7 +44,7 @@ def _commits(schema: ir.Schema, results: list[str]) -> list[str]:
     lines = []
     for index, target in enumerate(result_targets(schema)):
         if target:
-            lines.append(f"commit({cpp_parameter(target.name)}, {results[index]});")
+            lines.append(f"commit_({cpp_parameter(target.name)}, {results[index]});")
         elif schema.returns[index].leaf == "Tensor":
             results[index] = f"impl::to_functional_tensor({results[index]})"
     return lines + returning(returned_values(schema, results))

@@ -52,7 +52,7 @@ def _inverse(view: ir.Operator, conventions: Conventions, part: str) -> str:
 
 
 def _listed(parameters: Iterable[Parameter], part: str = "name") -> str:
-    return ", ".join([getattr(each, part) for each in parameters])
+    return ", ".join([_lent(each) if part == "lent" else getattr(each, part) for each in parameters])
 
 
 class _ViewClass:
@@ -73,7 +73,8 @@ class _ViewClass:
 
     def declaration(self) -> str:
         name, state = self._name, self._inherited + self._members
-        unpacked = ", ".join([f"std::get<{index}>(tpl)" for index in range(len(state))])
+        taken = [*self._inherited, _REAPPLIES, _MODE, *self._arguments]
+        unpacked = ", ".join([_lent(each, f"std::get<{index}>(tpl)") for index, each in enumerate(taken)])
         lines = [
             f"FUNCTIONALIZATION_VIEWMETA_NAME({name})",
             f"FUNCTIONALIZATION_VIEWMETA_SERIALIZABLE_TUPLE({_listed(state, 'type')});",
@@ -98,29 +99,40 @@ class _ViewClass:
         return f"{self._name}({_listed(self._inherited + own, 'definition')})\n    : {initializers} {{}}"
 
     def definitions(self) -> Iterator[str]:
-        arguments, index = _listed([_BASE, *self._arguments]), "[out_index]" * self._is_indexed
+        arguments, index = _listed([_BASE, *self._arguments], "lent"), "[out_index]" * self._is_indexed
         view, copy = (f"{ops_struct(each)}::call({arguments}){index}" for each in (self._view, self._copy))
         yield function(
             f"at::Tensor {self._name}::forward({_BASE.definition})", [f"return reapply_views ? {view} : {copy};"]
         )
         yield function(
             f"at::Tensor {self._name}::reverse({_listed([_BASE, _VIEW], 'definition')})",
-            [f"return FunctionalInverses::{_inverse(self._view, self._conventions, 'name')};"],
+            [f"return FunctionalInverses::{_inverse(self._view, self._conventions, 'lent')};"],
         )
         if self._is_indexed:
+            state = _listed([*self._inherited, _REAPPLIES, _MODE, *self._arguments], "lent")
             yield function(
                 f"std::shared_ptr<ViewMeta> {self._name}::to_out_index(int64_t out_index)",
-                [f"return std::make_shared<{self._name}>({_listed(self._inherited + self._members)});"],
+                [f"return std::make_shared<{self._name}>({state});"],
             )
 
 
 def _kept(parameter: Parameter) -> str:
     """The member owns what the argument only borrows."""
     name = parameter.name
-    if "ArrayRef" not in parameter.type:
-        return name
+    if _is_optional_list(parameter):
+        return f"{name} ? std::optional({name}->vec()) : std::nullopt"
     return (
-        f"{name} ? std::optional({name}->vec()) : std::nullopt"
-        if "optional" in parameter.type.lower()
-        else f"{name}.vec()"
+        f"{name}.vec()"
+        if parameter.type.endswith(("ArrayRef", "TensorList")) or "ArrayRef<" in parameter.type
+        else name
     )
+
+
+def _lent(parameter: Parameter, owner: str = "") -> str:
+    """The argument, from what owns it."""
+    owner = owner or parameter.name
+    return f"{owner} ? {parameter.type}(*{owner}) : std::nullopt" if _is_optional_list(parameter) else owner
+
+
+def _is_optional_list(parameter: Parameter) -> bool:
+    return "ArrayRef" in parameter.type and "optional" in parameter.type.lower()

@@ -17,14 +17,14 @@ def has_view_form(group: ir.ViewGroup) -> bool:
 
 def view_kernel(operator: ir.Operator, copy: ir.Operator, conventions: Conventions) -> str:
     signature, base = conventions.dispatcher.signature(operator), names_of(operator.schema.arguments)[0]
-    unwrap, variables = unwrapping(operator, "unwrapped_as_is")
+    unwrap, variables = unwrapping(operator, "unwrapped_as_is_")
     arguments = arguments_with(operator, variables)
-    call, is_plain = call_below(operator, arguments), f"if (!are_functional({base}))"
+    call, is_plain = call_below(operator, arguments), f"if (!are_functional_({base}))"
     record = [
         "const bool reapplies_ = impl::getFunctionalizationReapplyViewsTLS();",
         f"const auto view_ = {_new_view(operator)};",
         f"std::optional<{by_value(signature.returns)}> reference_;",
-        function(f"if (needs_reference_strides({base}))", [f"reference_ = {call_on_meta(operator)};"]),
+        function(f"if (needs_reference_strides_({base}))", [f"reference_ = {call_on_meta(operator)};"]),
     ]
     if operator.name.is_inplace:
         lines = [function(is_plain, [*unwrap, f"{call};", f"return {base};"]), *record]
@@ -44,7 +44,7 @@ def view_kernel(operator: ir.Operator, copy: ir.Operator, conventions: Conventio
 
 def _new_view(operator: ir.Operator) -> str:
     others = operator.schema.arguments[1:]
-    symbolic = [f"is_symbolic({name})" for name in names_of([each for each in others if each.leaf == "SymInt"])]
+    symbolic = [f"is_symbolic_({name})" for name in names_of([each for each in others if each.leaf == "SymInt"])]
     index = ["/*out_index=*/0"] * has_several_results(operator)
-    arguments = [" || ".join(symbolic) or "false", *index, "reapplies_", "inverse_mode(reapplies_)", *names_of(others)]
+    arguments = [" || ".join(symbolic) or "false", *index, "reapplies_", "inverse_mode_(reapplies_)", *names_of(others)]
     return f"std::make_shared<{class_name(operator)}>({', '.join(arguments)})"

@@ -16,5 +16,8 @@ class Python:
         emit = aten.emit if context.profile.python_arg_parser else package.emit
         return emit(library, context)
 
+    def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        return context.profile.skips_python(operator)
+
 
 BACKEND = Python()

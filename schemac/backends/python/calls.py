@@ -71,7 +71,7 @@ class Calls:
         for result in schema.returns:
             if result.type.text not in _WRAPPED:
                 raise UnsupportedType(result.type)
-        comment = cpp_comment(f"{operator.namespace}::{operator.name.text}")
+        comment = cpp_comment(f"{operator.qualified_name}")
         call = f"(NoGil(), {self._expression(operator, deprecation)});"
         if not schema.returns:
             is_list = returns_its_list(operator, self._profile)

@@ -26,7 +26,8 @@ def load_kernels(items: list[Any], top: Origin, context: Context) -> ir.Library:
     options = context.options
     custom_path = Path(options.custom_ops) if options.custom_ops is not None else None
     custom = list(_entries(*read_list(custom_path, context), context)) if custom_path else []
-    main = [] if custom_path == context.source else _with_fallbacks(list(_entries(items, top, context)), context)
+    own = [] if custom_path == context.source else list(_entries(items, top, context))
+    main = _with_fallbacks(own, custom, context)
     tags = read_tags(Path(options.tags) if options.tags is not None else None, context)
     aten = AtenFile([entry.op for entry, _ in main + custom if entry.op], context)
     operators = [_dispatched(each) for each in aten.selected()] if options.aten_mode else []
@@ -53,10 +54,10 @@ def _entries(items: list[Any], top: Origin, context: Context) -> Iterator[tuple[
             diagnostics.append(Diagnostic("missing-key", "`op` or `func` is missing", origin.locate()))
 
 
-def _with_fallbacks(merged: Entries, context: Context) -> Entries:
+def _with_fallbacks(merged: Entries, custom: Entries, context: Context) -> Entries:
     """A later file adds only the operators that no earlier one has."""
     for path in () if context.options.aten_mode else context.options.fallbacks:
-        taken = {_qualified(entry, context) for entry, _ in merged}
+        taken = {_qualified(entry, context) for entry, _ in merged + custom}
         fallback = _entries(*read_list(Path(path), context), context)
         merged += [pair for pair in fallback if _qualified(pair[0], context) not in taken]
     return merged

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from attrs import define
 
-from schemac import grammar, ir
+from schemac import ir
 from schemac.loader import values
 from schemac.loader.formats import key
 from schemac.loader.values import BadValue, list_of, mapping_of, words_of
@@ -30,10 +30,6 @@ def _dim_order(value: Any) -> tuple[int, ...]:
     return tuple(map(int, words))
 
 
-def _name(value: Any) -> ir.OperatorName:
-    return grammar.parse_name(values.text(value))
-
-
 @define(eq=False, repr=False, slots=False)
 class KernelChoice:
     """One item of `kernels`. Without `arg_meta`, it serves all calls that no other does."""
@@ -44,7 +40,7 @@ class KernelChoice:
 
 @define(eq=False, repr=False, slots=False)
 class KernelEntry:
-    op: ir.OperatorName | None = key(_name, None)
+    op: ir.OperatorName | None = key(values.qualified_name, None)
     func: ir.Schema | None = key(values.schema, None)
     kernels: list[Any] = key(values.items, ())
     type_alias: dict[str, tuple[str, ...]] = key(mapping_of(words_of(values.identifier)), {})

@@ -1,5 +1,7 @@
 """Checks each operator against the rules that the profile turns on. It changes nothing."""
 
+from attrs import evolve
+
 from schemac import ir
 from schemac.context import Context
 from schemac.passes.validation import arguments, entries, kernels, relations, schemas, structured
@@ -11,10 +13,17 @@ class Validate:
     name = "validation"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
-        operators = [operator for operator in library.operators if not operator.is_generated]
+        operators = [_as_written(each) for each in library.operators if not each.is_generated]
         arguments.check_arguments(operators, context)
         for operator in operators:
             for rule in _OPERATOR_RULES:
                 rule(operator, context)
         relations.check_relations(library, context)
         return library
+
+
+def _as_written(operator: ir.Operator) -> ir.Operator:
+    """Overlays add their kernels last, and have rules of their own."""
+    if not (operator.kernels and operator.kernels[-1].is_added):
+        return operator
+    return evolve(operator, kernels=tuple([each for each in operator.kernels if not each.is_added]))

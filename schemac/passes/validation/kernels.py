@@ -13,7 +13,10 @@ def check_kernels(operator: ir.Operator, context: Context) -> None:
         if kernel.is_implied:
             continue
         if kernel.key not in known:
-            hint = did_you_mean(kernel.key.replace("GPU", "CUDA"), known) or "a profile can add it to `dispatch_keys`"
+            hint = (
+                did_you_mean(kernel.key.replace("GPU", "CUDA"), known)
+                or "a profile or an overlay can add it to `dispatch_keys`"
+            )
             _report(operator, kernel, "unknown-dispatch-key", f"unknown dispatch key `{kernel.key}`", hint, context)
         if kernel.takes_symint and not operator.schema.takes("SymInt"):
             message = f"`{kernel.name}` is named for SymInt, but the operator takes none"

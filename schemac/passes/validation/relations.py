@@ -30,7 +30,7 @@ def _check_unique_names(library: ir.Library, context: Context) -> None:
     seen: dict[str, ir.Operator] = {}
     for operator in library.operators:
         name = operator.name
-        first = seen.setdefault(name.identifier if has_structs else f"{operator.namespace}::{name.text}", operator)
+        first = seen.setdefault(name.identifier if has_structs else operator.qualified_name, operator)
         if first is not operator:
             clash = "is defined twice" if first.name == operator.name else f"has the C++ name of `{first.name}`"
             hint = "give it an overload name of its own"

@@ -46,7 +46,9 @@ def check_argument_names(operator: ir.Operator, context: Context) -> None:
         names += ["options", "requires_grad"]
     if len(set(names)) < len(names):
         name = next(name for name in names if names.count(name) > 1)
-        context.report(operator, "duplicate-argument", f"two arguments would be called `{name}`", word=name)
+        first, second = (operator.origin.locate("func", word=name, skip=skip) for skip in (0, 1))
+        message = f"two arguments would be called `{name}`"
+        context.report(operator, "duplicate-argument", message, word=name, related=None if first == second else second)
     elif "requires_grad" in names and not operator.tensor_options and not context.profile.skips_python(operator):
         message = "`requires_grad` is a keyword that Python adds to factories"
         context.report(operator, "python-keyword", message, word="requires_grad")

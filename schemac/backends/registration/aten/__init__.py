@@ -8,6 +8,7 @@ from schemac.backends.registration.aten.calls import operator_files
 from schemac.backends.registration.aten.composites import composites_file
 from schemac.backends.registration.aten.key_sources import key_files
 from schemac.backends.registration.aten.lowered import LoweredOperator
+from schemac.backends.registration.aten.outside import outside_files
 from schemac.backends.registration.aten.schemas import operator_list_file, schemas_file
 from schemac.context import Context
 from schemac.lowering.api import has_cpp_signature
@@ -23,6 +24,9 @@ def files(library: ir.Library, context: Context) -> Iterator[File]:
         if has_cpp_signature(each, conventions, context)
     ]
     if context.has_errors:
+        return
+    if context.is_outside:
+        yield from outside_files(operators, context)
         return
     yield from key_files(operators, context)
     yield from operator_files(operators, context)

@@ -24,16 +24,20 @@ def key_files(operators: Sequence[LoweredOperator], context: Context) -> Iterato
             shards[key][shard_of(operator.root, len(shards[key]))].append(operator)
     for key, members in shards.items():
         for index, shard in enumerate(members):
-            yield _KeySource(key, shard, context).render(f"_{index}")
+            yield KeySource(key, shard, context).render(f"_{index}")
 
 
-class _KeySource:
-    def __init__(self, key: str, operators: Sequence[LoweredOperator], context: Context) -> None:
-        self._key, self._operators, self._context = key, operators, context
+class KeySource:
+    """With `header`, which declares the kernels, it is for a device outside PyTorch's tree."""
+
+    def __init__(self, key: str, operators: Sequence[LoweredOperator], context: Context, header: str = "") -> None:
+        self._key, self._operators, self._context, self._header = key, operators, context, header
+        self._copying = [each for each in operators if header and plain.copies_functional(each.ir, key)]
         self._device_name = context.profile.device_name(key)
         self._device = context.profile.devices[self._device_name]
         self._runners: dict[str, str] = {}  # by the name of a structured group
-        self._wrappers = [self._wrapper(each) for each in operators]
+        self._wrappers = [self._wrapper(each) for each in operators if each not in self._copying]
+        self._wrappers += map(plain.copying_wrapper, self._copying)
 
     def render(self, shard_id: str) -> File:
         context, key = self._context, self._key
@@ -44,14 +48,14 @@ class _KeySource:
             wrappers="\n\n".join([*self._runners.values(), *self._wrappers]),
             registrations=self._registrations(),
             key_namespace=key.lower(),
-            functions="\n".join([each.key_functions for each in self._operators]),
+            functions="\n".join([each.key_functions for each in self._operators if not self._header]),
         )
         return context.render(
-            "key_source",
+            "outside_source" if self._header else "key_source",
             key=key,
             shard_id=shard_id,
             device_includes=include_lines(self._device.headers, context),
-            includes=include_lines(self._headers(), context),
+            includes=include_lines(self._headers(), context) + f'\n#include "{self._header}"' * bool(self._header),
             support="\n\n".join(self._support()),
             body=body.text,
         )
@@ -66,15 +70,17 @@ class _KeySource:
         return structured.wrapper(operator, group, self._device)
 
     def _registrations(self) -> str:
-        registrations, selection = Registrations(self._key), self._context.selection
+        registrations = Registrations(self._context.profile.runtime_keys.get(self._key, self._key))
         for operator in self._operators if self._context.options.register else ():
-            if operator.ir in selection:
+            if operator.ir in self._context.selection:
                 registrations.add(operator.ir, f"&{operator.wrapper}")
         return registrations.code()
 
     def _support(self) -> Iterator[str]:
         if self._device.is_guarded:
             yield support_code("same_device")
+        if self._copying:
+            yield support_code("copy_result")
         if self._runners:
             yield structured.device_support(self._key, self._device)
             yield support_code("structured")
@@ -83,6 +89,9 @@ class _KeySource:
         context, key = self._context, self._key
         if self._runners and self._device.empty_header:
             yield self._device.empty_header
+        if self._header:
+            yield context.path_of("functions")
+            return
         calls_operators = self._runners and (key == EXPLICIT_NON_FUNCTIONAL or not self._device.empty_header)
         has_api = key in api_keys(context)
         if not context.per_operator_headers:

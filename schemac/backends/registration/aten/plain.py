@@ -4,7 +4,9 @@ from schemac import ir
 from schemac.backends.registration.aten.lowered import LoweredOperator
 from schemac.context import Context
 from schemac.lowering.conversions import call_arguments
-from schemac.lowering.cpp_code import function, names_of, tensor_names
+from schemac.lowering.cpp_code import function, names_of, parts_of, returning, tensor_names
+from schemac.lowering.names import cpp_parameter
+from schemac.lowering.variants import functional_arguments, result_targets, returned_values
 
 
 def wrapper(operator: LoweredOperator, key: str, device_name: str, context: Context) -> str:
@@ -12,11 +14,27 @@ def wrapper(operator: LoweredOperator, key: str, device_name: str, context: Cont
     if kernel is None:
         return _in_place_on_meta(operator)
     native = operator.conventions.native(operator.ir, kernel).signature(operator.ir)
-    callee = f"::{kernel.namespace or context.cpp_namespace}::native::{kernel.name}"
+    callee = f"::{kernel.scope(context.cpp_namespace)}::{kernel.name}"
     lines = [f"return {callee}({call_arguments(operator.signature, native)});"]
     if context.profile.devices[device_name].is_guarded:
         lines[:0] = [*device_check(operator.ir), *_device_guard(operator.ir, device_name, context)]
     return function(operator.wrapper_head, lines)
+
+
+def copies_functional(operator: ir.Operator, key: str) -> bool:
+    return any(each.copies_functional for each in operator.kernels if each.key == key)
+
+
+def copying_wrapper(operator: LoweredOperator) -> str:
+    assert operator.group is not None
+    schema, functional = operator.ir.schema, operator.group.functional
+    arguments = functional_arguments(operator.ir, functional, {})
+    lines = [f"const auto results_ = wrapper_{functional.name.identifier}({arguments});"]
+    results = parts_of("results_", len(functional.schema.returns))
+    for target, result in zip(result_targets(schema), results, strict=True):
+        if target is not None:
+            lines.append(f"copy_result({result}, {cpp_parameter(target.name)}, {str(target in schema.outs).lower()});")
+    return function(operator.wrapper_head, lines + returning(returned_values(schema, results)))
 
 
 def _in_place_on_meta(operator: LoweredOperator) -> str:
@@ -34,7 +52,7 @@ def device_check(operator: ir.Operator) -> list[str]:
     if operator.device_check == "NoCheck" or not can_differ:
         return []
     checks = "".join([f'.with({name}, "{name}")' for name in names_of(tensors)])
-    return [f'SameDevice("{operator.namespace}::{operator.name.text}"){checks};']
+    return [f'SameDevice("{operator.qualified_name}"){checks};']
 
 
 def _device_guard(operator: ir.Operator, device_name: str, context: Context) -> list[str]:

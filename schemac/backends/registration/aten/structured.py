@@ -30,10 +30,10 @@ def device_support(key: str, device: Device) -> str:
 def runner(group: ir.Group, key: str, conventions: Conventions, context: Context) -> str:
     signature, count = conventions.dispatcher.signature(group.functional), len(group.lead.schema.outs)
     outputs = [f"outputs_[{index}]" for index in range(count)]
-    kernel = next((each for each in group.lead.kernels if each.key == key), None)
+    kernel = next((each for each in group.lead.kernels if each.key == key and each.is_structured), None)
     base, work = f"::{context.cpp_namespace}::meta::{meta_class_name(group)}", []
     if kernel:
-        base = f"::{kernel.namespace or context.cpp_namespace}::native::structured_{kernel.name}"
+        base = f"::{kernel.scope(context.cpp_namespace)}::structured_{kernel.name}"
         work = [f"op_.impl({', '.join(impl_inputs(signature, group, conventions) + outputs)});"]
     elif key == EXPLICIT_NON_FUNCTIONAL:
         work = [f"{ops_struct(group.lead)}::call({', '.join(_out_inputs(group) + outputs)});"]

@@ -30,7 +30,7 @@ def files(library: ir.Library, context: Context) -> Iterator[File]:
         wrappers = list(_wrappers(Wrappers(operator, conventions, context), library.group_of(operator)))
         headers |= {each.header: None for each in wrappers if each.header}
         definitions += [_if_built(each, each.definition) for each in wrappers if each.definition]
-        registrations += [_def(operator), *(_if_built(each, _impl(operator, each)) for each in wrappers)]
+        registrations += [_def(operator), *(_if_built(each, _impl(operator, each, context)) for each in wrappers)]
     yield context.render(
         "registration",
         includes="\n".join(map(include, headers)),
@@ -87,8 +87,9 @@ def _def(operator: ir.Operator) -> str:
     return f"library->def({ops_struct(operator)}::schema_str{f', {{{tags}}}' * bool(tags)});"
 
 
-def _impl(operator: ir.Operator, wrapper: Wrapper) -> str:
-    return f'library->impl("{operator.name.text}", torch::dispatch(c10::DispatchKey::{wrapper.key}, {wrapper.target}));'
+def _impl(operator: ir.Operator, wrapper: Wrapper, context: Context) -> str:
+    key = context.profile.runtime_keys.get(wrapper.key, wrapper.key)
+    return f'library->impl("{operator.name.text}", torch::dispatch(c10::DispatchKey::{key}, {wrapper.target}));'
 
 
 def _if_built(wrapper: Wrapper, text: str) -> str:

@@ -11,7 +11,7 @@ _SEEN_BY_DISPATCHER = ("Tensor", "Tensor?", "Tensor[]", "Tensor?[]")
 def plain_kernel(wrappers: Wrappers, kernel: ir.Kernel) -> Wrapper:
     operator = wrappers.operator
     native = wrappers.conventions.native(operator, kernel).signature(operator)
-    callee = f"::{kernel.namespace or wrappers.context.cpp_namespace}::native::{kernel.name}"
+    callee = f"::{kernel.scope(wrappers.context.cpp_namespace)}::{kernel.name}"
     call = f"return {callee}({call_arguments(wrappers.signature, native)});"
     return wrappers.define(kernel.key, [*_unseen_lines(wrappers, kernel), *device_lines(wrappers, kernel.key), call])
 

@@ -12,7 +12,7 @@ from schemac.templates import indented
 def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel) -> Wrapper:
     count = len(group.functional.schema.returns)
     targets = ", ".join(f"op_.target({index})" for index in range(count))
-    class_name = f"::{kernel.namespace or wrappers.context.cpp_namespace}::native::structured_{kernel.name}"
+    class_name = f"::{kernel.scope(wrappers.context.cpp_namespace)}::structured_{kernel.name}"
     # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
     lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
     lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> op_")

@@ -24,7 +24,7 @@ class Wrappers:
         self.operator = operator
         self.conventions = conventions
         self.signature = conventions.dispatcher.signature(operator)
-        self.label = f'"{operator.namespace}::{operator.name.text}"'
+        self.label = f'"{operator.qualified_name}"'
         self.names = [each.name for each in self.signature.parameters]
         self.struct = ops_struct(operator)
         self.context = context

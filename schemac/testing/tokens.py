@@ -1,10 +1,14 @@
 """Hypothesis strategies for schemas that PyTorch's parser accepts, as lists of tokens."""
 
+from collections.abc import Iterable
+
 from hypothesis import strategies as st
 
 from schemac.ir.defaults import DTYPE_CONSTANTS
 from schemac.lowering.names import SCHEMA_KEYWORDS
 
+Tokens = st.SearchStrategy[list[str]]
+Part = Tokens | str
 _SIMPLE = (
     *("Tensor", "Tensor", "Tensor", "int", "SymInt", "float", "bool", "str", "Scalar", "complex", "Any", "t", "t1"),
     *("ScalarType", "Layout", "MemoryFormat", "Device", "DeviceIndex", "Generator", "Storage", "Stream", "SymBool"),
@@ -17,25 +21,25 @@ names = st.one_of(
 ).filter(lambda name: name not in SCHEMA_KEYWORDS)
 
 
-def sequence(*parts):
+def sequence(*parts: Part) -> Tokens:
     """Strategies of token lists, and fixed tokens, one after another."""
     strategies = [st.just([part]) if isinstance(part, str) else part for part in parts]
     return st.tuples(*strategies).map(lambda lists: [token for tokens in lists for token in tokens])
 
 
-def one(strategy):
+def one(strategy: st.SearchStrategy[str]) -> Tokens:
     return strategy.map(lambda token: [token])
 
 
-def maybe(strategy):
+def maybe(strategy: Tokens) -> Tokens:
     return st.just([]) | strategy
 
 
-def joined(separator, lists):
+def joined(separator: str, lists: Iterable[list[str]]) -> list[str]:
     return [token for tokens in lists for token in (separator, *tokens)][1:]
 
 
-def separated(separator, strategy, min_size=0, max_size=3):
+def separated(separator: str, strategy: Tokens, min_size: int = 0, max_size: int = 3) -> Tokens:
     return st.lists(strategy, min_size=min_size, max_size=max_size).map(lambda lists: joined(separator, lists))
 
 
@@ -43,7 +47,7 @@ _sets = st.just(["*"]) | separated("|", one(names), min_size=1)
 _alias = maybe(st.just(["!"]) | sequence("(", _sets, maybe(st.just(["!"])), maybe(sequence("->", _sets)), ")"))
 
 
-def _containers(inner):
+def _containers(inner: Tokens) -> Tokens:
     keys = one(st.sampled_from(["str", "int", "float", "Tensor"]))
     return st.one_of(
         sequence(inner, "[", "]", _alias),
@@ -68,11 +72,11 @@ _strings = one(
 )
 
 
-def _defaulted(type_tokens, default):
+def _defaulted(type_tokens: Iterable[Part], default: Tokens) -> Tokens:
     return sequence(*type_tokens, one(names), "=", default)
 
 
-def _list_of(elements):
+def _list_of(elements: Tokens) -> Tokens:
     return sequence("[", separated(",", elements), "]")
 
 
@@ -93,7 +97,7 @@ _result = sequence(types, maybe(one(names)))
 
 
 @st.composite
-def schemas(draw):
+def schemas(draw: st.DrawFn) -> list[str]:
     name = draw(sequence(maybe(sequence(one(names), "::")), one(names), maybe(sequence(".", one(names)))))
     parameters = draw(st.lists(_arguments, max_size=3))
     if draw(st.integers(0, 9)) == 0:
@@ -107,7 +111,7 @@ def schemas(draw):
     return [*name, "(", *joined(",", parameters), ")", "->", *returns]
 
 
-def spell(tokens, gaps):
+def spell(tokens: Iterable[str], gaps: Iterable[str]) -> str:
     """Join tokens with `gaps`, and with a space wherever two words would run together."""
     text = ""
     for token, gap in zip(tokens, gaps, strict=False):
@@ -117,7 +121,8 @@ def spell(tokens, gaps):
 
 
 @st.composite
-def schema_texts(draw):
+def schema_texts(draw: st.DrawFn) -> str:
+    """The text of any schema, with any spacing."""
     tokens = draw(schemas())
     usual = [
         " " * (previous == "," or "->" in (previous, token))

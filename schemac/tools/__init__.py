@@ -1,0 +1,1 @@
+"""Ways to look at operators: explaining one, comparing two libraries, and describing the formats."""

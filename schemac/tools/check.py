@@ -1,0 +1,32 @@
+"""All that is wrong with a file, or likely to be."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Unpack
+
+from schemac.backends import Backend
+from schemac.compiler import generate
+from schemac.diagnostics import CompileError, Diagnostic
+from schemac.options import OptionKeywords, Options, StrPath
+from schemac.passes import BUILT_IN_PASSES, Pass
+from schemac.passes.lints import Lint
+from schemac.plugins import as_backends, as_passes
+
+
+def check(
+    source: StrPath,
+    backends: Iterable[str | Backend] | None = None,
+    *,
+    passes: Iterable[str | Pass] = (),
+    **options: Unpack[OptionKeywords],
+) -> tuple[Diagnostic, ...]:
+    """The errors and warnings. It writes nothing, and raises no CompileError.
+
+    Without `backends`, it asks those that find mistakes in this kind of file.
+    """
+    chosen = None if backends is None else as_backends(backends)
+    try:
+        result, _ = generate(Path(source), chosen, Options(**options), [*BUILT_IN_PASSES, Lint()], as_passes(passes))
+    except CompileError as error:
+        return error.diagnostics
+    return result.diagnostics

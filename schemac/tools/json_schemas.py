@@ -1,0 +1,160 @@
+"""JSON Schemas of the formats: of the IR from its classes, and of the YAML from the loader's keys."""
+
+from collections.abc import Iterable
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import attrs
+
+from schemac import ir
+from schemac.ir.operator import Category, DeviceCheck, Variant
+from schemac.ir.schema import Kind
+from schemac.loader.values import LOOP_KEYS
+from schemac.profiles import load_profile
+from schemac.serialization import FORMAT, LEFT_OUT, VERSION
+
+Json = dict[str, Any]
+_DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+_TEXT, _FLAG, _NULL = {"type": "string"}, {"type": "boolean"}, {"type": "null"}
+_SCALARS: dict[Any, Json] = {str: _TEXT, bool: _FLAG, int: {"type": "integer"}, NoneType: _NULL, ir.OperatorName: _TEXT}
+
+
+def _record(properties: Json, required: Iterable[str] | None = None) -> Json:
+    needed = list(properties if required is None else required)
+    return {"type": "object", "properties": properties, "required": needed, "additionalProperties": False}
+
+
+def _list(item: Json) -> Json:
+    return {"type": "array", "items": item}
+
+
+def _mapping(value: Json, **known: Json) -> Json:
+    return {"type": ["object", "null"], "properties": known, "additionalProperties": value}
+
+
+def _any(*choices: Json) -> Json:
+    return {"anyOf": list(choices)}
+
+
+def _ref(name: str) -> Json:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def ir_schema() -> Json:
+    """Of what the `json` backend writes."""
+    definitions = _spelled_out()
+    definitions["Operator"] = _record(_properties(ir.Operator, definitions))
+    fields = _properties(ir.Library, definitions) | {"operators": _list(_ref("Operator"))}
+    top = _record({"format": {"const": FORMAT}, "version": {"const": VERSION}} | fields)
+    return _DIALECT | {"title": "schemac's lowered IR"} | top | {"$defs": definitions}
+
+
+def _properties(class_: type, definitions: Json) -> Json:
+    fields = [each for each in attrs.fields(class_) if each.init and each.name not in LEFT_OUT]
+    return {each.name: _of(each.type, definitions) for each in fields}
+
+
+def _of(type_: Any, definitions: Json) -> Json:
+    form, parameters = get_origin(type_), get_args(type_)
+    if type_ is ir.Operator:
+        return _TEXT | {"description": "The qualified name of one of `operators`."}
+    if type_ in _SCALARS:
+        return _SCALARS[type_]
+    if form is Literal:
+        return {"enum": list(parameters)}
+    if form in (Union, UnionType):
+        return _any(*[_of(each, definitions) for each in parameters])
+    if form in (tuple, frozenset):
+        return _list(_of(parameters[0], definitions))
+    if type_.__name__ not in definitions:
+        definitions[type_.__name__] = _record(_properties(type_, definitions))
+    return _ref(type_.__name__)
+
+
+def _spelled_out() -> Json:
+    arguments, type_ = _list(_ref("Argument")), _ref("Type")
+    forms = {
+        "named": {"name": _TEXT},
+        "optional": {"element": type_},
+        "list": {"element": type_, "size": _any(_SCALARS[int], _NULL)},
+        "generic": {"name": _TEXT, "parameters": _list(type_)},
+    }
+    plain: Json = {"type": ["null", "boolean", "number", "string"]}
+    alias = _record({"sets": _list(_TEXT), "is_write": _FLAG, "sets_after": _list(_TEXT)})
+    default = _record({"text": _TEXT, "value": _ref("Value")})
+    names = {"text": _TEXT, "name": _TEXT}
+    return {
+        "Type": _any(*[_record({"kind": {"const": kind}} | fields) for kind, fields in forms.items()]),
+        "Value": _any(plain, _list(_ref("Value")), _record({"constant": _TEXT}), _record({"imaginary": _ref("Value")})),
+        "Argument": _record(names | {"type": type_, "alias": _any(alias, _NULL), "default": _any(default, _NULL)}),
+        "Schema": _record(
+            names
+            | {"overload": _TEXT, "kind": {"enum": list(get_args(Kind))}, "outs": _list(_TEXT)}
+            | dict.fromkeys(("positional", "keyword_only", "returns"), arguments)
+            | dict.fromkeys(("is_vararg", "is_varret"), _FLAG)
+        ),
+    }
+
+
+def _words(suggested: Iterable[str] = ()) -> Json:
+    """A list, or one line with commas. Profiles can add words, so those that we know are only suggestions."""
+    word = _any({"enum": words}, _TEXT) if (words := sorted(suggested)) else _TEXT
+    return _any(word, _list(word), _NULL)
+
+
+def _described(fields: dict[str, tuple[Json, str]]) -> Json:
+    return {key: form | {"description": text} for key, (form, text) in fields.items()}
+
+
+def yaml_schema() -> Json:
+    """Of a library, an overlay, and PyTorch's list of operators."""
+    entries = _any(_list(_ref("entry")), _NULL)
+    library = {
+        "library": (_TEXT, "The namespace in C++ and in torch.ops."),
+        "headers": (_words(), "Included by the generated ufunc loops. Paths are relative to this file."),
+        "sources": (_words(), "C++ and CUDA to compile and link."),
+        "python": (_words(), "Python files to run when the library is imported."),
+        "operators": (entries, "The operators."),
+    }
+    overlay = {
+        "extends": ({"const": "aten"}, "This file adds to PyTorch's."),
+        "dispatch_keys": (
+            _any(_mapping(_TEXT), _words()),
+            "New keys, each with the runtime's key, as NPU: PrivateUse1.",
+        ),
+        "operators": (_list(_any(_ref("entry"), _ref("kernels"))), "New operators, and kernels for others."),
+    }
+    keys = _entry_keys()
+    kernels = _record({"op": _TEXT, "dispatch": keys["dispatch"], "structured": _FLAG}, ["op", "dispatch"])
+    top = _any(_record(_described(library), ["operators"]), _list(_ref("entry")), _record(_described(overlay), []))
+    definitions = {"entry": _record(keys, ["func"]), "kernels": kernels}
+    return _DIALECT | {"title": "Operators for schemac"} | top | {"$defs": definitions}
+
+
+def _entry_keys() -> Json:
+    profile = load_profile("library")
+    loops = _any(_TEXT, _record(dict.fromkeys(LOOP_KEYS, _TEXT), []))
+    return _described(
+        {
+            "func": (_TEXT, "The schema, as in `scale(Tensor x, float by=1) -> Tensor`."),
+            "doc": (_TEXT, "The docstring of the Python function."),
+            "dispatch": (_mapping(_TEXT, **dict.fromkeys(sorted(profile.dispatch_keys), _TEXT)), "Each key's kernel."),
+            "autogen": (_words(), "Variants to generate, such as `f.out` and `f_`."),
+            "variants": (_words(get_args(Variant)), "Whether it is a function, a method of Tensor, or both."),
+            "tags": (_words(profile.tags), "Members of at::Tag."),
+            "structured": (_FLAG, "On an out variant: its kernels are classes with `meta` and `impl`."),
+            "structured_delegate": (_TEXT, "The structured variant that serves this one."),
+            "structured_inherits": (_TEXT, "The base of the `meta` class, such as TensorIteratorBase."),
+            "precomputed": (_words(), "Values that `meta` hands to `impl`, as in `dim -> int dim`."),
+            "ufunc_inner_loop": (loops, "C++ templates to loop over, as in `Generic: add (Floating)`."),
+            "elementwise": (_TEXT, "A formula of the arguments."),
+            "python_module": (_TEXT, "The Python submodule."),
+            "category_override": ({"enum": list(get_args(Category))}, "Which keywords stand for the tensor options."),
+            "cpp_no_default_args": (_words(), "Defaults to leave out of the C++ API."),
+            "manual_cpp_binding": (_FLAG, "The C++ functions get the prefix `__dispatch_`."),
+            "use_const_ref_for_mutable_tensors": (_FLAG, "Mutable tensors are `const Tensor&` in C++."),
+            "device_guard": (_FLAG, "Whether kernels run with their tensors' device current."),
+            "device_check": ({"enum": list(get_args(DeviceCheck))}, "Whether tensors on two devices are refused."),
+            "manual_kernel_registration": (_FLAG, "Only the schema is registered."),
+        }
+    )

@@ -1,0 +1,55 @@
+"""The operators of whatever names a version of them: a file, a checkout, an installation or a wheel."""
+
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Unpack
+
+from schemac import ir
+from schemac.compiler import analyze
+from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.loader.document import MAX_BYTES
+from schemac.options import OptionKeywords, StrPath
+from schemac.serialization import from_json
+from schemac.tools.diff import Change, compare
+
+_IN_WHEEL = "torchgen/packaged/ATen/native"
+_FOLDERS = ("aten/src/ATen/native", _IN_WHEEL, "packaged/ATen/native", "native", ".")
+_NAME = "native_functions.yaml"
+
+
+def diff(old: StrPath | ir.Library, new: StrPath | ir.Library, **options: Unpack[OptionKeywords]) -> tuple[Change, ...]:
+    """The operators that were added, removed or changed. Raises CompileError with the mistakes of both sides."""
+    libraries = []
+    mistakes: list[Diagnostic] = []
+    for side in (old, new):
+        try:
+            libraries.append(side if isinstance(side, ir.Library) else _read(Path(side), **options))
+        except CompileError as error:
+            mistakes += error.diagnostics
+    if mistakes:
+        raise CompileError(*mistakes)
+    return compare(libraries[0], libraries[1])
+
+
+def _read(path: Path, **options: Unpack[OptionKeywords]) -> ir.Library:
+    if path.suffix == ".json":
+        return from_json(read_text(path), str(path))
+    if path.suffix == ".whl":
+        with tempfile.TemporaryDirectory() as folder:
+            _extract(path, folder)
+            return _read(Path(folder), **options)
+    candidates = [path / folder / _NAME for folder in _FOLDERS] if path.is_dir() else []
+    return analyze(next(filter(Path.is_file, candidates), path / _NAME if candidates else path), **options)
+
+
+def _extract(path: Path, folder: str) -> None:
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            for member in [wheel.getinfo(f"{_IN_WHEEL}/{name}") for name in (_NAME, "tags.yaml")]:
+                if member.file_size > MAX_BYTES:
+                    raise zipfile.BadZipFile(f"{member.filename} is larger than {MAX_BYTES >> 20} MiB")
+                wheel.extract(member, folder)
+    except (OSError, KeyError, zipfile.BadZipFile) as error:
+        message = f"cannot read this as a wheel of PyTorch: {error}"
+        raise CompileError(Diagnostic("unreadable-file", message, Location(str(path)))) from None

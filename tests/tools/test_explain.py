@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+import schemac
+from schemac.cli import main
+from tests.support import peer
+
+
+def sections(text):
+    blocks = [each.partition("\n") for each in text.split("\n\n")]
+    return {title: re.sub(" +", " ", body) for title, _, body in blocks}
+
+
+def test_an_operator_of_pytorch(capsys):
+    assert main(["explain", "--torch", "pow.Tensor_Scalar"]) == 0
+    found = sections(capsys.readouterr().out)
+    assert " out pow.Tensor_Scalar_out (structured)" in found["Variants"]
+    assert " CPU at::native::structured_pow_Tensor_Scalar_out" in found["Kernels"]
+    assert " structured void meta(const at::Tensor & self, const at::Scalar & exponent)" in found["Signatures"]
+    order = found["Python tries for torch._C._VariableFunctions.pow (* calls this operator)"]
+    assert "3* pow(Tensor input, Scalar exponent" in order
+    assert "after 1, as `Scalar` could take what is meant for `Tensor`" in order
+    files = found["Files of it and its variants"]
+    assert "ATen/ops/pow.h" in files
+    assert "cpu skipped: it has no `ufunc_inner_loop`" in files
+
+
+def test_the_files_are_those_that_name_it(example):
+    listed = set(
+        re.findall(r"fused/\S+", sections(schemac.explain(example, "softcap"))["Files of it and its variants"])
+    )
+    files = schemac.compile(example, "cpp,cpu,cuda,pyi,python,registration").files
+    assert listed == {path for path, text in files.items() if "softcap" in text and path.startswith("fused/")}
+
+
+def test_why_a_backend_skips_it():
+    files = sections(schemac.explain(peer.ATEN_YAML, "aten::sigmoid_backward"))["Files of it and its variants"]
+    assert "python skipped: its name is under `python_skips`" in files
+    assert "aoti skipped: fallback_ops.py does not list it" in files
+
+
+def test_an_unknown_name(example):
+    with pytest.raises(schemac.CompileError, match="did you mean `blend`"):
+        schemac.explain(example, "blnd")
