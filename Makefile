@@ -31,6 +31,7 @@ bench: .venv/installed
 	$(BIN)/python -m benches.registration
 	$(BIN)/python -m benches.ufunc
 	$(BIN)/python -m benches.library
+	$(BIN)/python -m benches.formulas
 
 clean:
 	rm -rf .venv .venv-demo build

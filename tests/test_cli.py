@@ -34,7 +34,7 @@ def test_bad_input_exits_with_1(library_file, tmp_path):
 
 
 def test_warnings_go_to_stderr(library_file, tmp_path, capsys):
-    path = library_file("- func: f(Tensor x) -> Tensor\n  elementwise: x")
+    path = library_file("- func: f(Tensor x, int n) -> Tensor\n  elementwise: x")
     assert main(["compile", str(path), "-o", str(tmp_path / "out")]) == 0
     assert capsys.readouterr().err.startswith(f"{path}:4:16: warning: ")
 

@@ -36,7 +36,7 @@ def on_disk(folder):
 
 def test_a_backend_and_a_pass_of_ones_own(example):
     files = schemac.compile(example, ["pyi", Listing()], passes=[DropNorms()]).files
-    assert files["ops.txt"] == "blend softcap moments.out store_rows blend.out blend_ moments"
+    assert files["ops.txt"].startswith("swiglu blend softcap moments.out store_rows blend.out blend_ moments _swiglu")
     assert "def blend(" in files["fused/__init__.pyi"]
     assert "rms_norm" not in files["fused/__init__.pyi"]
 

@@ -4,6 +4,10 @@ sources: [kernels.cpp]
 python: [derivatives.py]
 
 operators:
+  # A formula. It is all that a fused, differentiable CPU and CUDA operator needs.
+  - func: swiglu(Tensor gate, Tensor up) -> Tensor
+    elementwise: gate * sigmoid(gate) * up
+
   # Ufuncs. One C++ template gives the scalar, vector and CUDA loops of every variant.
   - func: blend(Tensor a, Tensor b, *, Scalar weight=0.5) -> Tensor
     doc: Moves `a` towards `b` by `weight`.

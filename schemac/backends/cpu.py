@@ -7,9 +7,13 @@ from schemac import ir
 from schemac.context import Context
 from schemac.lowering.cpp_code import function
 from schemac.lowering.cpp_literals import cpp_string
+from schemac.lowering.formula import formula_files, is_costly
 from schemac.lowering.structured import meta_class_name
 from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs, why_no_loops
 from schemac.output import File
+
+# The fewest elements that are worth a thread.
+_GRAIN, _COSTLY_GRAIN = 32768, 8192
 
 
 class Loop(NamedTuple):
@@ -18,6 +22,7 @@ class Loop(NamedTuple):
     scalar: str
     vector: str | None
     is_widened: bool
+    is_all_vectors: bool  # one function serves both loops, so schemac/loop.h can leave the scalar one out
 
 
 class Cpu:
@@ -26,7 +31,10 @@ class Cpu:
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
         for ufunc in lowered_ufuncs(library, "CPU", context):
             yield _stub_file(ufunc, context)
-            yield context.render("ufunc_cpu", name=ufunc.name, body=_kernel(ufunc, context))
+            yield context.render(
+                "ufunc_cpu", name=ufunc.name, formula=ufunc.formula_includes(), body=_kernel(ufunc, context)
+            )
+            yield from formula_files(ufunc.operator, context)
             yield from context.support_files("ufunc_stub") + context.support_files("ufunc_cpu")
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
@@ -41,24 +49,22 @@ def _stub_file(ufunc: LoweredUfunc, context: Context) -> File:
 
 
 def _meta_function(ufunc: LoweredUfunc) -> str:
-    operator = ufunc.ir.group.functional
+    operator = ufunc.operator
     inputs = ", ".join(each.name for each in ufunc.tensors)
-    allows_cpu_scalars = str(ufunc.ir.takes_cpu_scalars).lower()
-    lines = [f"schemac::build_ufunc(*this, /*allow_cpu_scalars=*/{allows_cpu_scalars}, {inputs});"]
-    for scalar in filter(is_scalar, ufunc.scalars):
+    flags = f".allows_cpu_scalars = {ufunc.ir.takes_cpu_scalars}, .takes_integers_as_floats = {bool(operator.formula)}"
+    lines = [f"schemac::build_ufunc(*this, {{.outputs = {ufunc.outputs}, {flags.lower()}}}, {inputs});"]
+    checked = [] if operator.formula else list(filter(is_scalar, ufunc.scalars))
+    for scalar in checked:
         what = cpp_string(f"{operator.namespace}::{operator.name.name}: {scalar.name}")
         lines.append(f"schemac::check_scalar(*this, {scalar.name}, {what});")
     parameters = ", ".join(
-        each.definition if each in ufunc.tensors or is_scalar(each) else each.type for each in ufunc.parameters
+        each.definition if each in ufunc.tensors + checked else each.type for each in ufunc.parameters
     )
     return function(f"void {meta_class_name(ufunc.ir.group)}::meta({parameters})", lines)
 
 
 def _kernel(ufunc: LoweredUfunc, context: Context) -> str:
-    widened = context.profile.widened_dtypes
-    loops = {
-        each.dtype: Loop(each.scalar, each.vector, each.dtype in widened) for each in ufunc.ir.loops if each.scalar
-    }
+    loops = {each.dtype: _loop(each.scalar, each, context) for each in ufunc.ir.loops if each.scalar}
     names = {loop: f"{ufunc.name}_loop{index}" for index, loop in enumerate(dict.fromkeys(loops.values()))}
     parts = [_loop_template(name, loop, ufunc) for loop, name in names.items()]
     parts.append(ufunc.define_kernel({dtype: names[loop] for dtype, loop in loops.items()}))
@@ -66,7 +72,39 @@ def _kernel(ufunc: LoweredUfunc, context: Context) -> str:
     return f"{hidden}\n\n{ufunc.declare_stub()}\n{ufunc.register_kernel()}"
 
 
+def _loop(scalar: str, loops: ir.DtypeLoops, context: Context) -> Loop:
+    is_all_vectors = scalar == loops.vector and loops.dtype in context.profile.formula_dtypes
+    return Loop(
+        scalar, loops.vector, loops.dtype in context.profile.widened_dtypes and not is_all_vectors, is_all_vectors
+    )
+
+
 def _loop_template(name: str, loop: Loop, ufunc: LoweredUfunc) -> str:
+    lines = _all_vectors(loop, ufunc) if loop.is_all_vectors else _by_aten(loop, ufunc)
+    return function(f"template <typename scalar_t>\n{ufunc.loop_head(name)}", lines)
+
+
+def _all_vectors(loop: Loop, ufunc: LoweredUfunc) -> list[str]:
+    lines, formula = ["using opmath_t = at::opmath_type<scalar_t>;"], ufunc.operator.formula
+    if formula:
+        op = ufunc.formula("opmath_t")
+    else:
+        lines.append("using vector_t = at::vec::Vectorized<opmath_t>;")
+        lines += [
+            f"const vector_t vector_{each.name}({each.name}.to<opmath_t>());"
+            for each in filter(is_scalar, ufunc.scalars)
+        ]
+        call = ufunc.call(loop.scalar, _arguments(ufunc, "vector_", "{}"))
+        op = f"[=]({_tensors(ufunc, 'vector_t')}) {{ return std::array<vector_t, 1>{{{call}}}; }}"
+    grain = _COSTLY_GRAIN if formula and is_costly(formula) else _GRAIN
+    return [
+        *lines,
+        f"schemac::vector_loop<scalar_t, {ufunc.outputs}, {len(ufunc.tensors)}>(iter, {grain},",
+        f"  {op});",
+    ]
+
+
+def _by_aten(loop: Loop, ufunc: LoweredUfunc) -> list[str]:
     compute = "float" if loop.is_widened else "scalar_t"
     scalars = [each.name for each in ufunc.scalars if is_scalar(each)]
     lines = [f"const auto scalar_{each} = {each}.to<{compute}>();" for each in scalars]
@@ -76,7 +114,7 @@ def _loop_template(name: str, loop: Loop, ufunc: LoweredUfunc) -> str:
         lines.append(f"using vector_t = at::vec::Vectorized<{compute}>;")
         lines += [f"const vector_t vector_{each}(scalar_{each});" for each in scalars]
         lines += _vector_loop(loop.vector, loop, ufunc)
-    return function(f"template <typename scalar_t>\n{ufunc.loop_head(name)}", lines)
+    return lines
 
 
 def _scalar_lambda(loop: Loop, ufunc: LoweredUfunc) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from schemac import ir
 from schemac.context import Context
 from schemac.lowering.conventions import Parameter
-from schemac.lowering.cpp_code import function
+from schemac.lowering.cpp_code import function, returning
+from schemac.lowering.formula import formula_files
 from schemac.lowering.includes import include_lines
 from schemac.lowering.ufunc import LoweredUfunc, is_scalar, lowered_ufuncs, why_no_loops
 from schemac.output import File
@@ -22,9 +23,12 @@ class Cuda:
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
         for ufunc in lowered_ufuncs(library, "CUDA", context):
             includes = include_lines(["ATen/OpMathType.h", "ATen/native/cuda/Loops.cuh"], context)
+            formula = ufunc.formula_includes("schemac/launch.h")
+            body = _formula_body(ufunc) if formula else _body(ufunc)
             yield context.render(
-                "ufunc_cuda", name=ufunc.name, includes=includes, body=_body(ufunc), **ufunc.classes("CUDA")
+                "ufunc_cuda", name=ufunc.name, includes=includes, formula=formula, body=body, **ufunc.classes("CUDA")
             )
+            yield from formula_files(ufunc.operator, context)
             yield from context.support_files("ufunc_cuda")
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
@@ -36,17 +40,32 @@ def _body(ufunc: LoweredUfunc) -> str:
     by_dtype = {each.dtype: _functors(each, ufunc, generated) for each in ufunc.ir.loops}
     by_dtype = {dtype: functors for dtype, functors in by_dtype.items() if functors}
     names = {functors: f"{ufunc.name}_launch{index}" for index, functors in enumerate(dict.fromkeys(by_dtype.values()))}
-    return "\n\n".join(
-        [
-            *generated.values(),
-            "namespace {",
-            *(_launcher(name, functors, ufunc) for functors, name in names.items()),
-            ufunc.define_kernel({dtype: names[functors] for dtype, functors in by_dtype.items()}),
-            "} // namespace",
-            f"{ufunc.declare_stub()}\n{ufunc.register_kernel()}",
-            ufunc.define_impl("CUDA", ufunc.kernel, "*this"),
-        ]
-    )
+    launchers = [_launcher(name, functors, ufunc) for functors, name in names.items()]
+    return _source(list(generated.values()), launchers, {dtype: names[each] for dtype, each in by_dtype.items()}, ufunc)
+
+
+def _formula_body(ufunc: LoweredUfunc) -> str:
+    """Its functor is a lambda, as ATen's loop for several outputs demands."""
+    launcher, count = f"{ufunc.name}_launch", ufunc.outputs
+    returns = "scalar_t" if count == 1 else f"thrust::tuple<{', '.join(['scalar_t'] * count)}>"
+    operands = ", ".join([f"scalar_t {each.name}" for each in ufunc.tensors])
+    steps = [
+        f"const auto results_ = formula_({', '.join([f'opmath_t({each.name})' for each in ufunc.tensors])});",
+        *returning([f"scalar_t(results_[{index}])" for index in range(count)]),
+    ]
+    lines = [
+        _OPMATH,
+        f"const auto formula_ = {ufunc.formula('opmath_t')};",
+        function(f"schemac::launch<{count}>(iter, [=] GPU_LAMBDA({operands}) -> {returns}", steps) + ");",
+    ]
+    launch = function(f"template <typename scalar_t>\n{ufunc.loop_head(launcher)}", lines)
+    return _source([], [launch], {each.dtype: launcher for each in ufunc.ir.loops}, ufunc)
+
+
+def _source(functors: list[str], launchers: list[str], by_dtype: dict[str, str], ufunc: LoweredUfunc) -> str:
+    hidden = ["namespace {", *launchers, ufunc.define_kernel(by_dtype), "} // namespace"]
+    stub = f"{ufunc.declare_stub()}\n{ufunc.register_kernel()}"
+    return "\n\n".join([*functors, *hidden, stub, ufunc.define_impl("CUDA", ufunc.kernel, "*this")])
 
 
 def _functors(loops: ir.DtypeLoops, ufunc: LoweredUfunc, generated: dict[str, str]) -> Functors:

@@ -52,7 +52,7 @@ def _users_place(messages: list[re.Match[str]], generated: Generated) -> Locatio
     for message in messages:
         for ufunc in library.ufuncs:
             if re.fullmatch(rf"Ufunc[A-Za-z]+_{ufunc.name}", Path(message[1]).stem):
-                return ufunc.group.lead.origin.locate("ufunc_inner_loop")
+                return ufunc.group.lead.origin.locate("elementwise" if ufunc.group.lead.formula else "ufunc_inner_loop")
     return Location(str(generated.source))
 
 

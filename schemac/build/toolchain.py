@@ -16,7 +16,7 @@ from schemac.build import cuda
 # The instruction sets that ufunc loops are built for, from the most portable up.
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 CAPABILITY_FLAGS = {
-    "DEFAULT": (),
+    "DEFAULT": ("-ffp-contract=off",),  # formulas round each product
     "AVX2": _AVX2,
     "AVX512": (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq"),
 }

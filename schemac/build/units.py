@@ -17,7 +17,7 @@ from schemac.output import write_files
 BACKENDS = ("cpp", "cpu", "cuda", "registration", "python", "pyi")
 EXTENSION = "_C" + sysconfig.get_config_var("EXT_SUFFIX")
 # Reading ATen's headers is most of the work, so files share a unit. A large library still gets several.
-_UFUNCS_PER_UNIT = 6
+_UFUNCS_PER_UNIT = 32
 
 
 class Unit(NamedTuple):
@@ -59,7 +59,7 @@ def generate(job: Job, folder: Path) -> Generated:
     # With this flag, ATen's helpers include only the operators that they use.
     units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"])]
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
-    units += [Unit(folder / path) for path in result.files if toolkit and path.endswith(".cu")]
+    units += _functors(library, folder) if toolkit else []
     # Of the copies of an inline function the linker takes the first, so the most portable code comes first.
     for capability in job.capabilities:
         units += _loops(library, folder, capability, with_stubs=capability == job.capabilities[0])
@@ -95,6 +95,16 @@ def _loops(library: ir.Library, folder: Path, capability: str, with_stubs: bool)
         ufuncs = library.ufuncs[start : start + _UFUNCS_PER_UNIT]
         paths = [f"{library.name}/{kind}_{each.name}.cpp" for kind in kinds for each in ufuncs]
         yield Unit(_joined(folder, f"loops{start}_{capability}.cpp", paths), capability_flags(capability))
+
+
+def _functors(library: ir.Library, folder: Path) -> Iterator[Unit]:
+    """An operator shares a unit with those that compute its gradients."""
+    for ufunc in [each for each in library.ufuncs if not each.group.functional.is_backward]:
+        formula = ufunc.group.functional.formula
+        names = [ufunc.name, *[each.operator.name for each in (formula.backwards if formula else ())]]
+        yield Unit(
+            _joined(folder, f"functors_{names[0]}.cu", [f"{library.name}/UfuncCUDA_{each}.cu" for each in names])
+        )
 
 
 def _joined(folder: Path, name: str, paths: Sequence[str]) -> Path:

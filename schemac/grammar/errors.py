@@ -38,16 +38,21 @@ _TERMINAL_WORDS = {
     "STRING": "a string",
     "TYPE_NAME": "a type",
     "VBAR": "`|`",
+    **dict.fromkeys(("AND", "COMPARE", "OR", "POWER", "SIGN", "TIMES"), "an operator"),
+    **dict.fromkeys(("INVERT", "NOT"), "a sign"),
+    "_BREAK": "`;`",
 }
+_CHARACTER_HINTS = {"^": "a power is `**`", ".": "call a function by its name alone, as in `exp(x)`"}
 
 
 def explain(error: UnexpectedInput, text: str) -> ParseError:
     """Say what stands at the place of a Lark error, and what could have stood there."""
     assert isinstance(error, UnexpectedToken | UnexpectedCharacters)
     if isinstance(error, UnexpectedCharacters):
-        return ParseError(f"unexpected character {error.char!r}", error.pos_in_stream)
+        hint = _CHARACTER_HINTS.get(error.char, "") if "POWER" in error.allowed else ""
+        return ParseError(f"unexpected character {error.char!r}", error.pos_in_stream, hint)
     at_end = error.token.type == "$END"
-    found = "end" if at_end else f"`{error.token[:40].strip()}`"
+    found = "end" if at_end else f"`{word}`" if (word := error.token[:40].strip()) else "end of the line"
     *others, last = sorted({_TERMINAL_WORDS[name] for name in error.accepts or error.expected or ["$END"]})
     expected = f"{', '.join(others)} or {last}" if others else last
     offset = len(text.rstrip()) if at_end else error.token.start_pos

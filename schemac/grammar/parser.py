@@ -1,4 +1,4 @@
-"""The Lark parser."""
+"""Lark, and its parser of schemas."""
 
 import re
 from functools import cache
@@ -15,12 +15,16 @@ MAX_LENGTH = 50_000
 _STARTS = ["schema", "parameter", "returns", "loop", "precomputed", "call"]
 
 
+def load_grammar(name: str, **options: Any) -> Lark:
+    grammar = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    # The parse tables lie with the bytecode. Lark builds them anew when they are stale, or cannot be kept.
+    tables = Path(cache_from_source(__file__)).with_name(f"{name}.tables")
+    return Lark(grammar, parser="lalr", cache=str(tables), **options)
+
+
 @cache
 def _lark() -> Lark:
-    grammar = Path(__file__).with_name("schema.lark").read_text(encoding="utf-8")
-    # The parse tables lie with the bytecode. Lark builds them anew when they are stale, or cannot be kept.
-    tables = Path(cache_from_source(__file__)).with_name("schema.lark.tables")
-    return Lark(grammar, parser="lalr", start=_STARTS, transformer=Builder(), cache=str(tables))
+    return load_grammar("schema.lark", start=_STARTS, transformer=Builder())
 
 
 @cache
@@ -29,9 +33,13 @@ def terminal(name: str) -> re.Pattern[str]:
 
 
 def parse_rule(text: str, rule: str) -> Any:
+    return parse_with(_lark(), text, rule)
+
+
+def parse_with(lark: Lark, text: str, rule: str) -> Any:
     if len(text) > MAX_LENGTH:
         raise ParseError(f"this text is longer than {MAX_LENGTH:,} characters", code="limit")
     try:
-        return _lark().parse(text, rule)
+        return lark.parse(text, rule)
     except UnexpectedInput as error:
         raise explain(error, text) from None

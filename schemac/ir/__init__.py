@@ -1,9 +1,10 @@
 """The intermediate representation: frozen values that passes rewrite and backends spell."""
 
 from schemac.ir.defaults import Constant, Default
+from schemac.ir.formula import Backward, Formula, Step
 from schemac.ir.groups import DtypeLoops, Group, Ufunc, ViewGroup
 from schemac.ir.library import Library, Tag
-from schemac.ir.operator import Addition, Kernel, Operator, Precomputed, TensorLayout, UfuncLoop
+from schemac.ir.operator import Addition, Kernel, Operator, Precomputed, TensorLayout, UfuncLoop, ufunc_kernels
 from schemac.ir.python import Deprecation, Overload, PythonFunction
 from schemac.ir.schema import Argument, Kind, OperatorName, Schema
 from schemac.ir.selection import Selection
@@ -16,10 +17,12 @@ __all__ = [
     "Alias",
     "AliasedType",
     "Argument",
+    "Backward",
     "Constant",
     "Default",
     "Deprecation",
     "DtypeLoops",
+    "Formula",
     "GenericType",
     "Group",
     "Kernel",
@@ -35,6 +38,7 @@ __all__ = [
     "PythonFunction",
     "Schema",
     "Selection",
+    "Step",
     "Tag",
     "TensorLayout",
     "Type",
@@ -42,4 +46,5 @@ __all__ = [
     "UfuncLoop",
     "ViewGroup",
     "Visitor",
+    "ufunc_kernels",
 ]

@@ -70,6 +70,8 @@ class Ufunc:
 
     @property
     def takes_cpu_scalars(self) -> bool:
-        """Whether either of two tensors may be a 0-d CPU tensor when the other is on a GPU."""
+        """Whether one tensor may be a 0-d CPU tensor when the others are on a GPU."""
+        if self.group.functional.formula:
+            return True
         functor_counts = [len(each.cuda_functors) for each in self.loops if not each.cuda]
         return len(self.tensors) == 2 and all(count in (0, 3) for count in functor_counts)

@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from schemac.diagnostics import Origin
 from schemac.ir.derived import assign, eager
+from schemac.ir.formula import Formula
 from schemac.ir.schema import Argument, OperatorName, Schema
 
 # The dispatcher's alias keys, which stand for several backends at once.
@@ -19,6 +20,8 @@ EXPLICIT_NON_FUNCTIONAL = "CompositeExplicitAutogradNonFunctional"
 COMPOSITE_KEYS = frozenset({IMPLICIT, EXPLICIT, EXPLICIT_NON_FUNCTIONAL})
 # ExecuTorch's runtime keys a kernel by the tensors that it takes. This one takes any.
 DEFAULT_KEY = "default"
+# The loop key of an `elementwise` formula, which serves as `Generic` does.
+FORMULA_LOOP = "Formula"
 
 _key_set = lru_cache(maxsize=1024)(frozenset[str])
 _key, _plain_text, _type_text = attrgetter("key"), attrgetter("plain_text"), attrgetter("type.text")
@@ -64,6 +67,10 @@ class Kernel:
     @property
     def takes_symint(self) -> bool:
         return "_symint" in self.name
+
+
+def ufunc_kernels(name: str) -> tuple[Kernel, ...]:
+    return tuple([Kernel(key, f"ufunc_{name}_{key}", "", True, is_implied=True) for key in ("CPU", "CUDA")])
 
 
 @frozen
@@ -121,6 +128,7 @@ class Operator:
 
     # Set by passes.
     is_generated: bool = False
+    formula: Formula | None = None  # `elementwise`, read and differentiated
     tensor_options: tuple[Argument, ...] = ()  # dtype, layout, device and pin_memory, or nothing
     option_keywords: tuple[Argument, ...] = ()  # what Python takes in their place
     is_factory: bool = False  # an option left out takes the schema's default, not that of an input tensor
@@ -154,6 +162,11 @@ class Operator:
     @property
     def in_structured_group(self) -> bool:
         return self.structured or self.structured_delegate is not None
+
+    @property
+    def is_backward(self) -> bool:
+        """Whether it computes gradients of another operator's formula."""
+        return self.is_generated and self.formula is not None
 
     @property
     def is_implicit(self) -> bool:

@@ -8,10 +8,9 @@ from attrs import evolve
 from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import Origin
-from schemac.ir.operator import IMPLICIT, Variant
+from schemac.ir.operator import FORMULA_LOOP, IMPLICIT, Variant
 from schemac.loader.formats import Entry
 
-UFUNC_KEYS = ("CPU", "CUDA")
 _FUNCTION: frozenset[Variant] = frozenset({"function"})
 T = TypeVar("T")
 
@@ -27,7 +26,10 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
     if schema.name.namespace:
         schema = evolve(schema, name=evolve(schema.name, namespace=""))
     # Loops on a functional entry are shorthand for a whole structured group.
-    is_shorthand = bool(entry.ufunc_inner_loop) and schema.kind == "functional"
+    loops = entry.ufunc_inner_loop
+    if entry.elementwise is not None or entry.dtypes:
+        loops += (ir.UfuncLoop(FORMULA_LOOP, schema.ufunc_name, entry.dtypes or context.profile.formula_dtypes),)
+    is_shorthand = bool(loops) and schema.kind == "functional"
     structured = entry.structured or is_shorthand
     return ir.Operator(
         schema=schema,
@@ -41,7 +43,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
         structured_delegate=entry.structured_delegate,
         structured_inherits=entry.structured_inherits or ("TensorIteratorBase" if is_shorthand else None),
         precomputed=entry.precomputed,
-        ufunc_loops=entry.ufunc_inner_loop,
+        ufunc_loops=loops,
         elementwise=entry.elementwise,
         doc=entry.doc,
         device_guard=entry.device_guard,
@@ -67,9 +69,8 @@ def _kernels(entry: Entry, schema: ir.Schema, structured: bool, context: Context
         namespace, _, name = qualified.rpartition("::")
         for key in keys:
             kernels.append(ir.Kernel(key, name, namespace, key in structured_keys))
-    if entry.ufunc_inner_loop:
-        name = schema.ufunc_name
-        kernels += [ir.Kernel(key, f"ufunc_{name}_{key}", "", True, is_implied=True) for key in UFUNC_KEYS]
-    elif entry.dispatch is None and not (structured or entry.structured_delegate or entry.elementwise):
+    if entry.ufunc_inner_loop or entry.elementwise is not None:
+        kernels += ir.ufunc_kernels(schema.ufunc_name)
+    elif entry.dispatch is None and not (structured or entry.structured_delegate):
         kernels.append(ir.Kernel(IMPLICIT, schema.cpp_name, is_implied=True))
     return tuple(kernels)

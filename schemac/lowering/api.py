@@ -48,6 +48,6 @@ def has_cpp_signature(operator: ir.Operator, conventions: Conventions, context: 
     return True
 
 
-def refuses_backward(operator: ir.Operator) -> bool:
-    """Whether a library's registration gives the operator an Autograd kernel that raises on backward."""
+def has_generated_autograd(operator: ir.Operator) -> bool:
+    """Whether a library's registration gives it an Autograd kernel, which is idle unless a gradient is wanted."""
     return not (operator.is_implicit or operator.manual_kernel_registration or "Autograd" in operator.keys)

@@ -20,7 +20,19 @@ CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
 TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "errno", "int64_t", "T"}
 # And those inside the loops of a ufunc.
 _TAKEN_IN_UFUNCS = frozenset(
-    {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
+    {
+        "device_type",
+        "functor",
+        "iter",
+        "formula_",
+        "narrow_t",
+        "on_floats",
+        "results_",
+        "opmath_t",
+        "scalar_t",
+        "the_type",
+        "vector_t",
+    }
 )
 # And those inside a Python binding.
 _TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
@@ -39,7 +51,7 @@ _TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
 TAKEN_IN_MODULES = frozenset({"_C", "_NotImplemented", "_is_compiling", "_ops", "_result", "_support", "_torch"})
 # What stands beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
-    {"at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+    {"at", "c10", "call", "formula", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
     | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac"}
     | {"_collections", "_python", *TAKEN_IN_MODULES}
     | {"Tensor", "list", "overload", "property", "torch", "tuple"}

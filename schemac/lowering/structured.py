@@ -5,10 +5,9 @@ from schemac.context import Context
 from schemac.lowering.conventions import Conventions, Parameter, Signature
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import names_of
+from schemac.lowering.names import free_name
 from schemac.lowering.tables import by_value
 from schemac.templates import indented
-
-_OUT = ir.Argument("out", ir.TENSOR)
 
 
 def meta_class_name(group: ir.Group) -> str:
@@ -24,7 +23,9 @@ def impl_signature(group: ir.Group, conventions: Conventions) -> Signature:
     lead = group.lead
     values = {line.replaces: line.values for line in lead.precomputed}
     inputs = [value for each in lead.schema.inputs for value in values.get(each.name, (each,))]
-    arguments = [*inputs, *values.get(None, ()), *(lead.schema.outs or [_OUT])]
+    count, taken = len(lead.schema.returns), [each.name for each in inputs]
+    outs = [ir.Argument(free_name(f"out{index}" if count > 1 else "out", taken), ir.TENSOR) for index in range(count)]
+    arguments = [*inputs, *values.get(None, ()), *(lead.schema.outs or outs)]
     return Signature("void", conventions.structured.parameters(arguments))
 
 

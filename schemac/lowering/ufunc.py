@@ -6,6 +6,8 @@ from schemac import ir
 from schemac.context import Context
 from schemac.lowering.conventions import Conventions, Parameter
 from schemac.lowering.cpp_code import function
+from schemac.lowering.cpp_literals import include
+from schemac.lowering.formula import formula_object
 from schemac.lowering.names import ufunc_parameter
 from schemac.lowering.structured import impl_class, meta_class
 
@@ -34,6 +36,8 @@ class LoweredUfunc:
         self.parameters = [Parameter(ufunc_parameter(each.name), each.type) for each in lowered]
         self.tensors = [each for each in self.parameters if each.type == _TENSOR]
         self.scalars = [each for each in self.parameters if each.type != _TENSOR]
+        self.operator = ufunc.group.functional
+        self.outputs = len(self.operator.schema.returns)
         self._conventions = conventions
         self._context = context
         self._macro = context.profile.cpp_stub_prefix
@@ -59,7 +63,8 @@ class LoweredUfunc:
     def define_impl(self, key: str, callee: str, *first_arguments: str) -> str:
         # Tensors, `out` included, reach the loop through the iterator, so they go unnamed.
         parameters = ", ".join(
-            [*(each.definition if each in self.scalars else each.type for each in self.parameters), _TENSOR]
+            [*(each.definition if each in self.scalars else each.type for each in self.parameters)]
+            + [_TENSOR] * self.outputs
         )
         call = f"{callee}({self.with_scalars(*first_arguments)});"
         return function(f"void structured_{self._kernel_for(key).name}::impl({parameters})", [call])
@@ -76,11 +81,19 @@ class LoweredUfunc:
             f"  AT_DISPATCH_CASE(at::ScalarType::{dtype}, [&] {{ {loop}<scalar_t>({self.with_scalars('iter')}); }})"
             for dtype, loop in loop_by_dtype.items()
         ]
-        operator = self.ir.group.functional
+        operator = self.operator
         label = self._context.profile.ufunc_label.format(namespace=operator.namespace, name=operator.name.name)
         return function(
             self.loop_head(self.kernel), [f'AT_DISPATCH_SWITCH(iter.common_dtype(), "{label}",', *cases, ");"]
         )
+
+    def formula_includes(self, *headers: str) -> str:
+        paths = [self._context.path_of("formula", name=self.name), *headers] if self.operator.formula else []
+        return "\n".join(map(include, paths))
+
+    def formula(self, number_type: str) -> str:
+        names = {each.name: parameter.name for each, parameter in zip(self.ir.arguments, self.parameters, strict=True)}
+        return formula_object(self.operator, number_type, names)
 
     def call(self, function_name: str, arguments: Iterable[str]) -> str:
         return f"ufunc::{function_name}({', '.join(arguments)})"

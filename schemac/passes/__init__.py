@@ -4,6 +4,7 @@ from typing import Protocol
 
 from schemac.context import Context
 from schemac.ir import Library
+from schemac.passes.formulas import DifferentiateFormulas
 from schemac.passes.overlays import ApplyOverlays
 from schemac.passes.overloads import GroupOverloads
 from schemac.passes.pairing import PairVariants
@@ -26,6 +27,7 @@ CPP_PASSES: tuple[Pass, ...] = (
     SynthesizeTensorOptions(),
     Validate(),
     SynthesizeVariants(),
+    DifferentiateFormulas(),
     ApplyOverlays(),
     PairVariants(),
     GroupViews(),

@@ -4,6 +4,7 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
+from schemac.ir.operator import FORMULA_LOOP
 
 FUNCTOR_KEYS = ("CUDAFunctorOnOther", "CUDAFunctorOnSelf", "CUDAFunctor")
 _KEY = "ufunc_inner_loop"
@@ -30,6 +31,7 @@ def _resolve(group: ir.Group, context: Context) -> ir.Ufunc:
 
 def _choose(dtype: str, functions: dict[str, str]) -> ir.DtypeLoops:
     """The more particular key wins."""
+    functions = {"Generic": functions[FORMULA_LOOP]} if FORMULA_LOOP in functions else functions
     shared = functions.get("ScalarOnly") or functions.get("Generic")
     return ir.DtypeLoops(
         dtype,

@@ -111,7 +111,8 @@ class Profile:
     # Dispatch key -> the member of c10::DispatchKey that it is registered under, where that has another name.
     runtime_keys: Mapping[str, str] = field(factory=dict)
 
-    # Only a library has this.
+    # Only a library has these.
+    formula_dtypes: tuple[str, ...] = ()
     cpp_avoids_wrong_references: bool = False
 
     # Only PyTorch's tree has these.

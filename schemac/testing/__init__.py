@@ -9,9 +9,10 @@ from schemac import ir
 from schemac.compiler import analyze, parse
 from schemac.testing import tokens
 from schemac.testing.entries import library_texts
+from schemac.testing.formulas import formulas
 from schemac.testing.tokens import schema_texts
 
-__all__ = ["libraries", "library_texts", "schema_texts", "schemas", "types"]
+__all__ = ["formulas", "libraries", "library_texts", "schema_texts", "schemas", "types"]
 
 
 def schemas() -> st.SearchStrategy[ir.Schema]:

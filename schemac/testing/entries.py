@@ -5,6 +5,8 @@ from typing import Any
 import yaml
 from hypothesis import strategies as st
 
+from schemac.testing.formulas import formulas
+
 Entry = dict[str, Any]
 # Among these are words that C++, Python, YAML or generated code would like for themselves.
 _NAMES = ("x", "y", "self", "weight", "default", "new", "lambda", "on", "context", "stack", "result", "options", "T")
@@ -104,10 +106,23 @@ def _ufunc(draw: st.DrawFn, name: str) -> list[Entry]:
 
 
 @st.composite
+def _formula(draw: st.DrawFn, name: str) -> list[Entry]:
+    parameters = draw(_parameters(("Tensor", "Scalar", "int", "float", "bool")))
+    declared = [each.partition("=")[0].split() for each in parameters if each != "*"]
+    tensors, numbers = ([word for type_, word in declared if (type_ == "Tensor") == wanted] for wanted in (True, False))
+    variants = [each for each in (f"{name}_", f"{name}.out") if draw(st.booleans())]
+    return [{"func": _schema(name, parameters), "elementwise": draw(formulas(tensors, numbers)), "autogen": variants}]
+
+
+@st.composite
 def library_texts(draw: st.DrawFn, name: str = "drawn", max_names: int = 4) -> str:
-    """A library with plain, mutating, overloaded, structured and ufunc operators, which every backend takes."""
+    """Plain, mutating, overloaded, structured, ufunc and formula operators, which every backend takes."""
     kinds = draw(
-        st.lists(st.sampled_from([_plain, _mutating, _overloaded, _structured, _ufunc]), min_size=1, max_size=max_names)
+        st.lists(
+            st.sampled_from([_plain, _mutating, _overloaded, _structured, _ufunc, _formula]),
+            min_size=1,
+            max_size=max_names,
+        )
     )
     entries = [entry for index, kind in enumerate(kinds) for entry in draw(kind(f"op{index}"))]
     return yaml.safe_dump({"library": name, "operators": draw(st.permutations(entries))}, sort_keys=False)

@@ -41,7 +41,9 @@ class Change:
 
 def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
     """By name. A change breaks callers if a call by position or by keyword that worked may fail, or do otherwise."""
-    before, after = ({each.qualified_name: each for each in library.operators} for library in (old, new))
+    before, after = (
+        {each.qualified_name: each for each in library.operators if not each.is_backward} for library in (old, new)
+    )
     changes = []
     for name in sorted(before.keys() | after.keys()):
         was, now = before.get(name), after.get(name)
@@ -146,6 +148,8 @@ def _entry(old: ir.Operator, new: ir.Operator) -> Iterator[Detail]:
     if old.python_module != new.python_module:
         was, now = (f"`{each.python_module}`" if each.python_module else "the main one" for each in (old, new))
         yield Detail(f"its Python module was {was}, and is {now}", True)
+    if old.elementwise != new.elementwise:
+        yield Detail(f"its formula was `{old.elementwise}`, and is `{new.elementwise}`")
     yield from _sets("tags", old.tags, new.tags, False)
 
 

@@ -53,7 +53,9 @@ NARROWER = {("Tensor", "Scalar"), ("Tensor", "int"), ("int", "int[]"), ("int[]",
 @given(testing.libraries())
 def test_sorting_respects_the_order_and_loses_nothing(library):
     bound = [each for function in library.python_functions for o in function.overloads for each in (o.operator, o.out)]
-    assert sorted(each.name.text for each in bound if each) == sorted(each.name.text for each in library.operators)
+    assert sorted(each.name.text for each in bound if each) == sorted(
+        each.name.text for each in library.operators if not each.is_backward
+    )
     for function in library.python_functions:
         types = [[each.type.text for each in overload.inputs] for overload in function.overloads]
         for earlier, later in itertools.combinations(types, 2):

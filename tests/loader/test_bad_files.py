@@ -104,6 +104,7 @@ KEYS = st.sampled_from(
         *("structured: True", "structured_delegate: f.out", "structured_inherits: TensorIteratorBase", "tags: []"),
         *("autogen: f.out", "autogen: f, f_, f_functional, f.out", "variants: method", "python_module: nn"),
         *("ufunc_inner_loop: f (Float)", "ufunc_inner_loop: {CUDAFunctorOnSelf: F (Half)}", "elementwise: x"),
+        *("elementwise: self * self", "elementwise: self, 1", "dtypes: Half"),
         *("dispatch: {CPU: k}", "dispatch:", "precomputed: [n -> int a]", "precomputed: t z", "tags: inplace_view"),
         *("cpp_no_default_args: k", "manual_cpp_binding: True", "dispatch: [a]", "func: {}"),
     ]
@@ -120,7 +121,7 @@ ENTRIES = st.lists(
 def test_any_entries_give_a_result_or_a_compile_error(library_file, tree_file, entries, in_tree):
     path = (tree_file if in_tree else library_file)("\n".join(entries))
     with suppress(schemac.CompileError):
-        backends = ["cpp", "cpu", "cuda", "pyi", "python", *["registration"] * (not in_tree)]
+        backends = ["cpp", "cpu", "cuda", "pyi", "python", "registration", "json"]
         result = schemac.compile(
             path, backends, templates=peer.ATEN / "templates", autograd_templates=peer.AUTOGRAD / "templates"
         )

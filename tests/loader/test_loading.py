@@ -28,12 +28,6 @@ def test_the_ir_is_frozen_hashable_and_picklable(example):
     assert (copy, hash(copy)) == (library, hash(library))
 
 
-def test_a_formula_loads_and_warns_that_it_gives_no_kernel(library_file):
-    result = schemac.compile(library_file("- func: f(Tensor x) -> Tensor\n  elementwise: x * sigmoid(x)"))
-    assert result.library.operators[0].elementwise == "x * sigmoid(x)"
-    assert [(each.severity, each.code) for each in result.diagnostics] == [("warning", "formula-ignored")]
-
-
 def test_a_bare_list_is_named_by_its_entries_or_by_option(tmp_path, errors):
     path = tmp_path / "ops.yaml"
     path.write_text("- func: mine::f(Tensor x) -> Tensor\n- func: g(Tensor x) -> Tensor")

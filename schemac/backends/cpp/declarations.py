@@ -109,7 +109,8 @@ class Declarations:
     def kernels(self) -> list[tuple[str, str]]:
         """Each kernel's namespace and declaration. One that serves several keys comes once."""
         context = self._context
-        if self.operator.is_generated and not context.profile.cpp_declares_generated_kernels:
+        is_variant = self.operator.is_generated and not self.operator.is_backward
+        if is_variant and not context.profile.cpp_declares_generated_kernels:
             return []
         enabled = [each for each in self.operator.kernels if each.key not in context.disabled_keys]
         enabled = [each for each in enabled if each.owner is None and not each.copies_functional]

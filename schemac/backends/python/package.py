@@ -1,6 +1,7 @@
 """A library's Python package: its modules, and the extension `_C` that they call."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -8,7 +9,7 @@ from schemac import ir
 from schemac.backends.python.functions import function_source, is_called_plainly, result_class
 from schemac.context import Context
 from schemac.diagnostics import read_text
-from schemac.lowering.api import refuses_backward
+from schemac.lowering.api import has_generated_autograd
 from schemac.lowering.cpp_literals import include
 from schemac.output import File
 
@@ -16,7 +17,7 @@ _NOT_A_WORD = re.compile(r"\W", re.ASCII)
 
 
 def emit(library: ir.Library, context: Context) -> Iterator[File]:
-    rows = [_row(operator) for operator in library.operators if is_called_plainly(operator)]
+    rows = [_row(operator) for operator in library.operators if operator.variants and is_called_plainly(operator)]
     yield context.render("python_extension", includes=include(context.path_of("operators")), body="\n".join(rows))
     yield from context.support_files("python_extension")
     yield context.render("python_support")
@@ -29,12 +30,14 @@ def emit(library: ir.Library, context: Context) -> Iterator[File]:
     for module in modules:
         yield context.render("python_package", module=module, body=_body(library, module, []))
     ending = [f"from . import {module}" for module in modules]
+    if formulas := [f"{each.schema} {each.formula}" for each in library.operators if each.formula]:
+        ending.append(f'_support.key_compile_caches("{zlib.crc32(ascii(formulas).encode()):08x}")')
     ending += [f"_support.run_extras({', '.join(map(ascii, extras))})"] * bool(extras)
     yield context.render("python_package", module="__init__", body=_body(library, "", ending))
 
 
 def _row(operator: ir.Operator) -> str:
-    name, skips = operator.name.identifier, str(refuses_backward(operator)).lower()
+    name, skips = operator.name.identifier, str(has_generated_autograd(operator)).lower()
     struct, count = f"{operator.namespace}::_ops::{name}", len(operator.schema.arguments)
     return f'schemac::python::method<{struct}, {count}, {skips}>("op_{name}"),'
 

@@ -27,63 +27,42 @@ namespace schemac {
 
 enum class Form { Functional, InPlace, Out };
 
-template <typename Kernel, size_t N>
-class Structured final : public Kernel {
-  // A TensorIterator copes with any strides and checks overlap itself. No other kernel is trusted to.
-  static constexpr bool kIsIterator = std::is_base_of_v<at::TensorIteratorBase, Kernel>;
-
+// All kernels with N outputs share this code, which keeps a library quick to compile.
+template <size_t N>
+class Outputs {
  public:
-  explicit Structured(const char* op) : op_(op) {}
-
   // `inputs` must outlive this, and is needed only where the kernel is no TensorIterator.
-  Structured(const char* op, Form form, std::array<at::Tensor, N> given, at::TensorList inputs = {})
+  C10_NOINLINE Outputs(const char* op, Form form, std::array<at::Tensor, N> given, at::TensorList inputs)
       : op_(op), form_(form), outputs_(std::move(given)), inputs_(inputs) {}
+  C10_NOINLINE ~Outputs() = default;
 
   // What `impl` writes to.
-  const at::Tensor& maybe_get_output(int64_t index) override {
-    return temporaries_.at(index).defined() ? temporaries_[index] : outputs_[index];
-  }
-  using Kernel::maybe_get_output;
-
-  const at::Tensor& target(int64_t index) {
-    TORCH_CHECK(maybe_get_output(index).defined(), op_, ": `meta` did not set output ", index);
-    return maybe_get_output(index);
+  C10_NOINLINE const at::Tensor& target(int64_t index) const {
+    TORCH_CHECK(current(index).defined(), op_, ": `meta` did not set output ", index);
+    return current(index);
   }
 
   // The finished output.
-  at::Tensor take(int64_t index) {
+  C10_NOINLINE at::Tensor take(int64_t index) {
     if (temporaries_[index].defined()) {
       outputs_[index].copy_(temporaries_[index]);
     }
     return outputs_[index];
   }
 
-  void set_output_strided(
-      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options SCHEMAC_NAMES_PARAMETER) override {
-    prepare(index, sizes, strides, options, /*needs_strides=*/true);
-    if constexpr (kIsIterator) {
-      Kernel::set_output_raw_strided(index, sizes, strides, options SCHEMAC_NAMES);
-    }
+ protected:
+  const at::Tensor& current(int64_t index) const {
+    return temporaries_.at(index).defined() ? temporaries_[index] : outputs_[index];
   }
 
-  void set_output_raw_strided(
-      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options SCHEMAC_NAMES_PARAMETER) override {
-    prepare(index, sizes, strides, options, /*needs_strides=*/!kIsIterator);
-    if constexpr (kIsIterator) {
-      Kernel::set_output_raw_strided(index, sizes, strides, options SCHEMAC_NAMES);
-    }
-  }
-
-  // Overrides MetaBase's, where the kernel has that base.
-  void set_symbolic_output(int64_t index, c10::SymIntArrayRef sizes, at::TensorOptions options) {
+  C10_NOINLINE void prepare_symbolic(int64_t index, c10::SymIntArrayRef sizes, at::TensorOptions options) {
     if (const auto concrete = c10::asIntArrayRefSlowOpt(sizes)) {
-      prepare(index, *concrete, {}, options, /*needs_strides=*/true);
+      prepare(index, *concrete, {}, options, /*needs_strides=*/true, /*is_iterator=*/false);
     } else {
       outputs_.at(index) = at::empty_symint(sizes, options);  // only the functional form is traced
     }
   }
 
- private:
   static at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options) {
     if (options.device().is_cpu()) {  // without a trip through the dispatcher
       return strides.empty() ? at::detail::empty_cpu(sizes, options) : at::detail::empty_strided_cpu(sizes, strides, options);
@@ -91,7 +70,9 @@ class Structured final : public Kernel {
     return strides.empty() ? at::empty(sizes, options) : at::empty_strided(sizes, strides, options);
   }
 
-  void prepare(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options, bool needs_strides) {
+  // A TensorIterator copes with any strides and checks overlap itself. No other kernel is trusted to.
+  C10_NOINLINE void prepare(
+      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options, bool needs_strides, bool is_iterator) {
     if (!options.device().is_cpu() && !guard_.current_device()) {
       guard_.reset_device(options.device());
     }
@@ -102,14 +83,14 @@ class Structured final : public Kernel {
     }
     TORCH_CHECK(output.dtype() == options.dtype(), op_, " gives ", options.dtype(), ", but writes to a tensor of ", output.dtype());
     TORCH_CHECK(output.device() == options.device(), op_, " runs on ", options.device(), ", but writes to a tensor on ", output.device());
-    bool is_shared = !kIsIterator && shares_an_input(output);
+    bool is_shared = !is_iterator && shares_an_input(output);
     if (form_ == Form::InPlace || is_shared) {
       TORCH_CHECK(output.sizes() == sizes, op_, " gives shape ", sizes, ", but writes in place to shape ", output.sizes());
     } else if (at::native::resize_output(output, sizes)) {
       if (!strides.empty()) {
         output.as_strided_(sizes, strides);
       }
-      is_shared = !kIsIterator && shares_an_input(output);  // an empty view may have grown into one
+      is_shared = !is_iterator && shares_an_input(output);  // an empty view may have grown into one
     }
     for (const at::Tensor& other : outputs_) {
       if (&other != &output) {
@@ -122,6 +103,7 @@ class Structured final : public Kernel {
     }
   }
 
+ private:
   bool shares_an_input(const at::Tensor& output) const {
     at::assert_no_internal_overlap(output);
     bool is_shared = false;
@@ -137,6 +119,41 @@ class Structured final : public Kernel {
   std::array<at::Tensor, N> outputs_, temporaries_;
   at::TensorList inputs_;
   c10::OptionalDeviceGuard guard_;
+};
+
+template <typename Kernel, size_t N>
+class Structured final : public Kernel, public Outputs<N> {
+  static constexpr bool kIsIterator = std::is_base_of_v<at::TensorIteratorBase, Kernel>;
+
+ public:
+  explicit Structured(const char* op, Form form = Form::Functional, std::array<at::Tensor, N> given = {}, at::TensorList inputs = {})
+      : Outputs<N>(op, form, std::move(given), inputs) {}
+
+  const at::Tensor& maybe_get_output(int64_t index) override {
+    return this->current(index);
+  }
+  using Kernel::maybe_get_output;
+
+  void set_output_strided(
+      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options SCHEMAC_NAMES_PARAMETER) override {
+    this->prepare(index, sizes, strides, options, /*needs_strides=*/true, kIsIterator);
+    if constexpr (kIsIterator) {
+      Kernel::set_output_raw_strided(index, sizes, strides, options SCHEMAC_NAMES);
+    }
+  }
+
+  void set_output_raw_strided(
+      int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options SCHEMAC_NAMES_PARAMETER) override {
+    this->prepare(index, sizes, strides, options, /*needs_strides=*/!kIsIterator, kIsIterator);
+    if constexpr (kIsIterator) {
+      Kernel::set_output_raw_strided(index, sizes, strides, options SCHEMAC_NAMES);
+    }
+  }
+
+  // Overrides MetaBase's, where the kernel has that base.
+  void set_symbolic_output(int64_t index, c10::SymIntArrayRef sizes, at::TensorOptions options) {
+    this->prepare_symbolic(index, sizes, options);
+  }
 };
 
 // A `meta` that reads `sizes()` throws on symbolic shapes. It then gets them as numbers, and the trace holds for those.

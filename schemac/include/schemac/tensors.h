@@ -39,7 +39,7 @@ void for_each_tensor(const Visit& visit, const T& value) {
 }
 
 template <typename... Holders>
-c10::SmallVector<at::Tensor, 4> tensors_in(const Holders&... holders) {
+C10_NOINLINE c10::SmallVector<at::Tensor, 4> tensors_in(const Holders&... holders) {
   c10::SmallVector<at::Tensor, 4> found;
   (for_each_tensor([&](const at::Tensor& tensor) { found.push_back(tensor); }, holders), ...);
   return found;

@@ -5,6 +5,7 @@
 #include <ATen/native/TypeProperties.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
+#include <c10/core/DefaultDtype.h>
 #include <schemac/tensors.h>
 
 namespace schemac {
@@ -15,17 +16,30 @@ bool are_alike_and_contiguous(const at::Tensor& first, const Tensors&... others)
   return first.is_contiguous() && ((others.is_contiguous() && others.sizes() == first.sizes()) && ...);
 }
 
-// It is laid out like the first input that has its shape and no gaps, and is contiguous if there is none.
-inline at::Tensor empty_ufunc_result(at::TensorList inputs) {
+// A formula takes integers as torch.sigmoid does.
+inline at::ScalarType ufunc_dtype(at::TensorList inputs, bool is_formula) {
+  const at::ScalarType common = at::native::result_type(inputs);
+  TORCH_CHECK_NOT_IMPLEMENTED(!is_formula || !c10::isComplexType(common), "a formula is not implemented for ", common);
+  return is_formula && c10::isIntegralType(common, /*includeBool=*/true) ? c10::get_default_dtype_as_scalartype() : common;
+}
+
+struct UfuncResult {
   c10::SymDimVector shape;
-  at::native::ResultTypeState types;
-  at::Device device = inputs[0].device();
-  for (const at::Tensor& input : inputs) {
-    shape = at::infer_size_symdimvector(shape, input.sym_sizes());
-    types = at::native::update_result_type_state(input, types);
-    device = device.is_cpu() ? input.device() : device;
+  at::TensorOptions options;
+
+  UfuncResult(at::TensorList inputs, bool is_formula) {
+    at::Device device = inputs[0].device();
+    for (const at::Tensor& input : inputs) {
+      shape = at::infer_size_symdimvector(shape, input.sym_sizes());
+      device = device.is_cpu() ? input.device() : device;
+    }
+    options = at::TensorOptions(ufunc_dtype(inputs, is_formula)).device(device);
   }
-  const auto options = at::TensorOptions(at::native::result_type(types)).device(device);
+};
+
+// It is laid out like the first input that has its shape and no gaps, and is contiguous if there is none.
+C10_NOINLINE inline at::Tensor empty_ufunc_result(at::TensorList inputs, bool is_formula) {
+  const auto [shape, options] = UfuncResult(inputs, is_formula);
   for (const at::Tensor& input : inputs) {
     if (TORCH_GUARD_OR_FALSE(c10::sym_equals(input.sym_sizes(), shape)) && input.is_non_overlapping_and_dense()) {
       if (TORCH_GUARD_OR_FALSE(input.sym_is_contiguous())) {

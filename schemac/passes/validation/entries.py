@@ -49,11 +49,4 @@ def check_seeded(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "seeded-tag", f"`{name}` seems to draw random numbers", hint=hint)
 
 
-def check_formula(operator: ir.Operator, context: Context) -> None:
-    if operator.elementwise:
-        message = f"no kernel is generated from the formula of `{operator.name}`"
-        hint = "write it as a C++ template under `ufunc_inner_loop`"
-        context.report(operator, "formula-ignored", message, "elementwise", hint=hint, severity="warning")
-
-
-RULES = (check_formula, check_variants, check_cpp_keys, check_device_check, check_seeded)
+RULES = (check_variants, check_cpp_keys, check_device_check, check_seeded)

@@ -6,7 +6,8 @@ from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import did_you_mean
 from schemac.ir.defaults import DTYPE_CONSTANTS
-from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED
+from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL, FORMULA_LOOP, IMPLICIT, IMPLICIT_NESTED
+from schemac.passes.validation.formulas import check_formula
 
 _LOOPS = "ufunc_inner_loop"
 _UFUNC_TYPES = ("Tensor", "Scalar", "int", "float", "bool", "int?", "float?", "bool?")
@@ -14,7 +15,9 @@ _NOT_FOR_STRUCTURED = frozenset({"Meta", EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPL
 
 
 def check_structured(operator: ir.Operator, context: Context) -> None:
-    if operator.structured:
+    if operator.ufunc_loops and operator.ufunc_loops[-1].key == FORMULA_LOOP:
+        check_formula(operator, context)
+    elif operator.structured:
         _check_lead(operator, context)
     else:
         _check_plain_keys(operator, context)
@@ -102,8 +105,8 @@ def _check_ufunc_schema(operator: ir.Operator, context: Context) -> None:
             context.report(operator, "ufunc-schema", message, word=argument.name, hint=hint)
     if operator.result_shape != "Tensor" or not schema.takes("Tensor") or schema.returns_view:
         context.report(operator, "ufunc-schema", "a ufunc takes at least one Tensor and returns one new Tensor")
-    if operator.precomputed or operator.elementwise:
-        context.report(operator, "ufunc-schema", "a ufunc has no `precomputed` or `elementwise`", _LOOPS)
+    if operator.precomputed:
+        context.report(operator, "ufunc-schema", "a ufunc has no `precomputed`", _LOOPS)
     if operator.structured_inherits is None:
         hint = "give it `structured_inherits: TensorIteratorBase`"
         context.report(operator, "ufunc-schema", "a ufunc's loops need a TensorIterator", _LOOPS, hint=hint)

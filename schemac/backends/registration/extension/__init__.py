@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from schemac import ir
 from schemac.backends.registration.extension.autograd import autograd_kernels
+from schemac.backends.registration.extension.formula import formula_kernels
 from schemac.backends.registration.extension.plain import backend_select, plain_kernel
 from schemac.backends.registration.extension.structured import meta_kernel, structured_kernel
 from schemac.backends.registration.extension.variants import from_functional, from_mutating, meta_from_void
@@ -13,6 +14,7 @@ from schemac.lowering.api import has_cpp_signature
 from schemac.lowering.conventions import Conventions
 from schemac.lowering.cpp_code import ops_struct
 from schemac.lowering.cpp_literals import include
+from schemac.lowering.formula import formula_files
 from schemac.output import File
 
 _HEADERS = ("schemac/structured.h", "schemac/ufunc_layout.h", "schemac/variants.h")
@@ -24,10 +26,13 @@ def files(library: ir.Library, context: Context) -> Iterator[File]:
     conventions = Conventions(context.profile)
     headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
     definitions, registrations = [], []
-    for operator in library.operators:
+    for operator in sorted(library.operators, key=lambda each: not each.is_backward):  # others call their wrappers
         if not (has_cpp_signature(operator, conventions, context) and _can_be_registered(operator, context)):
             continue
-        wrappers = list(_wrappers(Wrappers(operator, conventions, context), library.group_of(operator)))
+        wrappers = list(_wrappers(Wrappers(operator, conventions, context), library))
+        if operator.formula:
+            headers[context.path_of("formula", name=operator.name.identifier)] = None
+            yield from formula_files(operator, context)
         headers |= {each.header: None for each in wrappers if each.header}
         definitions += [_if_built(each, each.definition) for each in wrappers if each.definition]
         registrations += [_def(operator), *(_if_built(each, _impl(operator, each, context)) for each in wrappers)]
@@ -54,13 +59,13 @@ def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
     return False
 
 
-def _wrappers(wrappers: Wrappers, group: ir.Group | None) -> Iterator[Wrapper]:
-    operator = wrappers.operator
+def _wrappers(wrappers: Wrappers, library: ir.Library) -> Iterator[Wrapper]:
+    operator, group = wrappers.operator, library.group_of(wrappers.operator)
     if operator.manual_kernel_registration:
         return
     is_functional = group is None or operator is group.functional
     for kernel in operator.kernels:
-        if operator.is_generated and group:
+        if operator.is_generated and group and not operator.structured:
             yield (from_mutating if is_functional else from_functional)(wrappers, group, kernel.key)
         elif not kernel.is_structured:
             yield plain_kernel(wrappers, kernel)
@@ -73,7 +78,9 @@ def _wrappers(wrappers: Wrappers, group: ir.Group | None) -> Iterator[Wrapper]:
     if group and not is_functional and _needs_functionalizing(operator):
         yield from_functional(wrappers, group, "Functionalize")
     yield from filter(None, [backend_select(wrappers)])
-    yield from autograd_kernels(wrappers)
+    own = list(formula_kernels(wrappers, group, library)) if group and group.functional.formula else []
+    yield from (each for each in own if each.key not in operator.keys)
+    yield from autograd_kernels(wrappers, has_derivative=bool(own))
 
 
 def _needs_functionalizing(operator: ir.Operator) -> bool:

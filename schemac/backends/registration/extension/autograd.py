@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, holds_tensors, tensors_in
-from schemac.lowering.api import refuses_backward
+from schemac.lowering.api import has_generated_autograd
 from schemac.lowering.cpp_code import parts_of
 
 # Where PyTorch's fallback for operators without a derivative looks for tensors.
 _SEEN_BY_FALLBACK = ("Tensor", "Tensor?", "Tensor[]", "Tensor[]?")
 
 
-def autograd_kernels(wrappers: Wrappers) -> Iterator[Wrapper]:
-    schema = wrappers.operator.schema
-    if refuses_backward(wrappers.operator):
+def autograd_kernels(wrappers: Wrappers, has_derivative: bool) -> Iterator[Wrapper]:
+    schema, refuses = wrappers.operator.schema, has_generated_autograd(wrappers.operator) and not has_derivative
+    if refuses:
         types = [each.type for each in schema.arguments + schema.returns if holds_tensors(each.type)]
         if schema.unreturned_writes or any(each.text not in _SEEN_BY_FALLBACK for each in types):
             yield _marking_writes(wrappers)
@@ -30,7 +30,7 @@ def autograd_kernels(wrappers: Wrappers) -> Iterator[Wrapper]:
             f"return {onward};",
         ]
         yield wrappers.define("ADInplaceOrView", lines, redispatches=True)
-    elif refuses_backward(wrappers.operator) and schema.takes("Tensor"):
+    elif refuses and schema.takes("Tensor"):
         # `register_autograd` replaces the Autograd kernel by one that drops tangents. This key comes next.
         refusal = f"schemac::refuse_tangents({wrappers.label}, {tensors_in(schema.arguments)});"
         yield wrappers.define("ADInplaceOrView", [refusal, f"return {onward};"], redispatches=True)

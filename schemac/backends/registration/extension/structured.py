@@ -29,8 +29,7 @@ def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel) ->
 def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:
     """For the functional variant. The others are made from it."""
     if group.has_generated_meta:
-        result = f"schemac::empty_ufunc_result({tensors_in(wrappers.operator.schema.inputs)})"
-        return wrappers.define("Meta", [*_unused_scalars(wrappers), f"return {result};"])
+        return wrappers.define("Meta", [*_unused_scalars(wrappers), *returning(_empty_results(group))])
     count = len(group.functional.schema.returns)
     lines = [
         f"schemac::Structured<meta::{meta_class_name(group)}, {count}> op_({wrappers.label});",
@@ -40,6 +39,11 @@ def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:
     body, signature = indented("\n".join(lines)), wrappers.signature
     run = f"const auto run_ = []({signature.definition}) -> {signature.returns} {{\n{body}\n}};"
     return wrappers.define("Meta", [run, f"return schemac::with_any_shapes({', '.join(['run_', *wrappers.names])});"])
+
+
+def _empty_results(group: ir.Group) -> list[str]:
+    schema, is_formula = group.functional.schema, str(bool(group.functional.formula)).lower()
+    return [f"schemac::empty_ufunc_result({tensors_in(schema.inputs)}, {is_formula})"] * len(schema.returns)
 
 
 def _unused_scalars(wrappers: Wrappers) -> list[str]:
@@ -64,5 +68,5 @@ def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
     return [
         f"const bool is_usual_ = schemac::are_alike_and_contiguous({tensors});",
         f"{variable}({label}, is_usual_ ? schemac::Form::Functional : schemac::Form::Out,",
-        f"    {{is_usual_ ? at::Tensor() : schemac::empty_ufunc_result({inputs})}});",
+        f"    {{{', '.join([f'is_usual_ ? at::Tensor() : {each}' for each in _empty_results(group)])}}});",
     ]

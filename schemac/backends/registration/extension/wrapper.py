@@ -30,13 +30,17 @@ class Wrappers:
         self.context = context
 
     def define(self, key: str, lines: Sequence[str], *, redispatches: bool = False, header: str = "") -> Wrapper:
-        name = f"{self.operator.name.identifier}_on_{key}"
+        name = wrapper_name(self.operator, key)
         parameters = joined(KEY_SET, self.signature.definition) if redispatches else self.signature.definition
         definition = function(f"{self.signature.returns} {name}({parameters})", lines)
         return Wrapper(key, f"&{name}", definition, header)
 
     def redispatch(self, keys: str) -> str:
         return f"{self.struct}::redispatch({', '.join([keys, *self.names])})"
+
+
+def wrapper_name(operator: ir.Operator, key: str) -> str:
+    return f"{operator.name.identifier}_on_{key}"
 
 
 def tensors_in(arguments: Iterable[ir.Argument]) -> str:

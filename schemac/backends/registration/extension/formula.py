@@ -1,0 +1,98 @@
+"""Wrappers that give a formula its gradients and its rule for vmap."""
+
+from collections.abc import Iterator
+
+from schemac import ir
+from schemac.backends.registration.extension.variants import from_functional
+from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, wrapper_name
+from schemac.lowering.cpp_code import function, names_of, ops_struct, tensor_names
+from schemac.lowering.formula import formula_object
+from schemac.lowering.names import cpp_parameter
+
+_BATCHED, _HEADER = "FuncTorchBatched", "schemac/backward.h"
+
+
+def formula_kernels(wrappers: Wrappers, group: ir.Group, library: ir.Library) -> Iterator[Wrapper]:
+    """As in PyTorch, an out variant has neither."""
+    operator = wrappers.operator
+    if operator.formula:
+        yield _step_by_step(wrappers)
+        yield _autograd(wrappers, operator.formula, library)
+    elif operator is group.inplace:
+        yield from_functional(wrappers, group, _BATCHED)
+        yield _autograd_in_place(wrappers, group)
+
+
+def _step_by_step(wrappers: Wrappers) -> Wrapper:
+    operator = wrappers.operator
+    tensors = ", ".join(tensor_names(operator.schema.inputs))
+    line = f"return schemac::step_by_step({formula_object(operator, 'double')}, {tensors});"
+    return wrappers.define(_BATCHED, [line], header=_HEADER)
+
+
+def _by_steps(operator: ir.Operator) -> str:
+    """The kernel for vmap also serves autograd."""
+    return wrapper_name(operator, _BATCHED)
+
+
+def _autograd(wrappers: Wrappers, formula: ir.Formula, library: ir.Library) -> Wrapper:
+    """PyTorch differentiates the formula's own steps for forward mode, and for derivatives of a gradient."""
+    operator = wrappers.operator
+    tensors = ", ".join(tensor_names(operator.schema.inputs))
+    test = f"schemac::have_tangents({tensors})" + f" || schemac::need_gradients({tensors})" * operator.is_backward
+    onward = wrappers.redispatch("dispatchKeySet & c10::after_ADInplaceOrView_keyset")
+    lines = [
+        function(f"if ({test})", [f"return {_by_steps(operator)}({', '.join(wrappers.names)});"]),
+        f"auto results_ = (at::AutoDispatchBelowADInplaceOrView(), {onward});",
+        *([_recording(operator, formula, library)] if formula.backwards else []),
+        "return results_;",
+    ]
+    return wrappers.define("Autograd", lines, redispatches=True, header=_HEADER)
+
+
+def _recording(operator: ir.Operator, formula: ir.Formula, library: ir.Library) -> str:
+    tensors = [each.name for each in operator.schema.inputs if each.leaf == "Tensor"]
+    calls = {
+        each.targets: _BackwardCall(each, tensors, len(formula.results) > 1, library) for each in formula.backwards
+    }
+    inputs = [
+        f"{{{cpp_parameter(name)}, {calls[name,].needs if (name,) in calls else 'std::nullopt'}}}" for name in tensors
+    ]
+    *singles, fused = calls.values()
+    lines = [f"pass_.offer({{{each.targets}}}, [&] {{ return {each.call}; }});" for each in (fused, *singles)]
+    record = f'schemac::record("{operator.qualified_name}", results_, {{{", ".join(inputs)}}}, '
+    condition = f"if (schemac::need_gradients({', '.join(map(cpp_parameter, formula.backwards[-1].targets))}))"
+    return function(condition, [function(f"{record}[=](schemac::BackwardPass& pass_)", lines) + ");"])
+
+
+class _BackwardCall:
+    def __init__(
+        self, backward: ir.Backward, tensors: list[str], has_several_results: bool, library: ir.Library
+    ) -> None:
+        operator = library.find(backward.operator.text)
+        assert operator is not None
+        others = [each.name for each in operator.schema.inputs[len(backward.grads) :]]
+        arguments = [f"pass_.grad({index})" for index in backward.grads]
+        arguments += [
+            f"pass_.input({tensors.index(name)})" if name in tensors else cpp_parameter(name) for name in others
+        ]
+        fused = f"{ops_struct(operator)}::call"
+        callee = f"(pass_.is_whole() ? {fused} : {_by_steps(operator)})" if has_several_results else fused
+        self.call = f"{callee}({', '.join(arguments)})"
+        self.targets = ", ".join([str(tensors.index(name)) for name in backward.targets])
+        self.needs = f"0b{sum(1 << tensors.index(name) for name in others if name in tensors):b}"
+
+
+def _autograd_in_place(wrappers: Wrappers, group: ir.Group) -> Wrapper:
+    """The gradient may need the values that are overwritten, so it is taken from a copy."""
+    schema = wrappers.operator.schema
+    tensors, (target,) = ", ".join(tensor_names(schema.inputs)), names_of(schema.written)
+    copies = [f"{name}.clone()" if name == target else name for name in wrappers.names]
+    result = f"{ops_struct(group.functional)}::call({', '.join(copies)})"
+    steps = [f"schemac::Write{{{wrappers.label}, false, true}}({target}, {result});", f"return {target};"]
+    lines = [
+        function(f"if (schemac::need_gradients({tensors}) || schemac::have_tangents({tensors}))", steps),
+        "const at::AutoDispatchBelowAutograd below_;",
+        f"return {wrappers.redispatch('dispatchKeySet & c10::after_autograd_keyset')};",
+    ]
+    return wrappers.define("Autograd", lines, redispatches=True, header=_HEADER)

@@ -1,0 +1,103 @@
+"""The text of a formula, as terms. What its names mean is for a pass to say."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from lark import Lark, Token
+from lark.lark import PostLex
+
+from schemac.grammar.parser import load_grammar, parse_with
+
+_INFIX = {
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "div",
+    "**": "pow",
+    "&": "and",
+    "|": "or",
+    "<": "lt",
+    "<=": "le",
+    ">": "gt",
+    ">=": "ge",
+    "==": "eq",
+    "!=": "ne",
+}
+_PREFIX = {"-": "neg", "~": "not"}
+
+
+class Term(NamedTuple):
+    kind: Literal["number", "name", "call", "operation"]
+    word: str
+    offset: int
+    operands: tuple["Term", ...] = ()
+
+    def bottom_up(self) -> list["Term"]:
+        """Without recursion, as a long sum is a deep tree."""
+        waiting, found = [self], []
+        while waiting:
+            found.append(waiting.pop())
+            waiting += found[-1].operands
+        return found[::-1]
+
+
+class FormulaText(NamedTuple):
+    bindings: Sequence[tuple[Term, Term]]  # (name, value)
+    results: Sequence[Term]
+
+
+def parse_formula(text: str) -> FormulaText:
+    formula: FormulaText = parse_with(_lark(), text, "formula")
+    return formula
+
+
+@cache
+def _lark() -> Lark:
+    return load_grammar("formula.lark", start="formula", transformer=_Builder(), postlex=_Breaks(), lexer="basic")
+
+
+class _Breaks(PostLex):
+    """A line ends a statement only where one can end: after a value, outside parentheses, and before more text."""
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        depth, can_end, pending = 0, False, None
+        for token in stream:
+            if token.type == "_BREAK":
+                pending = token if can_end or token == ";" else pending
+                continue
+            yield from filter(None, [pending])
+            yield token
+            depth += {"LPAR": 1, "RPAR": -1}.get(token.type, 0)
+            can_end, pending = not depth and token.type in ("NAME", "NUMBER", "RPAR"), None
+
+
+def _term(kind: Any, token: Token, *operands: Term, word: str = "") -> Term:
+    return Term(kind, word or str(token), token.start_pos or 0, operands)
+
+
+class _Builder:
+    results = staticmethod(list[Term])
+
+    def formula(self, children: Sequence[Any]) -> FormulaText:
+        return FormulaText(children[:-1], children[-1])
+
+    def binding(self, children: Sequence[Any]) -> tuple[Term, Term]:
+        return _term("name", children[0]), children[1]
+
+    def infix(self, children: Sequence[Any]) -> Term:
+        left, sign, right = children
+        return _term("operation", sign, left, right, word=_INFIX.get(sign, ""))
+
+    def prefix(self, children: Sequence[Any]) -> Term:
+        sign, operand = children
+        return operand if sign == "+" else _term("operation", sign, operand, word=_PREFIX.get(sign, ""))
+
+    def number(self, children: Sequence[Any]) -> Term:
+        return _term("number", *children)
+
+    def name(self, children: Sequence[Any]) -> Term:
+        return _term("name", *children)
+
+    def call(self, children: Sequence[Any]) -> Term:
+        return _term("call", *children)

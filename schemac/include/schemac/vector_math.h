@@ -1,0 +1,121 @@
+// Part of schemac. Functions of float vectors that are faster than ATen's, or more accurate. Most of ATen's are calls,
+// around which a loop must put its vectors away.
+#pragma once
+
+#include <ATen/cpu/vec/vec.h>
+
+#include <initializer_list>
+
+namespace schemac::math {
+
+using Floats = at::vec::Vectorized<float>;
+
+template <typename T>
+C10_ALWAYS_INLINE at::vec::Vectorized<T> where(
+    at::vec::Vectorized<T> condition, at::vec::Vectorized<T> if_true, at::vec::Vectorized<T> if_false) {
+  return at::vec::Vectorized<T>::blendv(if_false, if_true, condition != at::vec::Vectorized<T>(0));
+}
+
+// The coefficients go from the highest power down.
+template <typename... Coefficients>
+C10_ALWAYS_INLINE Floats polynomial(Floats x, float first, Coefficients... others) {
+  Floats sum(first);
+  ((sum = at::vec::fmadd(sum, x, Floats(others))), ...);
+  return sum;
+}
+
+C10_ALWAYS_INLINE Floats with_sign_of(Floats x, Floats size) {
+  return size | (x & Floats(-0.0f));
+}
+
+#if defined(CPU_CAPABILITY_AVX2) || defined(CPU_CAPABILITY_AVX512)
+
+#ifdef CPU_CAPABILITY_AVX512
+#define SCHEMAC_BY_WIDTH(avx2, avx512) avx512
+#else
+#define SCHEMAC_BY_WIDTH(avx2, avx512) avx2
+#endif
+
+// What fits a register.
+template <typename T>
+C10_ALWAYS_INLINE auto native(T value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return value;
+  } else if constexpr (std::is_same_v<T, Floats>) {
+    return SCHEMAC_BY_WIDTH(__m256, __m512)(value);
+  } else {
+    return SCHEMAC_BY_WIDTH(__m256d, __m512d)(value);
+  }
+}
+
+// x times 2 to the n. The power need not be a normal float itself.
+C10_ALWAYS_INLINE Floats scaled(Floats x, Floats n) {
+#ifdef CPU_CAPABILITY_AVX512
+  return _mm512_maskz_scalef_ps(0xffff, x, n);
+#else
+  const __m256i whole = _mm256_cvtps_epi32(n), half = _mm256_srai_epi32(whole, 1);
+  const auto power = [](__m256i exponent) {
+    return Floats(_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(exponent, _mm256_set1_epi32(127)), 23)));
+  };
+  return x * power(half) * power(_mm256_sub_epi32(whole, half));
+#endif
+}
+
+// x is n ln 2 + rest. ln 2 is in two parts, so that the first product is exact.
+struct Reduced {
+  Floats n, rest;
+  C10_ALWAYS_INLINE explicit Reduced(Floats x)
+      : n((x * Floats(1.44269504f)).round()),
+        rest(at::vec::fmadd(n, Floats(2.12194440e-4f), at::vec::fmadd(n, Floats(-0.693359375f), x))) {}
+  C10_ALWAYS_INLINE Floats series_from_square() const {
+    return polynomial(rest, 1.0f / 5040, 1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f);
+  }
+};
+
+C10_ALWAYS_INLINE Floats exp(Floats x) {
+  const Reduced reduced(at::vec::clamp(x, Floats(-104), Floats(89)));  // beyond these it is 0 or infinity
+  const Floats one(1), tail = at::vec::fmadd(reduced.series_from_square(), reduced.rest, one);
+  return scaled(at::vec::fmadd(tail, reduced.rest, one), reduced.n);
+}
+
+C10_ALWAYS_INLINE Floats expm1(Floats x) {
+  const Reduced reduced(at::vec::clamp(x, Floats(-20), Floats(89)));
+  const Floats one(1), small = at::vec::fmadd(reduced.series_from_square(), reduced.rest * reduced.rest, reduced.rest);
+  return with_sign_of(x, scaled(small + (one - scaled(one, reduced.n.neg())), reduced.n));
+}
+
+C10_ALWAYS_INLINE Floats log(Floats x) {
+  return SCHEMAC_BY_WIDTH(Sleef_logf8_u35, Sleef_logf16_u35)(x);
+}
+
+// The quotient makes up for what `1 + x` loses.
+C10_ALWAYS_INLINE Floats log1p(Floats x) {
+  const Floats one(1), sum = one + x, lost = (x - (sum - one)) / sum;
+  return with_sign_of(x, math::log(sum) + (lost & (lost == lost)));
+}
+
+C10_ALWAYS_INLINE Floats tanh(Floats x) {
+  const Floats grown = math::expm1(Floats(2) * at::vec::clamp_max(x.abs(), Floats(10)));
+  return with_sign_of(x, grown / (grown + Floats(2)));
+}
+
+#undef SCHEMAC_BY_WIDTH
+#define SCHEMAC_EXP(x) math::exp(x)
+#else
+#define SCHEMAC_EXP(x) (x).exp()
+#endif
+
+// ATen's has few right digits near 0. These are minimax fits of erf(x) / x - 1 up to 1, and of log(erfc(x)) from there.
+C10_ALWAYS_INLINE Floats erf(Floats x) {
+  const Floats size = at::vec::clamp_max(x.abs(), Floats(4));
+  const Floats excess = polynomial(
+      size * size, 7.8538098e-05f, -0.000801017974f, 0.00518832635f, -0.026853811f, 0.112835854f, -0.37612626f, 0.128379166f);
+  const Floats exponent = polynomial(
+      size, -0.00115043554f, 0.0147782313f, -0.0886345357f, -0.654488385f, -1.11743891f, -0.00267157028f);
+  const Floats large = Floats(1) - SCHEMAC_EXP(exponent);
+  return with_sign_of(x, Floats::blendv(large, at::vec::fmadd(excess, size, size), size < Floats(1)));
+}
+
+#undef SCHEMAC_EXP
+
+} // namespace schemac::math

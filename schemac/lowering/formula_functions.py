@@ -1,0 +1,109 @@
+"""The functions of formulas. Each derivative is PyTorch's own, so kinks and edges of domains agree with eager."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+
+class Function(NamedTuple):
+    """Its operands are `x`, `y` and `z`.
+
+    One spelling serves a scalar on the CPU or on CUDA, a vector and a Tensor, since schemac/math.h overloads it. A
+    derivative is a formula for one operand's gradient, from the incoming gradient `g`, the operands and the `result`.
+    """
+
+    cpp: str
+    derivatives: tuple[str | None, ...]
+    conditions: int = 0  # how many of the operands, from the first, are conditions
+    is_condition: bool = False
+    is_costly: bool = False
+    is_public: bool = True  # a formula can call it by name
+
+
+def _call(name: str, *derivatives: str | None, is_costly: bool = False, is_public: bool = True) -> Function:
+    operands = ", ".join(f"{{{each}}}" for each in "xyz"[: len(derivatives)])
+    return Function(f"math::{name}({operands})", derivatives, is_costly=is_costly, is_public=is_public)
+
+
+def _operation(cpp: str, *derivatives: str | None) -> Function:
+    return Function(cpp, derivatives, is_public=False)
+
+
+def _condition(cpp: str, arity: int = 2, conditions: int = 0) -> Function:
+    return Function(cpp, (None,) * arity, conditions, is_condition=True, is_public=False)
+
+
+_CHEAP = {
+    "abs": ("g * sign(x)",),
+    "relu": ("mask(not result <= 0, g)",),
+    "max": ("mask(not x < y, g * where(x == y, 0.5, 1))", "mask(not x > y, g * where(x == y, 0.5, 1))"),
+    "min": ("mask(not x > y, g * where(x == y, 0.5, 1))", "mask(not x < y, g * where(x == y, 0.5, 1))"),
+    "sqrt": ("g / (2 * result)",),
+    "rsqrt": ("g * -0.5 * result ** 3",),
+    **dict.fromkeys(("ceil", "floor", "round", "sign", "trunc"), ("zero_like(g)",)),
+}
+_BASE = "mask(y != 0, g * (y * x ** (y - 1)))"
+_COSTLY = {
+    "acos": ("g * -rsqrt(1 - x * x)",),
+    "acosh": ("g * rsqrt(x * x - 1)",),
+    "asin": ("g * rsqrt(1 - x * x)",),
+    "asinh": ("g * rsqrt(x * x + 1)",),
+    "atan": ("g / (x * x + 1)",),
+    "atan2": tuple(f"d = x * x + y * y; g * {each} * where(d == 0, 0, 1 / d)" for each in ("y", "-x")),
+    "atanh": ("g / (1 - x * x)",),
+    "cos": ("g * -sin(x)",),
+    "cosh": ("g * sinh(x)",),
+    "erf": ("g * (2 / sqrt(pi) * exp(-(x * x)))",),
+    "erfc": ("g * (-2 / sqrt(pi) * exp(-(x * x)))",),
+    "exp": ("g * result",),
+    "exp2": ("g * result * log(2)",),
+    "expm1": ("g * (result + 1)",),
+    "log": ("g / x",),
+    "log10": ("g / (x * log(10))",),
+    "log1p": ("g / (x + 1)",),
+    "log2": ("g / (x * log(2))",),
+    "pow": (_BASE, "g * where(x == 0 and y >= 0, 0, result * log(x))"),
+    "sigmoid": ("g * (1 - result) * result",),
+    "sin": ("g * cos(x)",),
+    "sinh": ("g * cosh(x)",),
+    "tan": ("g * (1 + result * result)",),
+    "tanh": ("g * (1 - result * result)",),
+}
+# Later releases of PyTorch share the gradient at a bound between the value and the bound.
+_INSIDE, _SHARE = "x >= y and x <= z", "where(shares_ties and y < z and ({}), 0.5, 1)"
+_CLAMP = (
+    f"mask({_INSIDE} or shares_ties and not (x < y or x > z or y > z), g * {_SHARE.format('x == y or x == z')})",
+    f"mask(x < y and y < z or shares_ties and (x < y and y == z or x == y and y < z), g * {_SHARE.format('x == y')})",
+    f"mask(z < y or x > z and (y <= z or not shares_ties) or shares_ties and x == z and y < z, "
+    f"g * {_SHARE.format('x == z')})",
+)
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+
+FUNCTIONS: Mapping[str, Function] = MappingProxyType(
+    {
+        **{name: _call(name, *derivatives) for name, derivatives in _CHEAP.items()},
+        **{name: _call(name, *derivatives, is_costly=True) for name, derivatives in _COSTLY.items()},
+        "clamp": _call("clamp", *_CLAMP),
+        "where": Function("math::select({x}, {y}, {z})", (None, "mask(x, g)", "mask(not x, g)"), conditions=1),
+        "add": _operation("{x} + {y}", "g", "g"),
+        "sub": _operation("{x} - {y}", "g", "-g"),
+        "mul": _operation("math::mul({x}, {y})", "g * y", "g * x"),
+        "div": _operation("{x} / {y}", "g / y", "-g * (result / y)"),
+        "neg": _operation("math::neg({x})", "-g"),
+        **{name: _condition(f"{{x}} {sign} {{y}}") for name, sign in _COMPARISONS.items()},
+        "and": _condition("{x} & {y}", conditions=2),
+        "or": _condition("{x} | {y}", conditions=2),
+        "not": _condition("math::invert({x})", arity=1, conditions=1),
+        # What `pow` and `clamp` become when only their first operand varies. PyTorch has rules of their own for these.
+        "pow_by": _call("pow_by", _BASE, None, is_public=False),
+        "clamp_by": _call(
+            "clamp_by", f"mask({_INSIDE} and not (shares_ties and (x == y or x == z)), g)", None, None, is_public=False
+        ),
+        # Only derivatives use these.
+        "mask": Function("math::mask({x}, {y})", (None, None), conditions=1, is_public=False),
+        "zero_like": _call("zero_like", None, is_public=False),
+        "shares_ties": _condition("math::kClampSharesTies", arity=0),
+    }
+)
+# These take their later operands as plain numbers.
+BY_NUMBERS = MappingProxyType({"pow": "pow_by", "clamp": "clamp_by"})

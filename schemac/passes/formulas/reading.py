@@ -1,0 +1,97 @@
+"""Gives the terms of a formula their meaning and their types."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from schemac.diagnostics import did_you_mean
+from schemac.grammar.formula import FormulaText, Term
+from schemac.lowering.formula_functions import FUNCTIONS
+from schemac.passes.formulas.graph import Graph
+
+_CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
+_PUBLIC = [name for name, function in FUNCTIONS.items() if function.is_public]
+_WRITTEN_OUT = {"silu": "write `x * sigmoid(x)`", "square": "write `x ** 2`", "softplus": "write `log1p(exp(x))`"}
+_UNKNOWN = -1  # the value of a term with a mistake, which is not reported again
+
+
+class Mistake(NamedTuple):
+    code: str
+    message: str
+    offset: int
+    hint: str = ""
+
+
+class Reader:
+    """`names` are the steps that the formula can name. The table's derivatives may also call private functions."""
+
+    def __init__(self, graph: Graph, names: Mapping[str, int], is_derivative: bool = False) -> None:
+        self.mistakes: list[Mistake] = []
+        self.used: set[str] = set()
+        self._graph, self._names, self._is_derivative = graph, dict(names), is_derivative
+
+    def read(self, text: FormulaText) -> list[int]:
+        for name, term in text.bindings:
+            value = self._value(term)
+            if name.word in self._names:
+                self._refuse("formula-name", f"`{name.word}` already has a value", name, "choose another name")
+            self._names[name.word] = value
+        results = list(map(self._value, text.results))
+        for term, result in zip(text.results, results, strict=True):
+            if result != _UNKNOWN and self._graph.steps[result].is_condition:
+                self._refuse("formula-type", "a result cannot be a condition", term, "write `where(condition, 1, 0)`")
+        return results
+
+    def _value(self, root: Term) -> int:
+        values: list[int] = []
+        for term in root.bottom_up():
+            start = len(values) - len(term.operands)
+            values[start:] = [self._applied(term, values[start:]) if term.operands else self._leaf(term)]
+        return values[0]
+
+    def _leaf(self, term: Term) -> int:
+        word = term.word
+        if term.kind == "number":
+            return self._graph.number(float(word))
+        if word in self._names:
+            self.used.add(word)
+            return self._names[word]
+        if word in _CONSTANTS:
+            return self._graph.number(_CONSTANTS[word])
+        if self._is_derivative:
+            return self._graph.apply(word)
+        hint = f"call it, as in `{word}(x)`" if word in _PUBLIC else did_you_mean(word, self._names)
+        return self._refuse("formula-name", f"`{word}` is not an argument, nor named before this", term, hint)
+
+    def _applied(self, term: Term, operands: list[int]) -> int:
+        if term.kind == "call" and term.word not in _PUBLIC and not self._is_derivative:
+            hint = _WRITTEN_OUT.get(term.word) or did_you_mean(term.word.replace("imum", ""), _PUBLIC)
+            return self._refuse("formula-name", f"unknown function `{term.word}`", term, hint)
+        function = FUNCTIONS[term.word]
+        if len(operands) != (arity := len(function.derivatives)):
+            hint = "for one bound, write `max` or `min`" if term.word == "clamp" else ""
+            return self._refuse("formula-type", f"`{term.word}` takes {arity}, not {len(operands)}, values", term, hint)
+        if _UNKNOWN in operands:
+            return _UNKNOWN
+        count = function.conditions
+        typed = [*map(self._as_condition, operands[:count], term.operands), *map(self._as_number, operands[count:])]
+        return _UNKNOWN if _UNKNOWN in typed else self._graph.apply(term.word, *typed)
+
+    def _as_condition(self, value: int, term: Term) -> int:
+        """An argument may be a mask or a flag."""
+        step = self._graph.steps[value]
+        if step.function == "argument":
+            return self._graph.apply("ne", value, self._graph.number(0))
+        if not step.is_condition:
+            return self._refuse("formula-type", "this is a number, not a condition", term, "compare it, as in `x != 0`")
+        return value
+
+    def _as_number(self, value: int) -> int:
+        graph = self._graph
+        return (
+            graph.apply("where", value, graph.number(1), graph.number(0)) if graph.steps[value].is_condition else value
+        )
+
+    def _refuse(self, code: str, message: str, term: Term, hint: str) -> int:
+        self.mistakes.append(Mistake(code, message, term.offset, hint))
+        return _UNKNOWN

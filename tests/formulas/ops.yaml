@@ -1,0 +1,27 @@
+library: formulas
+operators:
+  - func: swiglu(Tensor gate, Tensor up) -> Tensor
+    elementwise: gate * sigmoid(gate) * up
+    autogen: swiglu_, swiglu.out
+
+  - func: gelu(Tensor x) -> Tensor
+    elementwise: 0.5 * x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x ** 3)))
+
+  - func: huber(Tensor input, Tensor target, Tensor mask, *, Scalar delta=1, bool halve=False) -> Tensor
+    dtypes: Floating
+    elementwise: |
+      size = abs(input - target)
+      loss = where(size < delta, 0.5 * size ** 2,
+                   delta * (size - 0.5 * delta))   # linear far out
+      where(mask, loss, 0) / where(halve, 2, 1)
+
+  - func: adam(Tensor p, Tensor g, Tensor v, float beta, int step) -> (Tensor p, Tensor v)
+    dtypes: Floating
+    elementwise: |
+      v1 = beta * v + (1 - beta) * g * g
+      p - 0.01 * g / (sqrt(v1 / (1 - beta ** step)) + 1e-8), v1
+    autogen: adam.out
+
+  - func: apart(Tensor a, Tensor b) -> (Tensor, Tensor)
+    dtypes: Floating
+    elementwise: a * b, -log(b)

@@ -1,0 +1,134 @@
+"""The text of formulas, and what the pass makes of it."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import schemac
+
+HEAD = "- func: f(Tensor x, Tensor y, float k) -> Tensor\n  elementwise: "
+
+
+@pytest.fixture
+def formula(library_file):
+    return lambda text: schemac.analyze(library_file(HEAD + text)).operators[0].formula
+
+
+@pytest.mark.parametrize(
+    ("marked", "code", "hint"),
+    [
+        ("x * ^sigmod(y)", "formula-name", "did you mean `sigmoid`?"),
+        ("^maximum(x, y)", "formula-name", "did you mean `max`?"),
+        ("^mask(x > 0, y)", "formula-name", ""),
+        ("x + ^yy", "formula-name", "did you mean `y`?"),
+        ("x + ^exp", "formula-name", "call it"),
+        ("^x = y; x", "formula-name", "another name"),
+        ("t = ^t; t", "formula-name", ""),
+        ("^clamp(x, 0)", "formula-type", "`max` or `min`"),
+        ("where(x ^+ y, x, y)", "formula-type", "compare it"),
+        ("x ^< y", "formula-type", "where("),
+        ("x, ^y", "formula-type", ""),
+        ("x < y ^< k", "syntax", ""),
+        ("x^.exp()", "syntax", "by its name alone"),
+        ("(x + y^", "syntax", ""),
+        ("|\n    t = x\n    exp(t) * ^z", "formula-name", ""),
+        (">\n    x *\n    y ^y", "syntax", ""),
+        ("^" + "+".join(["x"] * 5000), "limit", ""),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_points_at_its_column(library_file, errors, marked, code, hint):
+    (error,) = errors(library_file(HEAD + marked.replace("^", "")))
+    before = (HEAD + marked).partition("^")[0].split("\n")
+    assert (error.code, error.location.line, error.location.column) == (code, len(before) + 2, len(before[-1]) + 1)
+    assert hint in error.hint
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        ("- func: f(Tensor x, int[] n) -> Tensor\n  elementwise: x", "formula-entry"),
+        ("- func: f(Tensor x) -> int\n  elementwise: x", "formula-entry"),
+        ("- func: f_(Tensor(a!) x) -> Tensor(a!)\n  elementwise: x", "formula-entry"),
+        ("- func: f(Tensor x) -> Tensor\n  dtypes: Float", "formula-entry"),
+        (HEAD + "x\n  ufunc_inner_loop: f (Float)", "formula-entry"),
+        (HEAD + "x\n  dispatch: {CPU: f}", "duplicate-kernel"),
+        (HEAD + "x\n  dtypes: Long", "unknown-dtype"),
+        (HEAD + "x\n- func: _f_backward() -> int", "duplicate-operator"),
+    ],
+)
+def test_a_bad_entry(library_file, errors, entry, code):
+    assert [each.code for each in errors(library_file(entry), "cpp") if each.severity == "error"] == [code]
+
+
+def test_pytorchs_tree_has_no_formulas(tree_file, errors):
+    assert "formula-entry" in [each.code for each in errors(tree_file(HEAD + "x * y * k"))]
+
+
+def test_all_mistakes_and_unused_names_are_reported(library_file, errors):
+    assert [each.location.column for each in errors(library_file(HEAD + "a * foo(x) + b"))] == [16, 20, 29]
+    warnings = schemac.check(library_file(HEAD + "t = x * k; x"))
+    assert [(each.code, each.message[-3:]) for each in warnings] == [
+        ("formula-unused", "`y`"),
+        ("formula-unused", "`t`"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("-x ** 2", "-(x ** 2)"),
+        ("x ** y ** -k", "x ** (y ** (-k))"),
+        ("x - y - k / x * y", "(x - y) - ((k / x) * y)"),
+        ("where(not x < y and y < k or x, x, y)", "where((~(x < y) & (y < k)) | (x != 0), x, y)"),
+        ("|\n\n    t = x *\n      y  # product\n\n    -t\n", "-(x * y)"),
+        ("x * y + y * x", "t = x * y; t + t;"),
+    ],
+)
+def test_two_spellings_of_one_formula(formula, text, same):
+    assert formula(text) == formula(same)
+
+
+def test_gradients_share_their_steps_and_take_only_what_they_read(library_file):
+    library = schemac.analyze(library_file(HEAD + "x * sigmoid(x) * y + k"))
+    assert [str(each.schema) for each in library.operators[1:]] == [
+        "_f_x_backward(Tensor grad0, Tensor x, Tensor y) -> Tensor",
+        "_f_y_backward(Tensor grad0, Tensor x) -> Tensor",
+        "_f_backward(Tensor grad0, Tensor x, Tensor y) -> (Tensor, Tensor)",
+    ]
+    assert [step.function for step in library.operators[-1].formula.steps].count("sigmoid") == 1
+    assert [each.name for each in library.python_functions] == ["f"]
+
+
+def test_deep_nesting_needs_no_recursion(formula):
+    assert formula("(" * 20_000 + "x" + ")" * 20_000) == formula("x")
+
+
+WORDS = [
+    "x",
+    "y",
+    "k",
+    "t",
+    "=",
+    "1e999",
+    "0",
+    "(",
+    ")",
+    ",",
+    ";",
+    "\\n",
+    "**",
+    "-",
+    "<",
+    "not ",
+    "&",
+    "where(",
+    "pow(",
+    "é",
+]
+
+
+@given(words=st.lists(st.sampled_from(WORDS), max_size=9))
+def test_any_text_gives_a_result_or_a_diagnostic(library_file, words):
+    found = schemac.check(library_file(f'{HEAD}"{"".join(words)}"'), ["cpu", "cuda", "registration"])
+    assert all(each.location.line == 4 for each in found)

@@ -1,0 +1,94 @@
+"""The code for other targets than this processor: portable and AVX2 loops, and CUDA."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import schemac
+from schemac.lowering.formula_functions import FUNCTIONS
+from tests.support import libtorch, toolchain
+
+pytestmark = pytest.mark.slow
+HERE = Path(__file__).parent
+needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
+CALLS = [f"{name}({', '.join('xyx'[: len(each.derivatives)])})" for name, each in FUNCTIONS.items() if each.is_public]
+ENTRIES = [
+    {
+        "func": "every(Tensor x, Tensor y) -> Tensor",
+        "dtypes": "Float",
+        "elementwise": " + ".join(CALLS).replace("acosh(x", "acosh(1 + x"),
+    },
+    {
+        "func": "pair(Tensor x, Scalar k) -> (Tensor, Tensor)",
+        "dtypes": "Float, BFloat16",
+        "elementwise": "x ** k, clamp(x, 0, k)",
+        "autogen": "pair.out",
+    },
+]
+
+
+class Build:
+    def __init__(self, out):
+        (out / "ops.yaml").write_text(yaml.safe_dump({"library": "targets", "operators": ENTRIES}))
+        schemac.compile(out / "ops.yaml", ["cpp", "cpu", "cuda", "registration"], out)
+        self.out, self.flags = out, [f"-I{out}", "-Wall", "-Wextra", "-Werror", "-DAT_PER_OPERATOR_HEADERS"]
+
+    def unit(self, name, *patterns, edit=lambda text: text):
+        sources = [path for pattern in patterns for path in sorted(self.out.glob(f"targets/{pattern}"))]
+        (self.out / name).write_text(edit("".join(path.read_text() for path in sources)))
+        return self.out / name
+
+    def check(self, library, device="cpu", **environment):
+        command = [sys.executable, HERE / "target_checks.py", library, self.out / "ops.yaml", device]
+        assert (
+            toolchain.run(*command, env=os.environ | {"PYTHONPATH": str(HERE.parents[1])} | environment) == "passed\n"
+        )
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    return Build(tmp_path_factory.mktemp("targets"))
+
+
+def test_narrower_instruction_sets_and_functors_on_the_host(build):
+    """Linked first, the CUDA kernels take the place of the CPU's."""
+    host = [f"-I{HERE.parent / 'backends/cuda_on_host'}"]
+    stubs = build.unit("stubs.cpp", "UfuncCPU_*", "UfuncCPUKernel_*")
+    units = {
+        "register": (build.unit("register.cpp", "Register.cpp"), []),
+        "default": (stubs, toolchain.DEFAULT),
+        "functors": (
+            build.unit("functors.cpp", "UfuncCUDA_*", edit=lambda text: text.replace("_CUDA::", "_CPU::")),
+            host,
+        ),
+        "vector": (build.unit("vector.cpp", "UfuncCPUKernel_*"), [*toolchain.VECTOR, "-O2"]),
+    }
+    built = libtorch.in_parallel(lambda unit: toolchain.compile_object(unit[0], *build.flags, *unit[1]), units.values())
+    register, default, functors, vector = built
+    cpu = toolchain.link(build.out / "cpu.so", register, default, vector)
+    for capability in ("default", "avx2"):
+        build.check(cpu, ATEN_CPU_CAPABILITY=capability)
+    build.check(toolchain.link(build.out / "host.so", register, functors, default, flags=["-Wl,-z,muldefs"]))
+
+
+@pytest.fixture(scope="module")
+def cuda_object(build):
+    return toolchain.compile_cuda(build.unit("functors.cu", "UfuncCUDA_*"), f"-I{build.out}")
+
+
+@needs_nvcc
+def test_cuda_compiles(cuda_object):
+    symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
+    assert "pair_launch<c10::BFloat16>" in symbols
+    assert "targets::native::structured_ufunc__every_backward_CUDA::impl(" in symbols
+
+
+@needs_nvcc
+@pytest.mark.skipif("not toolchain.has_gpu()", reason="there is no GPU, or PyTorch was built without CUDA")
+def test_cuda_runs(build, cuda_object):
+    source = build.unit("gpu.cpp", "Register.cpp", "UfuncCPU_*")
+    flags = ["-DSCHEMAC_WITH_CUDA", *toolchain.cuda_libraries()]
+    build.check(toolchain.link(build.out / "gpu.so", f"-I{build.out}", source, cuda_object, flags=flags), "cuda")
