@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test quick sweep lint bench clean cuda-headers
+.PHONY: demo test quick sweep compare releases lint bench clean cuda-headers
 
 # Compiles the example library. This needs neither PyTorch nor a C++ compiler.
 demo: .venv-demo/installed
@@ -19,6 +19,14 @@ quick: lint
 # Builds every source that `schemac aten` writes, and runs OpInfo on them.
 sweep: .venv/installed cuda-headers
 	$(BIN)/pytest -m sweep -s
+
+# These two fetch PyTorch's wheels. `make compare RELEASE=2.16.0` runs the comparisons on that release's torchgen.
+compare: .venv/installed
+	$(BIN)/python -m tests.releases.compare $(or $(RELEASE),$(error name one, as in RELEASE=2.16.0))
+
+# The same for each release with a profile. It also reads the operator file of every release since 2.1.
+releases: .venv/installed
+	$(BIN)/python -m tests.releases.compare
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -7,11 +7,13 @@ from attrs import define, field
 
 from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
 from schemac.ir import Operator
+from schemac.ir.aot import AotHook
 from schemac.ir.derived import derived
 from schemac.ir.selection import EVERYTHING, Selection
 from schemac.options import Options
 from schemac.output import File
 from schemac.profiles import Output, Profile
+from schemac.profiles.releases import why_unknown
 from schemac.templates import OWN_TEMPLATES, SUPPORT_HEADERS, Template
 from schemac.tree import Tree
 
@@ -29,6 +31,7 @@ class Context:
     has_lost_entries: bool = False  # some entry could not be read, so other entries may miss it
     is_outside: bool = False  # the source is an overlay, and PyTorch is already built
     selection: Selection = EVERYTHING  # the operators to register
+    aot_hooks: tuple[AotHook, ...] = ()
     _templates: dict[str, Template] = field(factory=dict, init=False)
 
     def report(
@@ -52,6 +55,17 @@ class Context:
     @property
     def has_errors(self) -> bool:
         return any(diagnostic.severity != "warning" for diagnostic in self.diagnostics)
+
+    @property
+    def knows_release(self) -> bool:
+        return self.tree.release is None or self.tree.release in self.profile.releases
+
+    def require_release(self) -> None:
+        """For a backend whose output depends on the release of PyTorch's tree."""
+        if self.knows_release:
+            return
+        message, hint = why_unknown(self.tree.release)
+        raise CompileError(Diagnostic("unknown-release", message, Location(str(self.source)), hint))
 
     @derived
     def cpp_namespace(self) -> str:
@@ -109,21 +123,16 @@ class Context:
         return {"generated_comment": self.banner, "namespace": self.cpp_namespace, "headers": self.header_lines}
 
     def _load_template(self, name: str, output: Output) -> Template:
+        self.require_release()
         path = OWN_TEMPLATES / name if name.endswith(".in") else self._tree_template(name)
         self.inputs.append(path)
         return self._templates.setdefault(name, Template(path, output.holes, output.indents))
 
     def _tree_template(self, name: str) -> Path:
-        place, release = Location(str(self.source)), self.tree.release
-        if release is not None and release not in self.profile.releases:
-            known = ", ".join(self.profile.releases)
-            message = f"there is no profile for the C++ of PyTorch {release}, only for {known}"
-            hint = f'describe it in a TOML file with `releases = ["{release}"]`, and pass that as `profile`'
-            raise CompileError(Diagnostic("unknown-release", message, place, hint))
         is_autograd = name.startswith("autograd/")
         folder = self.tree.autograd_templates if is_autograd else self.tree.templates
         if folder is None:
             message = "PyTorch's templates were not found near this file"
             hint = f"name their folder with `{'autograd_' * is_autograd}templates`"
-            raise CompileError(Diagnostic("missing-templates", message, place, hint))
+            raise CompileError(Diagnostic("missing-templates", message, Location(str(self.source)), hint))
         return folder / name.removeprefix("autograd/")

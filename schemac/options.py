@@ -47,6 +47,7 @@ class Options:
     shim_headers: StrPath | None = None  # the folder of the committed headers that the shims must keep to
     update_shims: bool = False  # write those headers anew
     extend_shims: bool = False  # write only the shims that a backend outside PyTorch's tree adds
+    aot_ops: StrPath | None = None  # the folder whose `*/aot.py` declare AOT kernels, or "" for none
 
     # For ExecuTorch, with `operators` and `selection` above.
     aten: StrPath | None = None  # native_functions.yaml, for a kernel file, or for an overlay that is the source
@@ -83,6 +84,7 @@ class OptionKeywords(TypedDict, total=False):
     shim_headers: StrPath | None
     update_shims: bool
     extend_shims: bool
+    aot_ops: StrPath | None
     aten: StrPath | None
     fallbacks: Sequence[StrPath]
     custom_ops: StrPath | None

@@ -20,7 +20,8 @@ class Tree:
     autograd_templates: Path | None = None
     shims: Path | None = None
     torch: Path | None = None  # the Python package, if it has its stubs
-    release: str | None = None
+    aot_ops: Path | None = None
+    release: str | None = None  # "" if it could not be found, and None if this is not PyTorch's tree
 
 
 def find_tree(source: Path, options: Options) -> Tree:
@@ -30,8 +31,6 @@ def find_tree(source: Path, options: Options) -> Tree:
     root = aten.parent.parent.parent  # site-packages, or the checkout
     is_aten = aten.name == "ATen"
     autograd = [aten.parent / "autograd", root / "tools/autograd"] if is_aten else []
-    version_file = _choose(None, [root / "version.txt", root / "torch/version.py"] if is_aten else [])
-    version = options.release or (read_text(version_file) if version_file else "")
     return Tree(
         tags=_choose(options.tags, [native / "tags.yaml"]),
         deprecated=_choose(options.deprecated, [folder / "deprecated.yaml" for folder in autograd]),
@@ -39,12 +38,28 @@ def find_tree(source: Path, options: Options) -> Tree:
         autograd_templates=_choose(options.autograd_templates, [folder / "templates" for folder in autograd]),
         shims=_choose(options.shims, [root / SHIM_LIST] if is_aten else []),
         torch=root / "torch" if is_aten and (root / "torch/_C/__init__.pyi").exists() else None,
-        release=_release(version) or options.release,
+        aot_ops=None if options.aot_ops == "" else _choose(options.aot_ops, [root / "torch/_native/ops"]),
+        release=_release(options.release or _version(aten, options)) or options.release or "",
     )
 
 
 def _choose(given: StrPath | None, candidates: list[Path]) -> Path | None:
     return Path(given) if given is not None else next(filter(Path.exists, candidates), None)
+
+
+def _version(aten: Path, options: Options) -> str:
+    """That of the file's tree, of its templates' tree, or else of the torchgen that would be run on it."""
+    folders = [aten, *([Path(options.templates).resolve().parent] if options.templates else [])]
+    roots = [each.parent.parent.parent for each in folders if each.name == "ATen"] + _torchgen_roots()
+    path = _choose(None, [root / name for root in roots for name in ("version.txt", "torch/version.py")])
+    return read_text(path) if path else ""
+
+
+def _torchgen_roots() -> list[Path]:
+    """The working folder if it is a checkout, and the folder that PyTorch is installed in."""
+    spec = find_spec("torchgen")
+    installed = [Path(spec.origin).parent.parent] if spec and spec.origin else []
+    return [Path()] * Path("torchgen").is_dir() + installed
 
 
 def _release(version: str) -> str | None:
@@ -55,9 +70,7 @@ def _release(version: str) -> str | None:
 
 def find_shim_list(source: Path) -> Path | None:
     """That of the tree, of the working folder or of the installed PyTorch."""
-    spec = find_spec("torchgen")
-    installed = [Path(spec.origin).parent.parent / SHIM_LIST] if spec and spec.origin else []
-    return find_tree(source, Options()).shims or _choose(None, [Path(SHIM_LIST), *installed])
+    return find_tree(source, Options()).shims or _choose(None, [root / SHIM_LIST for root in _torchgen_roots()])
 
 
 def installed_torch_yaml() -> Path:

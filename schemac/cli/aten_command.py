@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--profile", metavar="TOML", help="a file to lay over the built-in profile")
     parser.add_argument("--overlay", action="append", default=[], metavar="YAML", help="a file that adds operators")
     parser.add_argument("--release", metavar="X.Y", help="the release of PyTorch; default: the tree's own")
+    add_flag(parser, "--native-aot-ops-dir", "where */aot.py declare AOT kernels; empty for none", metavar="DIR")
     _add_folders(parser.add_argument_group("output folders"))
     _add_backends(parser.add_argument_group("backends"))
     _add_selection(parser.add_argument_group("selective builds"))
@@ -104,6 +105,7 @@ def _options(flags: argparse.Namespace, source: Path) -> Options:
         shim_headers=flags.aoti_install_dir,
         update_shims=flags.update_aoti_c_shim,
         extend_shims=flags.extend_aoti_c_shim,
+        aot_ops=flags.native_aot_ops_dir,
     )
 
 

@@ -40,10 +40,10 @@ def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[
     is_tree = isinstance(raw, list) and tree.tags is not None and options.library in (None, ATEN)
     is_tree = is_tree and (tree.templates is not None or name in ("", ATEN))
     name = ATEN if is_tree else _checked_name(name, document, diagnostics)
-    profile = load_profile("pytorch" if is_tree else "library", options.profile)
     tree = (
         tree if is_tree else Tree(tree.tags if options.tags else None, tree.deprecated if options.deprecated else None)
     )
+    profile = load_profile("pytorch" if is_tree else "library", options.profile, tree.release)
     context = Context(source, name, profile, options, tree, diagnostics, file.headers)
     context.has_lost_entries = len(entries) < len(file.operators)
     context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
@@ -53,7 +53,8 @@ def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[
 
 def _load_outside(overlay: Path, options: Options) -> tuple[ir.Library, Context]:
     aten = installed_torch_yaml() if options.aten is None else Path(options.aten)
-    context = Context(overlay, ATEN, load_profile("pytorch", options.profile), options, find_tree(aten, options))
+    tree = evolve(find_tree(aten, options), aot_ops=None)  # those are already built into PyTorch
+    context = Context(overlay, ATEN, load_profile("pytorch", options.profile, tree.release), options, tree)
     context.is_outside = True
     return _library(list(side_file(Entry, aten, context)), [overlay, *options.overlays], context), context
 

@@ -1,7 +1,9 @@
-"""Checks the options against the profile, and reads the selection that they name."""
+"""Checks the options against the profile, and reads the selection and the AOT kernels that they name."""
 
 from pathlib import Path
 from typing import Literal
+
+from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
@@ -12,6 +14,19 @@ def apply_options(context: Context) -> None:
     _check_devices(context)
     _check_keys(context)
     _select(context)
+    _apply_release(context)
+
+
+def _apply_release(context: Context) -> None:
+    if not context.knows_release:  # no backend can say what would be wrong with its C++
+        context.profile = evolve(context.profile, checking_backends=())
+    elif "aot_header" not in context.profile.outputs:
+        if context.options.aot_ops:
+            _report("there are no AOT kernels here to declare", "they need the tree of a later PyTorch", context)
+    elif context.tree.aot_ops:
+        from schemac.loader.aot import read_hooks  # few runs need it
+
+        context.aot_hooks = read_hooks(context.tree.aot_ops, context)
 
 
 def _check_devices(context: Context) -> None:

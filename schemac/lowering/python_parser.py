@@ -38,7 +38,7 @@ class ParserSignatures:
     """Spells overloads. It lowers each distinct argument once."""
 
     def __init__(self, context: Context) -> None:
-        self._types = _TYPES_BY_SYMINT[context.options.symint]
+        self._types = _TYPES_BY_SYMINT[context.options.symint].layer(context.profile.python_parser_types)
         self._self_name = context.profile.python_self
         self._known: dict[str, str] = {}
 

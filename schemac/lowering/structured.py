@@ -5,6 +5,7 @@ from schemac.context import Context
 from schemac.lowering.conventions import Conventions, Parameter, Signature
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import names_of
+from schemac.lowering.exports import kernel_export
 from schemac.lowering.tables import by_value
 from schemac.templates import indented
 
@@ -52,7 +53,7 @@ def meta_class(group: ir.Group, conventions: Conventions, context: Context) -> s
 
 
 def impl_class(group: ir.Group, kernel: ir.Kernel, conventions: Conventions, context: Context) -> str:
-    export = context.profile.cpp_key_exports.get(kernel.key, context.profile.cpp_export)
+    export = kernel_export(kernel, context.profile)
     base = f"{context.cpp_namespace}::meta::{meta_class_name(group)}"
     return (
         f"struct {export} structured_{kernel.name} : public {base} {{\n"

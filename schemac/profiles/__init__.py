@@ -14,6 +14,7 @@ from attrs import field, frozen, validators
 from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
 from schemac.ir import Operator
 from schemac.ir.derived import derived
+from schemac.profiles.releases import release_layers
 
 Kind = Literal["pytorch", "library", "executorch"]
 _LAYERS = {
@@ -45,6 +46,16 @@ class Device:
     headers: tuple[str, ...] = ()
     is_guarded: bool = False
     is_lazy: bool = False
+
+
+@frozen(slots=False, eq=False)
+class ViewPiece:
+    """pytorch-2.15.toml explains each field."""
+
+    view: str
+    copy: str
+    start: str
+    arguments: str
 
 
 @frozen(slots=False, kw_only=True, repr=False, eq=False)
@@ -126,6 +137,14 @@ class Profile:
     vmap_mixed_results: frozenset[str] = frozenset()
     shim_keys: tuple[str, ...] = ()
 
+    # Only its later releases have these.
+    cpp_exports_functions_by_key: bool = False
+    cpp_common_kernels: frozenset[str] = frozenset()
+    python_parser_types: Mapping[str, str] = field(factory=dict)
+    view_pieces: Mapping[str, ViewPiece] = field(factory=dict)
+    strides_from_out: frozenset[str] = frozenset()
+    shims_keep_lazy_bits: bool = False
+
     # Only ExecuTorch has these.
     skipped_passes: frozenset[str] = frozenset()
     dtype_numbers: Mapping[str, int] = field(factory=dict)
@@ -173,10 +192,10 @@ class Profile:
         self.ufunc_label.format(namespace="", name="")
 
 
-def load_profile(kind: Kind, extra: str | os.PathLike[str] | None = None) -> Profile:
-    """The files for `kind` and the user's file, each laid over the one before."""
+def load_profile(kind: Kind, extra: str | os.PathLike[str] | None = None, release: str | None = None) -> Profile:
+    """The files for `kind`, those up to PyTorch's `release` and the user's, each laid over the one before."""
     folder = Path(__file__).parent
-    data = reduce(_overlay, [_read(folder / f"{name}.toml") for name in _LAYERS[kind]])
+    data = reduce(_overlay, [_read(folder / f"{name}.toml") for name in (*_LAYERS[kind], *release_layers(release))])
     if extra is None:
         return cattrs.BaseConverter().structure(data, Profile)  # quicker to start, but checks less
     try:

@@ -6,11 +6,12 @@ from typing import Unpack
 
 from schemac.backends import Backend
 from schemac.compiler import generate
-from schemac.diagnostics import CompileError, Diagnostic
+from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.options import OptionKeywords, Options, StrPath
 from schemac.passes import BUILT_IN_PASSES, Pass
 from schemac.passes.lints import Lint
 from schemac.plugins import as_backends, as_passes
+from schemac.profiles.releases import why_unknown
 
 
 def check(
@@ -26,7 +27,16 @@ def check(
     """
     chosen = None if backends is None else as_backends(backends)
     try:
-        result, _ = generate(Path(source), chosen, Options(**options), [*BUILT_IN_PASSES, Lint()], as_passes(passes))
+        result, context = generate(
+            Path(source), chosen, Options(**options), [*BUILT_IN_PASSES, Lint()], as_passes(passes)
+        )
     except CompileError as error:
         return error.diagnostics
-    return result.diagnostics
+    if context.knows_release or chosen is not None:
+        return result.diagnostics
+    message, hint = why_unknown(context.tree.release)
+    place = Location(str(source))
+    return (
+        Diagnostic("unknown-release", f"C++ is not checked: {message}", place, hint, None, "warning"),
+        *result.diagnostics,
+    )

@@ -19,6 +19,7 @@ from schemac.lowering.tables import UnsupportedType
 from schemac.options import OptionKeywords, Options, StrPath
 from schemac.passes import BUILT_IN_PASSES
 from schemac.passes.sorting import reasons_for_order
+from schemac.profiles.releases import nearest_release
 from schemac.tools.footprint import footprint
 
 Rows = Iterable[tuple[str, str]]
@@ -30,10 +31,11 @@ def explain(source: StrPath, name: str, **options: Unpack[OptionKeywords]) -> st
     library = result.library
     operator = _operator(name, library, context)
     group = library.group_of(operator)
+    spelling = "" if context.knows_release else f", as PyTorch {nearest_release(context.tree.release)} spells them"
     sections: dict[str, Rows] = {
         "Variants": _variants(operator, library),
         "Kernels": _kernels(operator, group, context),
-        "Signatures": _signatures(operator, group, context),
+        f"Signatures{spelling}": _signatures(operator, group, context),
         **dict(_python(operator, library, context)),
         "Files of it and its variants": footprint(operator, library, context),
     }

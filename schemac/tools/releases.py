@@ -46,7 +46,8 @@ def _read(path: Path, **options: Unpack[OptionKeywords]) -> ir.Library:
 def _extract(path: Path, folder: str) -> None:
     try:
         with zipfile.ZipFile(path) as wheel:
-            for member in [wheel.getinfo(f"{_IN_WHEEL}/{name}") for name in (_NAME, "tags.yaml")]:
+            version = [name for name in wheel.namelist() if name == "torch/version.py"]
+            for member in map(wheel.getinfo, [f"{_IN_WHEEL}/{_NAME}", f"{_IN_WHEEL}/tags.yaml", *version]):
                 if member.file_size > MAX_BYTES:
                     raise zipfile.BadZipFile(f"{member.filename} is larger than {MAX_BYTES >> 20} MiB")
                 wheel.extract(member, folder)

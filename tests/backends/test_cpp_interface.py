@@ -57,7 +57,7 @@ def test_same_includes(headers):
 
 def test_same_registration_comments(headers):
     ours, theirs = (re.findall(r"; // (\{.*)", files["ATen/RegistrationDeclarations.h"]) for files in headers)
-    assert len(ours) == 3101
+    assert len(ours) > 3000
     assert ours == theirs
 
 

@@ -1,13 +1,20 @@
 """The stubs have torchgen's overloads, in its order."""
 
 import ast
+import importlib
 
 import pytest
-import torch
 from torchgen.api import python as peer_python
 
 import schemac
-from tests.support import peer, toolchain
+from tests.support import peer
+
+
+@pytest.fixture
+def torch():
+    if not peer.IS_INSTALLED:
+        pytest.skip("only the generator of this release is here")
+    return importlib.import_module("torch")
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +87,11 @@ def test_named_tuples(stubs):
         if (fields := peer_python.structseq_fieldnames(overload.base.func.returns))
     }
     assert {name: fields for name, fields in classes.items() if not name.endswith("_out")} == expected
-    assert classes.keys() == {name for name in dir(torch._C._return_types) if not name.startswith("__")}
+
+
+def test_named_tuples_are_those_of_the_running_module(stubs, torch):
+    classes = {node.name for node in stubs["torch/return_types.pyi"].body if isinstance(node, ast.ClassDef)}
+    assert classes == {name for name in dir(torch._C._return_types) if not name.startswith("__")}
 
 
 def names_in(tree):
@@ -100,7 +111,7 @@ def documented(tree):
 
 @pytest.mark.parametrize("path", ["_C/__init__.pyi", "_C/_VariableFunctions.pyi", "_C/_nn.pyi", "return_types.pyi"])
 def test_nothing_of_pytorchs_own_stub_is_lost(stubs, path):
-    own, ours = ast.parse((toolchain.TORCH / path).read_text()), stubs[f"torch/{path}"]
+    own, ours = ast.parse((peer.ROOT / "torch" / path).read_text()), stubs[f"torch/{path}"]
     assert {name for name in names_in(own) - names_in(ours) if not name.endswith(".__init_subclass__")} == set()
     assert documented(ours) <= documented(own)
     assert {name for name, _ in documented(own)} == {name for name, _ in documented(ours)}
@@ -109,15 +120,15 @@ def test_nothing_of_pytorchs_own_stub_is_lost(stubs, path):
 @pytest.mark.parametrize(
     ("module", "count"), [("_linalg", 43), ("_fft", 22), ("_special", 56), ("_nn", 96), ("_nested", 2), ("_sparse", 8)]
 )
-def test_names_are_those_of_the_running_module(stubs, module, count):
+def test_names_are_those_of_the_running_module(stubs, torch, module, count):
     running = {name for name in dir(getattr(torch._C, module)) if not name.startswith("__")}
-    assert len(running) == count
+    assert len(running) >= count
     stub = definitions(stubs[f"torch/_C/{module}.pyi"]).keys()
     assert running - stub <= {"nested_tensor"}  # bound by hand
     assert stub - running <= {"mkldnn_prelu"}  # a hint of PyTorch's own
 
 
-def test_every_other_name_exists_when_running(stubs, aten):
+def test_every_other_name_exists_when_running(stubs, torch, aten):
     for function in aten.python_functions:
         if not function.module:
             assert hasattr(torch._C.TensorBase if function.is_method else torch._C._VariableFunctions, function.name)
@@ -131,7 +142,7 @@ def test_every_other_name_exists_when_running(stubs, aten):
         for node in packet.body
         if isinstance(node, ast.AnnAssign)
     ]
-    assert len(overloads) == 3101 - 2  # two are called `from`, which cannot be an attribute
+    assert len(overloads) == len(aten.operators) - 2  # two are called `from`, which cannot be an attribute
     assert [pair for pair in overloads if not hasattr(getattr(torch.ops.aten, pair[0], None), pair[1])] == []
 
 

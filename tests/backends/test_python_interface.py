@@ -41,7 +41,7 @@ def test_parsers(sources):
         assert {key: value for key, value in found.items() if value != expected.get(key)} == {}, name
         assert found.keys() == expected.keys(), name
         count += len(expected)
-    assert count >= 1518
+    assert count > 1500
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def theirs(function):
 
 
 def test_operators_and_their_order(aten):
-    assert len(aten.operators) == 3101
+    assert len(aten.operators) > 3000
     assert [str(each.schema) for each in aten.operators] == [str(each.func) for each in peer.parsed().native_functions]
 
 
@@ -68,7 +68,7 @@ def test_view_groups(aten):
 
 
 def test_overloads_and_their_order(aten):
-    signatures = ParserSignatures(Context(peer.ATEN_YAML, "aten", load_profile("pytorch")))
+    signatures = ParserSignatures(Context(peer.ATEN_YAML, "aten", load_profile("pytorch", release=peer.RELEASE)))
     found = {
         (function.name, function.module, function.is_method): [
             (signatures.spell(each), ours(each.operator), ours(each.out)) for each in function.overloads

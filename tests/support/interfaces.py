@@ -8,6 +8,7 @@ from tests.support.declarations import declarations, includes
 
 _QUALIFIER = re.compile(r"\b(at|c10|functionalization) : : |: : (?=std\b)")
 _BLOCK = re.compile(r"^TORCH_LIBRARY_IMPL\((\w+), (\w+),", re.M)
+_AOT_CALL = re.compile(r"(!?)at::globalContext\(\)\.(\w+)\(\) &&\s+at::native::(\w+)\.is_device_supported\(([\w:]+)")
 _DEVICE_HEADER = re.compile(r"/(cuda|hip)/(?!Empty)")
 
 
@@ -23,7 +24,9 @@ def interface(path, text):
     devices = set(filter(_DEVICE_HEADER.search, includes(text)))
     if "/Ufunc" in path:  # each is compiled for its one stub or `impl`; the rest is of our own design
         return devices | set(re.findall(r"(?:REGISTER|DEFINE)_DISPATCH\(\w+", text))
-    return _external(text, path.endswith(".h")) | registered(text) | devices
+    if "/NativeAotStubs" in path:  # macros without a semicolon, so the order of the lines would show
+        return set(re.findall(r"^(?:using |[A-Z_]+_DISPATCH).*", text, re.M))
+    return _external(text, path.endswith(".h")) | registered(text) | devices | set(_AOT_CALL.findall(text))
 
 
 def registered(text):

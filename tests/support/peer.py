@@ -1,5 +1,6 @@
-"""The installed torchgen, which judges our interfaces."""
+"""The torchgen that judges our interfaces: the installed one, or the one that `make compare` puts before it."""
 
+import re
 import subprocess
 import sys
 from functools import cache
@@ -10,6 +11,9 @@ ATEN_YAML = Path(find_spec("torchgen").origin).parent / "packaged/ATen/native/na
 TAGS_YAML = ATEN_YAML.with_name("tags.yaml")
 ATEN = ATEN_YAML.parent.parent
 AUTOGRAD = ATEN.parent / "autograd"
+ROOT = ATEN.parents[2]
+RELEASE = re.search(r"__version__ = .(\d+\.\d+)", (ROOT / "torch/version.py").read_text())[1]
+IS_INSTALLED = (ROOT / "torch/__init__.py").exists()  # so that its PyTorch can run
 
 
 def flags_for(out, source=ATEN):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from schemac import ir
 from schemac.backends.aoti.committed import check_header, preface_of
 from schemac.backends.aoti.listing import Listing, read_listings
-from schemac.backends.aoti.shims import Shim, shims_of
+from schemac.backends.aoti.shims import Callee, Shim, shims_of
 from schemac.context import Context
 from schemac.ir.operator import EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT
 from schemac.lowering.api import api_functions, has_cpp_signature
@@ -22,6 +22,7 @@ class Aoti:
     name = "aoti"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_release()
         conventions = Conventions(context.profile)
         direct, dispatched = (_listed(each, library, conventions, context) for each in read_listings(context))
         for key in context.profile.shim_keys:
@@ -51,7 +52,7 @@ def _listed(
 
 def _dispatched(operator: ir.Operator, listing: Listing, context: Context) -> Iterator[Shim]:
     callee = f"{context.cpp_namespace}::{ops_struct(operator)}::call"
-    return shims_of(operator, listing, context.library_name, callee, context)
+    return shims_of(operator, listing, context.library_name, Callee(callee, heeds_lazy_bits=True), context)
 
 
 def _backend_files(
@@ -63,12 +64,14 @@ def _backend_files(
 ) -> Iterator[File]:
     """These shims call a kernel without the dispatcher."""
     shims: list[Shim] = []
+    views = {each.name.text for group in library.view_groups for each in (group.view, group.inplace) if each}
     headers = list(context.profile.devices[context.profile.device_name(key)].headers)
     whole = [*headers, *[context.path_of("key_entry", key=each) for each in (key, *_COMPOSITES)]]
     for operator, listing in listed:
         if serving := _serving_key(key, operator, library, context):
             callee = f"{context.cpp_namespace}::{serving.lower()}::{api_functions(operator, conventions)[-1].name}"
-            shims += shims_of(operator, listing, key.lower(), callee, context)
+            heeds_lazy_bits = serving == IMPLICIT or operator.name.text in views
+            shims += shims_of(operator, listing, key.lower(), Callee(callee, heeds_lazy_bits), context)
             headers += key_headers(serving, [operator.name.root], context)
     yield from _files(key.lower(), shims, headers, whole, context)
 

@@ -51,7 +51,24 @@ _CONVERSIONS = TypeTable(
     },
     ELEMENTS.layer({"str": "std::string_view"}),
 )
+# For a callee that heeds a tensor's lazy conjugation and negation.
+_AS_THEY_ARE = _CONVERSIONS.layer(
+    {
+        "Tensor": "*tensor_handle_to_tensor_pointer(@)",
+        "Tensor?": "pointer_to_optional<at::Tensor>(@)",
+        "Tensor[]": "pointer_to_list<at::Tensor>(@, @_len_)",
+        "Tensor?[]": (
+            "c10::List<std::optional<at::Tensor>>("
+            "c10::ArrayRef<std::optional<at::Tensor>>(pointer_to_list<std::optional<at::Tensor>>(@, @_len_)))"
+        ),
+    }
+)
 _RESULTS = {"Tensor": "new_tensor_handle(std::move({}))", "SymInt": "{}.expect_int()", "Scalar": "{}.toDouble()"}
+
+
+class Callee(NamedTuple):
+    name: str
+    heeds_lazy_bits: bool
 
 
 class Shim(NamedTuple):
@@ -61,16 +78,17 @@ class Shim(NamedTuple):
     definition: str
 
 
-def shims_of(operator: ir.Operator, listing: Listing, device: str, callee: str, context: Context) -> Iterator[Shim]:
+def shims_of(operator: ir.Operator, listing: Listing, device: str, callee: Callee, context: Context) -> Iterator[Shim]:
     """One for each version, and none for an operator with a type that C cannot pass."""
     left_out: set[str] = set()
+    conversions = _AS_THEY_ARE if callee.heeds_lazy_bits and context.profile.shims_keep_lazy_bits else _CONVERSIONS
     if not _can_leave_out(operator, listing, context):
         return
     for version in listing.versions:
         name = f"aoti_torch_{device}_{operator.name.identifier}{f'_v{version.number}' * (version.number > 1)}"
         try:
             head = f"AOTITorchError {name}({', '.join(_parameters(operator.schema, left_out))})"
-            body = _body(operator.schema, callee, left_out)
+            body = _body(operator.schema, callee.name, conversions, left_out)
         except UnsupportedType:
             return
         declaration = f"AOTI_TORCH_EXPORT {head};"
@@ -108,8 +126,10 @@ def _parameters(schema: ir.Schema, left_out: set[str]) -> Iterator[str]:
         yield f"{_RETURNS.spell(result.type)}* ret{index}"
 
 
-def _body(schema: ir.Schema, callee: str, left_out: set[str]) -> list[str]:
-    arguments = [_default(each) if each.name in left_out else _converted(each) for each in schema.arguments]
+def _body(schema: ir.Schema, callee: str, conversions: TypeTable, left_out: set[str]) -> list[str]:
+    arguments = [
+        _default(each) if each.name in left_out else _converted(each, conversions) for each in schema.arguments
+    ]
     results = _results(schema)
     lines = [f"{'auto results_ = ' * bool(results)}{callee}({', '.join(arguments)});"]
     for index, (result, value) in enumerate(zip(results, parts_of("results_", len(results)), strict=True)):
@@ -118,8 +138,8 @@ def _body(schema: ir.Schema, callee: str, left_out: set[str]) -> list[str]:
     return lines
 
 
-def _converted(argument: ir.Argument) -> str:
-    return _CONVERSIONS.spell(argument.type, argument.is_mutable).replace("@", cpp_parameter(argument.name))
+def _converted(argument: ir.Argument, conversions: TypeTable) -> str:
+    return conversions.spell(argument.type, argument.is_mutable).replace("@", cpp_parameter(argument.name))
 
 
 def _default(argument: ir.Argument) -> str:

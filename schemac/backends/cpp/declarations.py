@@ -4,13 +4,13 @@ import json
 
 from schemac import ir
 from schemac.context import Context
-from schemac.ir.derived import derived
 from schemac.ir.operator import COMPOSITE_KEYS
 from schemac.lowering.api import api_functions
 from schemac.lowering.conventions import Conventions, Signature
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import KEY_SET, joined
 from schemac.lowering.cpp_literals import cpp_comment, cpp_string
+from schemac.lowering.exports import export_rank, kernel_export
 from schemac.lowering.keys import needs_kernel, registered_keys
 from schemac.lowering.structured import impl_class, meta_class
 
@@ -98,10 +98,9 @@ class Declarations:
             )
         return "\n".join(declarations), "\n".join(definitions)
 
-    @derived
-    def key_functions(self) -> str:
+    def key_functions(self, export: str) -> str:
         """The same under each key's namespace, such as `at::cpu`."""
-        return "\n".join([self._exported(each.name, each.signature) for each in self.api])
+        return "\n".join([_exported(export, each.name, each.signature) for each in self.api])
 
     def meta_class(self) -> str:
         return meta_class(self._group, self._conventions, self._context) if self._group else ""
@@ -113,16 +112,19 @@ class Declarations:
             return []
         enabled = [each for each in self.operator.kernels if each.key not in context.disabled_keys]
         enabled = [each for each in enabled if each.owner is None and not each.copies_functional]
-        distinct = {(each.namespace, each.name, each.is_structured): each for each in enabled}.values()
-        return [(each.scope(context.cpp_namespace), self._kernel(each)) for each in distinct]
+        distinct: dict[tuple[str, str, bool], ir.Kernel] = {}
+        for kernel in enabled:
+            name = (kernel.namespace, kernel.name, kernel.is_structured)
+            first = distinct.setdefault(name, kernel)
+            if first is not kernel and export_rank(kernel, context.profile) < export_rank(first, context.profile):
+                distinct[name] = kernel
+        return [(each.scope(context.cpp_namespace), self._kernel(each)) for each in distinct.values()]
 
     def _kernel(self, kernel: ir.Kernel) -> str:
         if kernel.is_structured and self._group:
             return impl_class(self._group, kernel, self._conventions, self._context)
-        return self._exported(kernel.name, self._conventions.native(self.operator, kernel).signature(self.operator))
-
-    def _exported(self, name: str, signature: Signature) -> str:
-        return f"{self._context.profile.cpp_export} {signature.returns} {name}({signature.declaration});"
+        signature = self._conventions.native(self.operator, kernel).signature(self.operator)
+        return _exported(kernel_export(kernel, self._context.profile), kernel.name, signature)
 
     def registration(self) -> str:
         """A line for backends outside PyTorch's tree, whose generators read the JSON in its comment."""
@@ -134,3 +136,7 @@ class Declarations:
             f"{signature.returns} {operator.schema.cpp_name}({signature.definition});"
             f' // {{"schema": {schema}, "dispatch": "{is_needed}", "default": "{has_default}"}}'
         )
+
+
+def _exported(export: str, name: str, signature: Signature) -> str:
+    return f"{export} {signature.returns} {name}({signature.declaration});"

@@ -7,6 +7,7 @@ from schemac.backends.cpp.declarations import Declarations
 from schemac.backends.cpp.families import Blocks, Body, HeaderFamily, Operators
 from schemac.context import Context
 from schemac.lowering.cpp_literals import include
+from schemac.lowering.exports import function_export
 from schemac.lowering.includes import key_headers
 from schemac.lowering.keys import api_keys, fallback_key, static_keys
 from schemac.lowering.names import CPP_ALTERNATIVE_TOKENS
@@ -96,9 +97,10 @@ class Headers:
 
     def _key_family(self, key: str) -> HeaderFamily:
         namespace = f"{self._context.cpp_namespace}::{key.lower()}"
+        export = function_export(key, self._context.profile)
 
         def spell(operators: Operators) -> Blocks | None:
-            texts = [each.key_functions for each in operators if key in each.registered_keys]
+            texts = [each.key_functions(export) for each in operators if key in each.registered_keys]
             return [("" if self._is_split else namespace, "\n".join(texts))] if texts else None
 
         return self._family("key_functions", "key_function", spell, key=key, key_namespace=key.lower())

@@ -22,6 +22,7 @@ class Functionalization:
     name = "functionalization"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_release()
         conventions = Conventions(context.profile)
         if not _can_functionalize(library, conventions, context):
             return
@@ -73,12 +74,14 @@ class _Shard:
         self._registrations = Registrations("Functionalize")
         self._called: set[str] = set()
         self._decomposed: set[str] = set()
+        self._keeps_strides = False
 
     def add_mutations(self, group: ir.Group) -> None:
         is_registered = not _is_by_hand(group.operators, self._context)
         self._called.add(group.functional.name.root)
         for operator in group.operators[1:]:
             self._kernels.append(mutation_kernel(operator, group.functional, self._conventions, self._context))
+            self._keeps_strides |= operator.name.text in self._context.profile.strides_from_out
             if is_registered and IMPLICIT not in operator.keys:
                 self._register(operator)
 
@@ -97,6 +100,7 @@ class _Shard:
         headers = operator_headers("operator", self._called, context)
         headers += operator_headers("native", self._decomposed, context)
         support = [support_code("functionalize")] if self._kernels else []
+        support += [support_code("out_strides")] if self._keeps_strides else []
         return context.render(
             "functionalization",
             shard_id=shard_id,

@@ -15,9 +15,10 @@ def mutation_kernel(operator: ir.Operator, functional: ir.Operator, conventions:
     lines.append(function(f"if (!are_functional_({', '.join(written)}))", _plain_write(operator, variables)))
     if operator.name.text in context.profile.dtype_from_out:
         variables["dtype"] = f"dtype.value_or({variables[written[-1]]}.scalar_type())"
-    lines.append(
-        f"const auto results_ = {call_below(functional, functional_arguments(operator, functional, variables))};"
-    )
+    results = call_below(functional, functional_arguments(operator, functional, variables))
+    if operator.name.text in context.profile.strides_from_out:
+        results = f"strided_as_out_({variables[written[-1]]}, {results})"
+    lines.append(f"const auto results_ = {results};")
     lines += _commits(operator.schema, parts_of("results_", len(functional.schema.returns)))
     return define(operator, conventions.dispatcher.signature(operator), _shape_check(operator) + lines)
 

@@ -37,9 +37,11 @@ def view_class_files(library: ir.Library, conventions: Conventions, context: Con
     ]
     yield context.render("view_classes", body="\n\n".join([each.declaration() for each in classes]))
     roots = [member.name.root for each in groups for member in (each.view, each.copy) if member]
+    pieces = [each.piece for each in classes if each.piece]
+    roots += [name.partition(".")[0] for each in pieces for name in (each.view, each.copy)]
     yield context.render(
         "view_source",
-        includes=include_lines(operator_headers("operator", roots, context), context),
+        includes=include_lines([*operator_headers("operator", roots, context), *["numeric"] * bool(pieces)], context),
         body="\n\n".join([text for each in classes for text in each.definitions()]),
     )
 
@@ -61,6 +63,7 @@ class _ViewClass:
     ) -> None:
         self._name, self._view, self._copy, self._conventions = class_name(operator), view, copy, conventions
         self._is_indexed = has_several_results(operator)
+        self.piece = context.profile.view_pieces.get(operator.name.text)
         self._is_strided = context.profile.matches("strided_view", operator.name.text)
         self._inherited = [_IS_SYMBOLIC, *[_INDEX] * self._is_indexed]
         self._arguments = conventions.dispatcher.signature(operator).parameters[1:]
@@ -98,12 +101,18 @@ class _ViewClass:
         initializers = ", ".join([base, *[f"{each.name}({_kept(each)})" for each in own]])
         return f"{self._name}({_listed(self._inherited + own, 'definition')})\n    : {initializers} {{}}"
 
-    def definitions(self) -> Iterator[str]:
+    def _forward(self) -> list[str]:
+        if piece := self.piece:  # taking all results for each of them would be quadratic
+            calls = [
+                f"_ops::{each.replace('.', '_')}::call(base, {piece.arguments})" for each in (piece.view, piece.copy)
+            ]
+            return [f"const auto start = {piece.start};", f"return reapply_views ? {' : '.join(calls)};"]
         arguments, index = _listed([_BASE, *self._arguments], "lent"), "[out_index]" * self._is_indexed
         view, copy = (f"{ops_struct(each)}::call({arguments}){index}" for each in (self._view, self._copy))
-        yield function(
-            f"at::Tensor {self._name}::forward({_BASE.definition})", [f"return reapply_views ? {view} : {copy};"]
-        )
+        return [f"return reapply_views ? {view} : {copy};"]
+
+    def definitions(self) -> Iterator[str]:
+        yield function(f"at::Tensor {self._name}::forward({_BASE.definition})", self._forward())
         yield function(
             f"at::Tensor {self._name}::reverse({_listed([_BASE, _VIEW], 'definition')})",
             [f"return FunctionalInverses::{_inverse(self._view, self._conventions, 'lent')};"],

@@ -24,6 +24,7 @@ class Pyi:
     name = "pyi"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_release()
         is_package = context.options.stub_package
         torch = context.tree.torch or (installed_package("torch") if is_package else None)
         files = _Stubs(torch, context).of_library(library)

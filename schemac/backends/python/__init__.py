@@ -12,6 +12,7 @@ class Python:
     name = "python"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_release()
         # A wheel does not export enough of PythonArgParser for a library to use it.
         emit = aten.emit if context.profile.python_arg_parser else package.emit
         return emit(library, context)

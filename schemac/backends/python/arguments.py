@@ -51,7 +51,9 @@ class Variables:
     def __init__(self, context: Context) -> None:
         symint = context.options.symint
         self._getters = _GETTERS if symint else _GETTERS_WITHOUT_SYMINT
-        self._types = cpp_types.ARGUMENTS.layer({} if symint else cpp_types.WITHOUT_SYMINT)
+        self._types = cpp_types.ARGUMENTS.layer(context.profile.cpp_types).layer(
+            {} if symint else cpp_types.WITHOUT_SYMINT
+        )
         self._known: dict[str, Variable] = {}
 
     def __getitem__(self, argument: ir.Argument) -> Variable:

@@ -12,6 +12,7 @@ class Registration:
     name = "registration"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_release()
         files = aten.files if "key_source" in context.profile.outputs else extension.files
         return files(library, context)
 

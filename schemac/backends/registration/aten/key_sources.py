@@ -89,6 +89,8 @@ class KeySource:
         context, key = self._context, self._key
         if self._runners and self._device.empty_header:
             yield self._device.empty_header
+        if any(each.key == key for each in context.aot_hooks):
+            yield from ("ATen/Context.h", context.path_of("aot_header"))
         if self._header:
             yield context.path_of("functions")
             return

@@ -3,6 +3,7 @@
 from schemac import ir
 from schemac.backends.registration.aten.lowered import LoweredOperator
 from schemac.context import Context
+from schemac.lowering.aot import attempt, hook_of
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import function, names_of, parts_of, returning, tensor_names
 from schemac.lowering.names import cpp_parameter
@@ -16,6 +17,10 @@ def wrapper(operator: LoweredOperator, key: str, device_name: str, context: Cont
     native = operator.conventions.native(operator.ir, kernel).signature(operator.ir)
     callee = f"::{kernel.scope(context.cpp_namespace)}::{kernel.name}"
     lines = [f"return {callee}({call_arguments(operator.signature, native)});"]
+    if (hook := hook_of(operator.ir, key, context)) and not hook.is_structured:
+        arguments = ", ".join(filter(None, [operator.arguments, "result_"]))
+        head = f"if ({operator.signature.returns} result_;\n    {attempt(hook, arguments)})"
+        lines.insert(0, function(head, ["return result_;"]))
     if context.profile.devices[device_name].is_guarded:
         lines[:0] = [*device_check(operator.ir), *_device_guard(operator.ir, device_name, context)]
     return function(operator.wrapper_head, lines)

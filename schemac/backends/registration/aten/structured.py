@@ -5,6 +5,7 @@ from schemac.backends.registration.aten.lowered import LoweredOperator
 from schemac.backends.registration.aten.plain import device_check
 from schemac.context import Context
 from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL
+from schemac.lowering.aot import attempt, hook_of
 from schemac.lowering.conventions import Conventions
 from schemac.lowering.cpp_code import function, joined, names_of, ops_struct, returning
 from schemac.lowering.structured import impl_inputs, meta_call, meta_class_name
@@ -34,7 +35,10 @@ def runner(group: ir.Group, key: str, conventions: Conventions, context: Context
     base, work = f"::{context.cpp_namespace}::meta::{meta_class_name(group)}", []
     if kernel:
         base = f"::{kernel.scope(context.cpp_namespace)}::structured_{kernel.name}"
-        work = [f"op_.impl({', '.join(impl_inputs(signature, group, conventions) + outputs)});"]
+        arguments = ", ".join(impl_inputs(signature, group, conventions) + outputs)
+        work = [f"op_.impl({arguments});"]
+        if hook := hook_of(group.functional, key, context):
+            work.insert(0, function(f"if ({attempt(hook, arguments)})", ["return;"]))
     elif key == EXPLICIT_NON_FUNCTIONAL:
         work = [f"{ops_struct(group.lead)}::call({', '.join(_out_inputs(group) + outputs)});"]
     keep = "auto values_ = " if any("values_." in line for line in work) else ""

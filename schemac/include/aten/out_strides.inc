@@ -1,0 +1,15 @@
+namespace {
+
+// `result` with the strides that an out kernel would leave in `out`. Sizes that may differ count as different.
+Tensor strided_as_out_(const Tensor& out, const Tensor& result) {
+  const auto same = [](SymIntArrayRef left, SymIntArrayRef right) {
+    return c10::sym_equals(left, right).guard_or_false(__FILE__, __LINE__);
+  };
+  const AutoDispatchSkipFunctionalize guard;
+  if (same(out.sym_sizes(), result.sym_sizes())) {
+    return same(out.sym_strides(), result.sym_strides()) ? result : _ops::copy::call(out, result, /*non_blocking=*/false);
+  }
+  return result.contiguous();
+}
+
+} // namespace

@@ -1,0 +1,31 @@
+"""Each AOT kernel is for one operator on one device."""
+
+from collections.abc import Sequence
+
+from schemac import ir
+from schemac.context import Context
+from schemac.diagnostics import Diagnostic
+from schemac.ir.aot import AotHook
+
+
+def check_hooks(operators: Sequence[ir.Operator], context: Context) -> None:
+    seen: dict[tuple[str, str], AotHook] = {}
+    for hook in () if context.has_lost_entries else context.aot_hooks:
+        named = [each.name.text for each in operators if hook.names(each)]
+        if len(named) != 1:
+            _report(hook, _why_not(hook, named), context)
+        elif hook.key not in context.profile.structured_keys:
+            _report(hook, f"`{hook.key}` is not the dispatch key of a device", context)
+        elif (first := seen.setdefault((hook.key, named[0]), hook)) is not hook:
+            _report(hook, f"`{hook.name}` already has a {hook.key} kernel in {first.location.path}", context)
+
+
+def _why_not(hook: AotHook, named: list[str]) -> str:
+    if named:
+        return f"`{hook.name}` may be any of {', '.join(named)}"
+    kind = "structured operator" if hook.is_structured else "unstructured operator that returns new tensors"
+    return f"`{hook.name}` names no functional, {kind}"
+
+
+def _report(hook: AotHook, message: str, context: Context) -> None:
+    context.diagnostics.append(Diagnostic("bad-aot-hook", message, hook.location))

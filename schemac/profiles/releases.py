@@ -1,0 +1,43 @@
+"""Which of the files `pytorch-X.Y.toml` a release gets. Each holds what changed since the one before."""
+
+import math
+import re
+from pathlib import Path
+
+FIRST = "2.13"  # the release of pytorch.toml and aten.toml
+
+
+def described_releases() -> list[str]:
+    """Those whose C++ the built-in files describe, oldest first."""
+    later = [path.stem.removeprefix("pytorch-") for path in Path(__file__).parent.glob("pytorch-*.toml")]
+    return [FIRST, *sorted(later, key=_number)]
+
+
+def release_layers(release: str | None) -> list[str]:
+    return [f"pytorch-{each}" for each in _up_to(release)[1:]]
+
+
+def nearest_release(release: str | None) -> str:
+    """The one whose data `release` gets."""
+    return _up_to(release)[-1]
+
+
+def why_unknown(release: str | None) -> tuple[str, str]:
+    """A message and its hint."""
+    known = ", ".join(described_releases())
+    if not release:
+        return "this tree states no release of PyTorch", f"give `release`; there are profiles for {known}"
+    contents = f'`releases = ["{release}"]` and how it differs from {nearest_release(release)}'
+    message = f"there is no profile for the C++ of PyTorch {release}, only for {known}"
+    return message, f"write a TOML file with {contents}, and pass that as `profile`"
+
+
+def _up_to(release: str | None) -> list[str]:
+    """A release that is no number, such as `nightly`, counts as the newest."""
+    later = described_releases()[1:] if release else []
+    return [FIRST, *[each for each in later if _number(each) <= _number(release or FIRST)]]
+
+
+def _number(release: str) -> tuple[float, ...]:
+    match = re.fullmatch(r"(\d{1,9})\.(\d{1,9})", release)
+    return tuple(map(int, match.groups())) if match else (math.inf,)
