@@ -29,14 +29,14 @@ class Declarations:
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
         conventions = Conventions(context.profile)
-        entries = _Entries(conventions, context)
+        entries = _Entries(library, conventions, context)
         texts = [entries.entry(each) for each in library.operators if has_cpp_signature(each, conventions, context)]
         yield context.render("declarations", body="\n".join(texts) or "[]")
 
 
 class _Entries:
-    def __init__(self, conventions: Conventions, context: Context) -> None:
-        self._context = context
+    def __init__(self, library: ir.Library, conventions: Conventions, context: Context) -> None:
+        self._library, self._context = library, context
         self._friendly = conventions.api(symint=False, faithful=False)
         self._faithful = conventions.api(symint=False, faithful=True)
         self._arguments: dict[tuple[Convention, str, bool, str | None], str] = {}
@@ -62,12 +62,18 @@ class _Entries:
             f"  returns:{''.join(_returns(schema, convention)) or ' []'}\n"
             f"  inplace: {_scalar(schema.name.is_inplace)}\n"
             f"  is_factory_method: {_scalar(bool(operator.tensor_options) and 'method' not in operator.variants)}\n"
-            f"  abstract: {_scalar(needs_kernel(operator, self._context))}\n"
+            f"  abstract: {_scalar(self._is_abstract(operator))}\n"
             f"  device_guard: {_scalar(operator.device_guard)}\n"
             "  with_gil: false\n"
             "  deprecated: false\n"
             f"  has_math_kernel: {_scalar(IMPLICIT in operator.keys)}"
         )
+
+    def _is_abstract(self, operator: ir.Operator) -> bool:
+        """A generated variant is as abstract as the variants that it is made from."""
+        group = self._library.group_of(operator) if operator.is_generated else None
+        written = [each for each in group.operators if not each.is_generated] if group else [operator]
+        return any(needs_kernel(each, self._context) for each in written)
 
     def _schema_order(self, schema: ir.Schema, convention: Convention) -> dict[str, str]:
         """Each argument's list item, by its name."""

@@ -1,4 +1,4 @@
-"""Declarations of AOT kernels. `make compare` holds the stubs to torchgen's, and test_behaviour.py runs them."""
+"""Declarations of AOT kernels. `make compare` holds the stubs to torchgen's, and running.py runs them."""
 
 import pytest
 

@@ -26,7 +26,13 @@ def interface(path, text):
         return devices | set(re.findall(r"(?:REGISTER|DEFINE)_DISPATCH\(\w+", text))
     if "/NativeAotStubs" in path:  # macros without a semicolon, so the order of the lines would show
         return set(re.findall(r"^(?:using |[A-Z_]+_DISPATCH).*", text, re.M))
-    return _external(text, path.endswith(".h")) | registered(text) | devices | set(_AOT_CALL.findall(text))
+    return _external(text, path.endswith(".h")) | registered(text) | devices | _behaviour(text)
+
+
+def _behaviour(text):
+    """The AOT kernels that wrappers try, and how many tensors each shim resolves."""
+    shims = [each.partition("(") for each in text.split("\nAOTITorchError ")[1:]]
+    return {*_AOT_CALL.findall(text), *[(name, str(rest.count("resolve_tensor"))) for name, _, rest in shims]}
 
 
 def registered(text):

@@ -64,16 +64,20 @@ def _backend_files(
 ) -> Iterator[File]:
     """These shims call a kernel without the dispatcher."""
     shims: list[Shim] = []
-    views = {each.name.text for group in library.view_groups for each in (group.view, group.inplace) if each}
     headers = list(context.profile.devices[context.profile.device_name(key)].headers)
     whole = [*headers, *[context.path_of("key_entry", key=each) for each in (key, *_COMPOSITES)]]
     for operator, listing in listed:
         if serving := _serving_key(key, operator, library, context):
             callee = f"{context.cpp_namespace}::{serving.lower()}::{api_functions(operator, conventions)[-1].name}"
-            heeds_lazy_bits = serving == IMPLICIT or operator.name.text in views
+            heeds_lazy_bits = serving == IMPLICIT or _is_view(operator, context)
             shims += shims_of(operator, listing, key.lower(), Callee(callee, heeds_lazy_bits), context)
             headers += key_headers(serving, [operator.name.root], context)
     yield from _files(key.lower(), shims, headers, whole, context)
+
+
+def _is_view(operator: ir.Operator, context: Context) -> bool:
+    is_inplace_view = "inplace_view" in operator.tags and not context.profile.matches("not_a_view", operator.name.text)
+    return is_inplace_view or operator.schema.returns_view
 
 
 def _serving_key(key: str, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:

@@ -8,6 +8,8 @@ from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
+import schemac
+
 aten = torch.ops.aten
 
 
@@ -83,7 +85,7 @@ def dtype_of_out():
 def mirrored_schemas():
     load()
     names = [name for name in torch._C._dispatch_get_all_op_names() if name.startswith("mirror::")]
-    assert len(names) == 3101 + 1  # the template has one of its own
+    assert len(names) == len(schemac.analyze(schemac.installed_torch_yaml()).operators) + 1  # the template has its own
     for name in names:
         base, _, overload = name.removeprefix("mirror::").partition(".")
         ours, theirs = (torch._C._get_schema(f"{space}::{base}", overload) for space in ("mirror", "aten"))
