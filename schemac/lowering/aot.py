@@ -9,6 +9,12 @@ from schemac.lowering.conventions import Conventions
 from schemac.lowering.structured import impl_signature
 
 
+def has_stub_files(context: Context) -> bool:
+    """A tree with neither their templates nor a declaration goes without, as a profile cannot remove an output."""
+    output, folder = context.profile.outputs.get("aot_header"), context.tree.templates
+    return output is not None and bool(context.aot_hooks or (folder and (folder / output.template).exists()))
+
+
 def hook_of(operator: ir.Operator, key: str, context: Context) -> AotHook | None:
     for hook in context.aot_hooks:
         if hook.key == key and hook.names(operator):

@@ -6,7 +6,7 @@ from schemac import ir
 from schemac.backends.cpp.declarations import Declarations
 from schemac.backends.cpp.headers import Headers
 from schemac.context import Context
-from schemac.lowering.aot import stub_declarations
+from schemac.lowering.aot import has_stub_files, stub_declarations
 from schemac.lowering.api import has_cpp_signature
 from schemac.lowering.conventions import Conventions
 from schemac.output import File
@@ -29,7 +29,7 @@ class Cpp:
             _check_overloads(operators, context)
             yield from headers.add(root, operators)
         yield from headers.finish()
-        if "aot_header" in context.profile.outputs:
+        if has_stub_files(context):
             yield context.render("aot_header", body=stub_declarations(library, conventions, context))
         yield from context.support_files("operator")
 

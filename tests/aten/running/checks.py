@@ -43,10 +43,11 @@ def views():
     def program(x, y):
         x.t()[0].add_(y[: x.shape[0]])
         left, right = x.split(2, dim=1)
-        right.mul_(left.view(-1)[0])
+        right.mul_(left[0].view(-1)[0])
         x.unbind()[1].zero_()
-        z = x.clone().transpose_(0, 1)
+        z = x.clone()
         z.as_strided((2,), (1,)).fill_(7)
+        z.transpose_(0, 1)
         return z.expand(2, *z.shape), torch.add(left, right, out=left)
 
     def traces():

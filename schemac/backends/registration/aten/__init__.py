@@ -11,7 +11,7 @@ from schemac.backends.registration.aten.lowered import LoweredOperator
 from schemac.backends.registration.aten.outside import outside_files
 from schemac.backends.registration.aten.schemas import operator_list_file, schemas_file
 from schemac.context import Context
-from schemac.lowering.aot import stub_definitions
+from schemac.lowering.aot import has_stub_files, stub_definitions
 from schemac.lowering.api import has_cpp_signature
 from schemac.lowering.conventions import Conventions
 from schemac.output import File
@@ -37,5 +37,5 @@ def files(library: ir.Library, context: Context) -> Iterator[File]:
     yield operator_list_file(library, context)
     yield context.render("function_source")
     yield context.render("method_source")
-    if "aot_source" in context.profile.outputs:
+    if has_stub_files(context):
         yield context.render("aot_source", body=stub_definitions(library, context))
