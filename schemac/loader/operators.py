@@ -36,7 +36,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
         variants=_shared_set(entry.variants) or _FUNCTION,
         kernels=_kernels(entry, schema, structured, context),
         tags=_shared_set((*entry.tags, *implied_tags(schema, namespace, context, known_tags))),
-        autogen=entry.autogen,
+        autogen=() if schema.name.text in context.profile.ignored_autogen else entry.autogen,
         structured=structured,
         structured_delegate=entry.structured_delegate,
         structured_inherits=entry.structured_inherits or ("TensorIteratorBase" if is_shorthand else None),

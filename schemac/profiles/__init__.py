@@ -137,7 +137,8 @@ class Profile:
     vmap_mixed_results: frozenset[str] = frozenset()
     shim_keys: tuple[str, ...] = ()
 
-    # Only its later releases have these.
+    # Only its other releases have these.
+    ignored_autogen: frozenset[str] = frozenset()
     cpp_exports_functions_by_key: bool = False
     cpp_common_kernels: frozenset[str] = frozenset()
     python_parser_types: Mapping[str, str] = field(factory=dict)

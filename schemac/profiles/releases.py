@@ -1,4 +1,4 @@
-"""Which of the files `pytorch-X.Y.toml` a release gets. Each holds what changed since the one before."""
+"""Which files a release gets. `pytorch-X.Y.toml` holds from that release on, and `until-X.Y.toml` up to it."""
 
 import math
 import re
@@ -9,12 +9,12 @@ FIRST = "2.13"  # the release of pytorch.toml and aten.toml
 
 def described_releases() -> list[str]:
     """Those whose C++ the built-in files describe, oldest first."""
-    later = [path.stem.removeprefix("pytorch-") for path in Path(__file__).parent.glob("pytorch-*.toml")]
-    return [FIRST, *sorted(later, key=_number)]
+    return [FIRST, *_with_files("pytorch-")]
 
 
 def release_layers(release: str | None) -> list[str]:
-    return [f"pytorch-{each}" for each in _up_to(release)[1:]]
+    earlier = [each for each in _with_files("until-") if _number(release) <= _number(each)] if release else []
+    return [f"until-{each}" for each in reversed(earlier)] + [f"pytorch-{each}" for each in _up_to(release)[1:]]
 
 
 def nearest_release(release: str | None) -> str:
@@ -36,6 +36,11 @@ def _up_to(release: str | None) -> list[str]:
     """A release that is no number, such as `nightly`, counts as the newest."""
     later = described_releases()[1:] if release else []
     return [FIRST, *[each for each in later if _number(each) <= _number(release or FIRST)]]
+
+
+def _with_files(prefix: str) -> list[str]:
+    paths = Path(__file__).parent.glob(f"{prefix}*.toml")
+    return sorted([path.stem.removeprefix(prefix) for path in paths], key=_number)
 
 
 def _number(release: str) -> tuple[float, ...]:

@@ -36,10 +36,15 @@ def natives(source, **options):
 
 
 @pytest.mark.parametrize(
-    ("release", "count"), [(None, 0), ("2.2", 0), ("2.13", 0), ("2.15", 2), ("2.100", 99), ("3.0", 99), ("nightly", 99)]
+    ("release", "count"), [(None, 0), ("2.9", 0), ("2.13", 0), ("2.15", 2), ("2.100", 99), ("3.0", 99), ("nightly", 99)]
 )
 def test_layers_add_up_to_the_release(release, count):
     assert release_layers(release) == [f"pytorch-{each}" for each in described_releases()[1 : count + 1]]
+
+
+def test_an_early_release_generates_fewer_variants(checkout):
+    source = checkout(None, trees.entries_of(["avg_pool1d"]))
+    assert [len(schemac.analyze(source, release=each).operators) for each in ("2.1", "2.5", "2.6")] == [1, 1, 2]
 
 
 @pytest.mark.parametrize("release", described_releases())
@@ -90,8 +95,10 @@ def test_nor_for_an_overlay(checkout, tmp_path, errors):
     assert "::std::string_view mode" in files["XLANativeFunctions.h"]
 
 
-def test_check_and_explain_work_on_an_unknown_release(checkout):
+def test_check_and_explain_work_on_an_unknown_release(checkout, tmp_path):
     source = checkout("2.5.0")
+    (tmp_path / "torchgen/aoti").mkdir(parents=True)
+    (tmp_path / "torchgen/aoti/fallback_ops.py").write_text('inductor_fallback_ops = {"aten.f.default"}')
     assert [(each.code, each.severity) for each in schemac.check(source)] == [("unknown-release", "warning")]
     assert "Signatures, as PyTorch 2.13 spells them" in schemac.explain(source, "f")
     source.write_text(ENTRIES + "  tags: nonesuch\n")

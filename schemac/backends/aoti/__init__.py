@@ -33,6 +33,8 @@ class Aoti:
         yield from _files(library.name, shims, headers, [context.path_of("operators")], context)
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        if not context.knows_release:  # its list may have another form
+            return None
         is_listed = context.tree.shims and any(_listed_name(operator) in each for each in read_listings(context))
         return None if is_listed else "fallback_ops.py does not list it"
 
