@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from schemac import ir
 from schemac.backends.aoti.committed import check_header, preface_of
 from schemac.backends.aoti.listing import Listing, read_listings
-from schemac.backends.aoti.shims import Shim, shims_of
+from schemac.backends.aoti.shims import Callee, Shim, shims_of
 from schemac.context import Context
 from schemac.ir.operator import EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT
 from schemac.lowering.api import api_functions, has_cpp_signature
@@ -22,6 +22,7 @@ class Aoti:
     name = "aoti"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        context.require_release()
         conventions = Conventions(context.profile)
         direct, dispatched = (_listed(each, library, conventions, context) for each in read_listings(context))
         for key in context.profile.shim_keys:
@@ -32,6 +33,8 @@ class Aoti:
         yield from _files(library.name, shims, headers, [context.path_of("operators")], context)
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+        if not context.knows_release:  # its list may have another form
+            return None
         is_listed = context.tree.shims and any(_listed_name(operator) in each for each in read_listings(context))
         return None if is_listed else "fallback_ops.py does not list it"
 
@@ -51,7 +54,7 @@ def _listed(
 
 def _dispatched(operator: ir.Operator, listing: Listing, context: Context) -> Iterator[Shim]:
     callee = f"{context.cpp_namespace}::{ops_struct(operator)}::call"
-    return shims_of(operator, listing, context.library_name, callee, context)
+    return shims_of(operator, listing, context.library_name, Callee(callee, heeds_lazy_bits=True), context)
 
 
 def _backend_files(
@@ -68,9 +71,15 @@ def _backend_files(
     for operator, listing in listed:
         if serving := _serving_key(key, operator, library, context):
             callee = f"{context.cpp_namespace}::{serving.lower()}::{api_functions(operator, conventions)[-1].name}"
-            shims += shims_of(operator, listing, key.lower(), callee, context)
+            heeds_lazy_bits = serving == IMPLICIT or _is_view(operator, context)
+            shims += shims_of(operator, listing, key.lower(), Callee(callee, heeds_lazy_bits), context)
             headers += key_headers(serving, [operator.name.root], context)
     yield from _files(key.lower(), shims, headers, whole, context)
+
+
+def _is_view(operator: ir.Operator, context: Context) -> bool:
+    is_inplace_view = "inplace_view" in operator.tags and not context.profile.matches("not_a_view", operator.name.text)
+    return is_inplace_view or operator.schema.returns_view
 
 
 def _serving_key(key: str, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:

@@ -8,6 +8,8 @@ from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
+import schemac
+
 aten = torch.ops.aten
 
 
@@ -41,10 +43,11 @@ def views():
     def program(x, y):
         x.t()[0].add_(y[: x.shape[0]])
         left, right = x.split(2, dim=1)
-        right.mul_(left.view(-1)[0])
+        right.mul_(left[0].view(-1)[0])
         x.unbind()[1].zero_()
-        z = x.clone().transpose_(0, 1)
+        z = x.clone()
         z.as_strided((2,), (1,)).fill_(7)
+        z.transpose_(0, 1)
         return z.expand(2, *z.shape), torch.add(left, right, out=left)
 
     def traces():
@@ -83,7 +86,7 @@ def dtype_of_out():
 def mirrored_schemas():
     load()
     names = [name for name in torch._C._dispatch_get_all_op_names() if name.startswith("mirror::")]
-    assert len(names) == 3101 + 1  # the template has one of its own
+    assert len(names) == len(schemac.analyze(schemac.installed_torch_yaml()).operators) + 1  # the template has its own
     for name in names:
         base, _, overload = name.removeprefix("mirror::").partition(".")
         ours, theirs = (torch._C._get_schema(f"{space}::{base}", overload) for space in ("mirror", "aten"))
