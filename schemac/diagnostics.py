@@ -1,7 +1,6 @@
 """Places in input files, and the errors and warnings that point at them."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Literal, Protocol
 
 from attrs import field, frozen
@@ -84,18 +83,6 @@ class CompileError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
-
-
-def unreadable(path: object, error: OSError | UnicodeError) -> CompileError:
-    cause = error.strerror if isinstance(error, OSError) else error
-    return CompileError(Diagnostic("unreadable-file", f"cannot read this file: {cause}", Location(str(path))))
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise unreadable(path, error) from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

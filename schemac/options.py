@@ -11,11 +11,11 @@ StrPath = str | os.PathLike[str]
 
 
 def as_words(words: str | Sequence[str]) -> Sequence[str]:
-    return [word.strip() for word in words.split(",")] if isinstance(words, str) else words
+    return [word.strip() for word in words.split(",")] if isinstance(words, str) else list(words)
 
 
 def _as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
-    return [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 @frozen(kw_only=True)

@@ -1,15 +1,17 @@
 """Generated files, and writing them without leaving anything half done."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Collection, Mapping
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from attrs import frozen
 
 from schemac.diagnostics import CompileError, Diagnostic, Location
+
+Stamp = int  # changes whenever the file does; 0 if unknown
+_STAGE, _ABANDONED_SECONDS = ".schemac-stage-", 3600
 
 
 @frozen
@@ -27,47 +29,78 @@ def is_inside_output(path: str) -> bool:
     return {"", ".", ".."}.isdisjoint(path.split("/"))
 
 
-def write_files(files: Mapping[str, str], folder: Path, inputs: Collection[Path] = ()) -> None:
-    write_folders({folder: files}, inputs)
+def stamp_of(status: os.stat_result) -> Stamp:
+    """The status time, unlike the modification time, cannot be set back."""
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
-def write_folders(folders: Mapping[Path, Mapping[str, str]], inputs: Collection[Path] = ()) -> None:
-    """Write each folder's files whose content differs. None is touched until all are safely on disk."""
-    folder = Path()
+@contextmanager
+def reporting_failures(folder: Path) -> Iterator[None]:
     try:
-        changes, stages = {}, {}
-        for folder, files in folders.items():
-            if changed := _changed(files, folder):
-                _refuse_inputs(changed, folder, inputs)
-                changes[folder] = changed
-        with ExitStack() as cleanup:
-            for folder, changed in changes.items():
-                stages[folder] = _stage(changed, folder, cleanup)
-            for folder, stage in stages.items():
-                _move_into(stage, str(folder))
+        yield
     except OSError as error:
         place = Location(str(error.filename2 or error.filename or folder))
         raise CompileError(Diagnostic("unwritable-output", f"cannot write here: {error.strerror}", place)) from None
 
 
-def _changed(files: Mapping[str, str], folder: Path) -> Mapping[str, str]:
-    if not folder.exists():
-        return files
-    return {path: text for path, text in files.items() if not _holds(f"{folder}/{path}", text.encode())}
+def write_files(files: Mapping[str, str], folder: Path) -> None:
+    with reporting_failures(folder):
+        write_folders({folder: files})
 
 
-def _holds(path: str, content: bytes) -> bool:
+def write_folders(
+    folders: Mapping[Path, Mapping[str, str]],
+    inputs: Collection[Path] = (),
+    before_moving: Callable[[], None] = lambda: None,
+) -> dict[Path, dict[str, Stamp]]:
+    """Write each folder's files whose content differs. None is touched until all are safely on disk."""
+    stamps = {folder: _unchanged(files, folder) for folder, files in folders.items()}
+    changes = {
+        folder: {path: files[path] for path in files if path not in stamps[folder]} for folder, files in folders.items()
+    }
+    for folder, changed in changes.items():
+        _refuse_inputs(changed, folder, inputs)
+    with ExitStack() as cleanup:
+        staged = {folder: _stage(changed, folder, cleanup) for folder, changed in changes.items() if changed}
+        if staged:
+            before_moving()
+        for folder, (stage, written) in staged.items():
+            _move_into(stage, str(folder))
+            stamps[folder] |= {path: _stamp_after_move(f"{folder}/{path}", mark) for path, mark in written.items()}
+    return stamps
+
+
+def _unchanged(files: Mapping[str, str], folder: Path) -> dict[str, Stamp]:
     """Raises when a folder or a file is in the way, and so before anything is written."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read() == content
-    except FileNotFoundError:
-        return False
+    stamps = {}
+    for path, text in files.items() if folder.exists() else ():
+        with suppress(FileNotFoundError), open(f"{folder}/{path}", "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            if file.read() == _encoded(text):
+                stamps[path] = stamp_of(status)
+    return stamps
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")  # a depfile holds paths, which may be any bytes
+
+
+def _mark(status: os.stat_result) -> int:
+    """What a rename does not change."""
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def _stamp_after_move(path: str, mark: int) -> Stamp:
+    """A run beside this one may already have replaced or removed the file."""
+    with suppress(FileNotFoundError):
+        if _mark(status := os.stat(path)) == mark:
+            return stamp_of(status)
+    return 0
 
 
 def _refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path]) -> None:
-    names = {path.name for path in inputs} | {path.resolve().name for path in inputs}
-    real_inputs = {path.resolve() for path in inputs}
+    real_inputs = {path.resolve() for path in inputs} if paths else set()
+    names = {path.name for path in (*inputs, *real_inputs)}
     for path in paths:
         if path.rpartition("/")[2] in names and (folder / path).resolve() in real_inputs:
             message = "the output would overwrite this input"
@@ -75,23 +108,32 @@ def _refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path
             raise CompileError(Diagnostic("output-over-input", message, Location(str(folder / path)), hint))
 
 
-def _stage(files: Mapping[str, str], folder: Path, cleanup: ExitStack) -> str:
+def _stage(files: Mapping[str, str], folder: Path, cleanup: ExitStack) -> tuple[str, dict[str, int]]:
     folder.mkdir(parents=True, exist_ok=True)
-    stage = tempfile.mkdtemp(prefix=".schemac-", dir=folder)
-    cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+    for old in folder.glob(f"{_STAGE}*"):  # of a run that was killed
+        with suppress(FileNotFoundError):
+            if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+                _remove_stage(str(old))
+    stage = f"{folder}/{_STAGE}{os.urandom(6).hex()}"
+    cleanup.callback(_remove_stage, stage)
     for subfolder in {path.rpartition("/")[0] for path in files}:
         os.makedirs(f"{stage}/{subfolder}", exist_ok=True)
-    for path, text in files.items():
-        _write(f"{stage}/{path}", text.encode())
-    return stage
+    return stage, {path: _write(f"{stage}/{path}", _encoded(text)) for path, text in files.items()}
 
 
-def _write(path: str, content: bytes) -> None:
-    """Three system calls, where open() makes six. PyTorch has 7,000 headers."""
+def _remove_stage(stage: str) -> None:
+    import shutil  # slow to import for a run that writes nothing
+
+    shutil.rmtree(stage, ignore_errors=True)
+
+
+def _write(path: str, content: bytes) -> int:
+    """Four system calls, where open() makes seven. PyTorch has 7,000 headers."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
     try:
         while content:
             content = content[os.write(descriptor, content) :]
+        return _mark(os.fstat(descriptor))
     finally:
         os.close(descriptor)
 

@@ -1,47 +1,54 @@
 """Finding backends and passes by name: built in, installed as entry points, or written as `module:object`."""
 
-from collections.abc import Callable, Iterable
-from pkgutil import resolve_name
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from schemac.backends import BUILT_IN_BACKENDS, Backend
 from schemac.diagnostics import did_you_mean
 from schemac.options import as_words
-from schemac.passes import Pass
+
+if TYPE_CHECKING:
+    from schemac.passes import Pass
 
 T = TypeVar("T")
 
 
 def as_backends(given: Iterable[str | Backend]) -> list[Backend]:
-    """A name given twice counts once."""
-    named = {id(each): each for each in _resolved(given, backend_named)}
-    return list(named.values())
+    return [backend_named(each) if isinstance(each, str) else each for each in with_plugins_loaded(given)]
 
 
-def as_passes(given: Iterable[str | Pass]) -> list[Pass]:
-    return _resolved(given, pass_named)
+def with_plugins_loaded(given: Iterable[str | Backend]) -> list[str | Backend]:
+    """Built-in backends stay names, so that they are not imported. A name given twice counts once."""
+    distinct = {each if isinstance(each, str) else id(each): each for each in _listed(given)}.values()
+    return [
+        backend_named(each) if isinstance(each, str) and each not in BUILT_IN_BACKENDS else each for each in distinct
+    ]
 
 
-def _resolved(given: Iterable[str | T], find: Callable[[str], T]) -> list[T]:
-    listed = list(as_words(given) if isinstance(given, str) else given)
-    found = {name: find(name) for name in listed if isinstance(name, str)}
-    return [found[each] if isinstance(each, str) else each for each in listed]
+def as_passes(given: Iterable["str | Pass"]) -> list["Pass"]:
+    return [
+        _find(each, "pass", "schemac.passes", "run", ()) if isinstance(each, str) else each for each in _listed(given)
+    ]
 
 
 def backend_named(name: str) -> Backend:
-    """Only the backends that a run asks for are imported."""
-    target = f"schemac.backends.{name}:BACKEND" if name in BUILT_IN_BACKENDS else name
-    backend: Backend = _find(target, "backend", "schemac.backends", "emit", BUILT_IN_BACKENDS)
+    backend: Backend = (
+        import_module(f"schemac.backends.{name}").BACKEND
+        if name in BUILT_IN_BACKENDS
+        else _find(name, "backend", "schemac.backends", "emit", BUILT_IN_BACKENDS)
+    )
     return backend
 
 
-def pass_named(name: str) -> Pass:
-    found: Pass = _find(name, "pass", "schemac.passes", "run", ())
-    return found
+def _listed(given: Iterable[str | T]) -> Iterable[str | T]:
+    return as_words(given) if isinstance(given, str) else given
 
 
 def _find(name: str, kind: str, group: str, method: str, built_in: Iterable[str]) -> Any:
     """A class stands for an instance made without arguments. Raises ValueError."""
+    from pkgutil import resolve_name
+
     target = name if ":" in name else _installed(name, kind, group, built_in)
     try:
         found = resolve_name(target)

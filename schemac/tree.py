@@ -1,12 +1,12 @@
 """Finding the files that go with PyTorch's native_functions.yaml, in a wheel or a source checkout."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 from attrs import frozen
 
-from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.inputs import exists, package_folder, read_text, resolve
 from schemac.options import Options, StrPath
 
 SHIM_LIST = "torchgen/aoti/fallback_ops.py"
@@ -26,7 +26,7 @@ class Tree:
 
 def find_tree(source: Path, options: Options) -> Tree:
     """`source` lies in `torchgen/packaged/ATen/native/` or in `aten/src/ATen/native/`."""
-    native = source.resolve().parent
+    native = resolve(source).parent
     aten = native.parent
     root = aten.parent.parent.parent  # site-packages, or the checkout
     is_aten = aten.name == "ATen"
@@ -37,19 +37,19 @@ def find_tree(source: Path, options: Options) -> Tree:
         templates=_choose(options.templates, [aten / "templates"] if is_aten else []),
         autograd_templates=_choose(options.autograd_templates, [folder / "templates" for folder in autograd]),
         shims=_choose(options.shims, [root / SHIM_LIST] if is_aten else []),
-        torch=root / "torch" if is_aten and (root / "torch/_C/__init__.pyi").exists() else None,
+        torch=root / "torch" if is_aten and exists(root / "torch/_C/__init__.pyi") else None,
         aot_ops=None if options.aot_ops == "" else _choose(options.aot_ops, [root / "torch/_native/ops"]),
         release=_release(options.release or _version(aten, options)) or options.release or "",
     )
 
 
 def _choose(given: StrPath | None, candidates: list[Path]) -> Path | None:
-    return Path(given) if given is not None else next(filter(Path.exists, candidates), None)
+    return Path(given) if given is not None else next(filter(exists, candidates), None)
 
 
 def _version(aten: Path, options: Options) -> str:
     """That of the file's tree, of its templates' tree, or else of the torchgen that would be run on it."""
-    folders = [aten, *([Path(options.templates).resolve().parent] if options.templates else [])]
+    folders = [aten, *([resolve(options.templates).parent] if options.templates else [])]
     roots = [each.parent.parent.parent for each in folders if each.name == "ATen"] + _torchgen_roots()
     path = _choose(None, [root / name for root in roots for name in ("version.txt", "torch/version.py")])
     return read_text(path) if path else ""
@@ -57,9 +57,8 @@ def _version(aten: Path, options: Options) -> str:
 
 def _torchgen_roots() -> list[Path]:
     """The working folder if it is a checkout, and the folder that PyTorch is installed in."""
-    spec = find_spec("torchgen")
-    installed = [Path(spec.origin).parent.parent] if spec and spec.origin else []
-    return [Path()] * Path("torchgen").is_dir() + installed
+    installed = package_folder("torchgen")
+    return [Path()] * exists(Path("torchgen")) + ([installed.parent] if installed else [])
 
 
 def _release(version: str) -> str | None:
@@ -80,7 +79,6 @@ def installed_torch_yaml() -> Path:
 
 def installed_package(name: str) -> Path:
     """The folder of `torch` or `torchgen`, found without importing it."""
-    spec = find_spec(name)
-    if spec is None or spec.origin is None:
-        raise CompileError(Diagnostic("no-pytorch", "PyTorch is not installed", Location("<torch>")))
-    return Path(spec.origin).parent
+    if folder := package_folder(name):
+        return folder
+    raise CompileError(Diagnostic("no-pytorch", "PyTorch is not installed", Location("<torch>")))

@@ -6,10 +6,7 @@ import pytest
 import schemac
 from schemac.cli import main
 from tests.support import peer
-
-
-def written(folder):
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
+from tests.support.folders import on_disk
 
 
 def test_the_command_writes_what_the_library_returns(example, tmp_path):
@@ -17,12 +14,12 @@ def test_the_command_writes_what_the_library_returns(example, tmp_path):
         main(["compile", str(example), "-b", "cpp,cpu", "-b", "pyi", "--per-operator-headers", "-o", str(tmp_path)])
         == 0
     )
-    assert written(tmp_path) == schemac.compile(example, ["cpp", "cpu", "pyi"], per_operator_headers=True).files
+    assert on_disk(tmp_path) == schemac.compile(example, ["cpp", "cpu", "pyi"], per_operator_headers=True).files
 
 
 def test_the_installed_pytorch(tmp_path):
     assert main(["compile", "--torch", "-o", str(tmp_path), "--devices", "mps"]) == 0
-    assert written(tmp_path) == schemac.compile(peer.ATEN_YAML, devices=["mps"]).files
+    assert on_disk(tmp_path) == schemac.compile(peer.ATEN_YAML, devices=["mps"]).files
 
 
 def test_bad_input_exits_with_1(library_file, tmp_path):

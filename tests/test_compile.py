@@ -11,6 +11,7 @@ from attrs import evolve
 
 import schemac
 from tests.support import peer, toolchain
+from tests.support.folders import on_disk
 
 
 class Listing:
@@ -28,10 +29,6 @@ class DropNorms:
 
     def run(self, library, context):
         return evolve(library, operators=tuple(each for each in library.operators if "norm" not in each.name.name))
-
-
-def on_disk(folder):
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_backend_and_a_pass_of_ones_own(example):
@@ -66,7 +63,7 @@ def test_only_changed_files_are_touched(example, tmp_path):
         os.utime(path, ns=(0, 0))
     source.write_text(source.read_text().replace("rms_norm_cpu", "renamed"))
     assert schemac.compile(source, out=out).files == on_disk(out)
-    assert [path.name for path in out.rglob("*.*") if path.stat().st_mtime_ns] == ["NativeFunctions.h"]
+    assert [path.name for path in out.glob("[!.]*/**/*.*") if path.stat().st_mtime_ns] == ["NativeFunctions.h"]
 
 
 @pytest.mark.parametrize("path", ["../up.txt", "/abs.txt", "a/../../up.txt", "", "fused/Functions.h"])

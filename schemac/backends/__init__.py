@@ -1,11 +1,13 @@
 """Backends: each spells a lowered Library as files."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from schemac.context import Context
-from schemac.ir import Library
 from schemac.output import File
+
+if TYPE_CHECKING:
+    from schemac.context import Context
+    from schemac.ir import Library
 
 DEFAULT_BACKENDS = ("cpp", "cpu", "cuda", "pyi")
 BUILT_IN_BACKENDS = (
@@ -27,4 +29,4 @@ class Backend(Protocol):
     @property
     def name(self) -> str: ...
 
-    def emit(self, library: Library, context: Context) -> Iterable[File]: ...
+    def emit(self, library: "Library", context: "Context") -> Iterable[File]: ...

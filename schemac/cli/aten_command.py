@@ -1,17 +1,14 @@
 """`schemac aten`, which takes the flags of `python -m torchgen.gen`."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
-from schemac.cli.cmake_lists import cmake_lists
-from schemac.cli.flags import add_flag
-from schemac.compiler import generate
-from schemac.context import Context
+from schemac.cli.flags import add_depfile, add_flag
+from schemac.cli.stand_ins import lists_path, run_stand_in
 from schemac.diagnostics import Diagnostic
 from schemac.options import Options
-from schemac.output import write_folders
-from schemac.passes import CPP_PASSES
-from schemac.plugins import backend_named
+from schemac.reruns import Output, Product
 from schemac.tree import find_shim_list
 
 _DEVICES = ("mps", "xpu", "mtia")
@@ -40,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shims = parser.add_argument_group("C shims for AOTInductor")
     add_flag(shims, "--update-aoti-c-shim", "write their headers, in place of checking against them")
     add_flag(shims, "--extend-aoti-c-shim", "only those that a backend outside PyTorch's tree adds")
+    add_depfile(parser)
     parser.set_defaults(run=_run)
 
 
@@ -68,16 +66,24 @@ def _add_selection(group: argparse._ArgumentGroup) -> None:
 
 def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
     source = Path(flags.source_path, "native/native_functions.yaml")
-    backends = [backend_named(name) for job in _JOBS if job in flags.generate for name in _JOBS[job]]
-    result, context = generate(source, backends, _options(flags, source), CPP_PASSES)
-    files = {path: text for path, text in result.files.items() if path != context.path_of("tags_entry")}
-    folders = {} if flags.dry_run else _by_folder(files, flags, context)
-    if flags.output_dependencies:
-        path = Path(flags.output_dependencies).resolve()
-        lists = cmake_lists(files, flags.install_dir, path.name, _devices(flags), context)
-        folders.setdefault(path.parent, {}).update(lists)
-    write_folders(folders, context.inputs)
-    return result.diagnostics
+    backends = [name for job in _JOBS if job in flags.generate for name in _JOBS[job]]
+    return run_stand_in(flags, source, backends, lambda: _produce(source, backends, flags))
+
+
+def _produce(source: Path, backends: list[str], flags: argparse.Namespace) -> Product[None]:
+    from schemac.cli.cmake_lists import cmake_lists
+    from schemac.passes import CPP_PASSES
+    from schemac.pipeline import generate
+
+    _, by_backend, diagnostics, context = generate(source, backends, _options(flags, source), CPP_PASSES)
+    by_backend.get("cpp", {}).pop(context.path_of("tags_entry"), None)
+    placed = [] if flags.dry_run else by_backend.items()
+    outputs = [each for backend, files in placed for each in _placed(backend, files, flags, context.path_of("tags"))]
+    if path := lists_path(flags):
+        listed = [name for files in by_backend.values() for name in files]
+        lists = cmake_lists(listed, flags.install_dir, path.name, _devices(flags), context)
+        outputs.append(Output(path.name, path.parent, lists))
+    return Product(None, outputs, diagnostics, context.inputs)
 
 
 def _devices(flags: argparse.Namespace) -> list[str]:
@@ -109,17 +115,17 @@ def _options(flags: argparse.Namespace, source: Path) -> Options:
     )
 
 
-def _by_folder(files: dict[str, str], flags: argparse.Namespace, context: Context) -> dict[Path, dict[str, str]]:
-    """Outputs have their include paths. Those outside `ATen/` go straight into a folder of their own."""
-    aten: dict[str, str] = {}
-    folders, tags = {Path(flags.install_dir): aten}, context.path_of("tags")
-    for path, text in files.items():
+def _placed(backend: str, files: dict[str, str], flags: argparse.Namespace, tags: str) -> Iterator[Output]:
+    """Files have their include paths. Those outside `ATen/` go straight into a folder of their own."""
+    aten = {path.removeprefix("ATen/"): text for path, text in files.items() if path.startswith("ATen/")}
+    yield Output(backend, Path(flags.install_dir), aten)
+    for path in [each for each in files if not each.startswith("ATen/")]:
         name = path.rpartition("/")[2]
-        if path.startswith("ATen/"):
-            aten[path.removeprefix("ATen/")] = text
-        elif path == tags and flags.headeronly_install_dir is None:
-            aten[f"core/{name}"] = text
+        if path != tags:
+            owner = "the repository" if name.endswith(".h") else backend
+            yield Output(owner, Path(flags.aoti_install_dir), {name: files[path]})
         else:
-            folder = flags.headeronly_install_dir if path == tags else flags.aoti_install_dir
-            folders.setdefault(Path(folder), {})[name] = text
-    return folders
+            folder = flags.headeronly_install_dir
+            yield Output(
+                backend, Path(flags.install_dir, "core") if folder is None else Path(folder), {name: files[path]}
+            )

@@ -3,6 +3,7 @@
 import argparse
 
 from schemac.backends import DEFAULT_BACKENDS
+from schemac.cli.flags import add_depfile
 from schemac.cli.source_flags import add_plugins, add_source, options_of, source_of
 from schemac.compiler import compile
 from schemac.diagnostics import Diagnostic
@@ -22,9 +23,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stub-package", action="store_true", help="write stubs for an installed PyTorch, as torch-stubs"
     )
+    add_depfile(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
     backends = flags.backends or DEFAULT_BACKENDS
-    return compile(source_of(flags), backends, flags.out, passes=flags.passes, **options_of(flags)).diagnostics
+    return compile(
+        source_of(flags), backends, flags.out, passes=flags.passes, depfile=flags.depfile, **options_of(flags)
+    ).diagnostics

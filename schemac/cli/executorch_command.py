@@ -3,14 +3,11 @@
 import argparse
 from pathlib import Path
 
-from schemac.cli.cmake_lists import cmake_list
-from schemac.cli.flags import add_flag
-from schemac.compiler import generate
+from schemac.cli.flags import add_depfile, add_flag
+from schemac.cli.stand_ins import lists_path, run_stand_in
 from schemac.diagnostics import Diagnostic
 from schemac.options import Options
-from schemac.output import write_folders
-from schemac.passes import BUILT_IN_PASSES
-from schemac.plugins import backend_named
+from schemac.reruns import Output, Product
 from schemac.tree import installed_torch_yaml
 
 _SUFFIXES = {"headers": ".h", "sources": ".cpp"}
@@ -33,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_flag(unused, "--source-path", "no templates are needed", short="-s", metavar="DIR")
     add_flag(unused, "--static-dispatch-backend", "calls are always static", metavar="KEY", nargs="*")
     add_flag(unused, "--rocm", "nothing here names a device")
+    add_depfile(parser)
     parser.set_defaults(run=_run)
 
 
@@ -48,16 +46,25 @@ def _add_inputs(group: argparse._ArgumentGroup) -> None:
 
 
 def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
-    result, context = generate(_source(flags), [backend_named("executorch")], _options(flags), BUILT_IN_PASSES)
-    suffixes = tuple(_SUFFIXES[job] for job in flags.generate)
-    files = {path: text for path, text in result.files.items() if path.endswith(suffixes)}
-    folders = {} if flags.dry_run else {Path(flags.install_dir): dict(files)}
-    if flags.output_dependencies:
-        path = Path(flags.output_dependencies).resolve()
-        listed = [name for name in files if not name.endswith("Everything.cpp")]
-        folders.setdefault(path.parent, {})[path.name] = cmake_list(path.stem, flags.install_dir, listed, context)
-    write_folders(folders, context.inputs)
-    return result.diagnostics
+    source = _source(flags)
+    return run_stand_in(flags, source, flags.generate, lambda: _produce(source, flags))
+
+
+def _produce(source: Path, flags: argparse.Namespace) -> Product[None]:
+    from schemac.cli.cmake_lists import cmake_list
+    from schemac.pipeline import generate
+
+    generated, folder = generate(source, ["executorch"], _options(flags)), Path(flags.install_dir)
+    parts = [
+        Output(part, folder, {path: text for path, text in generated.files.items() if path.endswith(_SUFFIXES[part])})
+        for part in flags.generate
+    ]
+    outputs = [] if flags.dry_run else list(parts)
+    if path := lists_path(flags):
+        listed = [name for part in parts for name in part.files if not name.endswith("Everything.cpp")]
+        text = cmake_list(path.stem, flags.install_dir, listed, generated.context)
+        outputs.append(Output(path.name, path.parent, {path.name: text}))
+    return Product(None, outputs, generated.diagnostics, generated.context.inputs)
 
 
 def _source(flags: argparse.Namespace) -> Path:

@@ -1,6 +1,7 @@
-"""Flags of the commands that stand in for another generator."""
+"""Flags of the commands that write files."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 
@@ -10,3 +11,9 @@ def add_flag(group: argparse._ActionsContainer, name: str, text: str, short: str
     action = group.add_argument(*filter(None, (short, name)), help=text, **details)
     if (other := "--" + name[2:].replace("-", "_")) != name:
         group.add_argument(other, help=argparse.SUPPRESS, dest=action.dest, **details)
+
+
+def add_depfile(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--depfile", type=Path, metavar="FILE", help="write the inputs here, as a rule for make or ninja"
+    )

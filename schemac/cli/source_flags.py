@@ -10,7 +10,7 @@ from typing import Any
 from attrs import fields_dict
 
 from schemac.options import Options
-from schemac.plugins import as_backends, as_passes
+from schemac.plugins import as_passes, with_plugins_loaded
 from schemac.tree import installed_torch_yaml
 
 
@@ -39,7 +39,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def add_plugins(parser: argparse.ArgumentParser, default: str) -> None:
     named = "built in, entry points or module:object"
-    backends, passes = _plugins(as_backends), _plugins(as_passes)
+    backends, passes = _plugins(with_plugins_loaded), _plugins(as_passes)
     parser.add_argument(
         "-b", "--backends", type=backends, action="extend", metavar="NAMES", help=f"{named}; default: {default}"
     )

@@ -46,7 +46,7 @@ def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[
     profile = load_profile("pytorch" if is_tree else "library", options.profile, tree.release)
     context = Context(source, name, profile, options, tree, diagnostics, file.headers)
     context.has_lost_entries = len(entries) < len(file.operators)
-    context.inputs += [source, *(source.parent / path for path in file.headers + file.sources + file.python)]
+    context.inputs += [source.parent / path for path in file.headers + file.sources + file.python]
     library = _library(entries, options.overlays, context)
     return evolve(library, headers=file.headers, sources=file.sources, python=file.python), context
 
@@ -96,7 +96,6 @@ def _load_kernels(
 
     name = options.library or file.library or ATEN
     context = Context(source, name, load_profile("executorch", options.profile), options, diagnostics=diagnostics)
-    context.inputs.append(source)
     apply_options(context)
     return load_kernels(file.operators, origin, context), context
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Location, read_text
+from schemac.diagnostics import Diagnostic, Location
+from schemac.inputs import glob, read_text
 from schemac.ir.aot import AotHook
 
 # In the order of the fields of AotHook, each with its default. The first two have none.
@@ -15,8 +16,7 @@ _HINT = "the file is not run; `aot_ops` can name a folder that has one file of p
 
 def read_hooks(folder: Path, context: Context) -> tuple[AotHook, ...]:
     hooks = []
-    for path in sorted(folder.glob("*/aot.py")):
-        context.inputs.append(path)
+    for path in glob(folder, "*/aot.py"):
         try:
             hooks.append(_hook(ast.parse(read_text(path)), str(path)))
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from schemac.diagnostics import CompileError, Diagnostic, KeyPath, Location, unreadable
+from schemac.diagnostics import CompileError, Diagnostic, KeyPath, Location
+from schemac.inputs import read_bytes
 from schemac.loader.positions import Positions
 
-MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 32
 MAX_ALIASED_VALUES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -20,14 +20,7 @@ class YamlDocument:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            with path.open("rb") as file:
-                self._content = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise unreadable(path, error) from None
-        if len(self._content) > MAX_BYTES:
-            message = f"this file is larger than {MAX_BYTES >> 20} MiB"
-            raise CompileError(Diagnostic("limit", message, Location(str(path))))
+        self._content = read_bytes(path)
         self._positions = Positions(str(path), self._content)
 
     def read(self, diagnostics: list[Diagnostic]) -> Any:

@@ -64,7 +64,6 @@ class Overlays:
         self._context = context
 
     def read(self, path: Path) -> None:
-        self._context.inputs.append(path)
         document = YamlDocument(path)
         raw, origin = document.read(self._context.diagnostics), Origin(document)
         if type(raw) is list:

@@ -23,7 +23,6 @@ def records(
 
 
 def read_list(path: Path, context: Context) -> tuple[list[Any], Origin]:
-    context.inputs.append(path)
     document = YamlDocument(path)
     try:
         return values.items(document.read(context.diagnostics)), Origin(document)

@@ -35,7 +35,6 @@ class SelectedOperator:
 
 
 def read_selection(path: Path, context: Context) -> ir.Selection:
-    context.inputs.append(path)
     document = YamlDocument(path)
     file = structure(SelectionFile, document.read(context.diagnostics), Origin(document), context.diagnostics)
     if file is None:

@@ -11,7 +11,8 @@ from typing import Any, Literal
 import cattrs
 from attrs import field, frozen, validators
 
-from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.inputs import read_text
 from schemac.ir import Operator
 from schemac.ir.derived import derived
 from schemac.profiles.releases import release_layers

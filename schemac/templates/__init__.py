@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.inputs import read_text
 
 OWN_TEMPLATES = Path(__file__).parent
 SUPPORT_HEADERS = OWN_TEMPLATES.parent / "include"

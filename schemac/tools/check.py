@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Unpack
 
 from schemac.backends import Backend
-from schemac.compiler import generate
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.options import OptionKeywords, Options, StrPath
 from schemac.passes import BUILT_IN_PASSES, Pass
 from schemac.passes.lints import Lint
-from schemac.plugins import as_backends, as_passes
+from schemac.pipeline import generate
+from schemac.plugins import as_passes
 from schemac.profiles.releases import why_unknown
 
 
@@ -25,16 +25,13 @@ def check(
 
     Without `backends`, it asks those that find mistakes in this kind of file.
     """
-    chosen = None if backends is None else as_backends(backends)
     try:
-        result, context = generate(
-            Path(source), chosen, Options(**options), [*BUILT_IN_PASSES, Lint()], as_passes(passes)
-        )
+        result = generate(Path(source), backends, Options(**options), [*BUILT_IN_PASSES, Lint()], as_passes(passes))
     except CompileError as error:
         return error.diagnostics
-    if context.knows_release or chosen is not None:
+    if result.context.knows_release or backends is not None:
         return result.diagnostics
-    message, hint = why_unknown(context.tree.release)
+    message, hint = why_unknown(result.context.tree.release)
     place = Location(str(source))
     return (
         Diagnostic("unknown-release", f"C++ is not checked: {message}", place, hint, None, "warning"),

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Unpack
 
 from schemac import ir
-from schemac.compiler import generate
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location, did_you_mean
 from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL
@@ -17,8 +16,8 @@ from schemac.lowering.python_parser import ParserSignatures
 from schemac.lowering.structured import impl_signature, meta_signature
 from schemac.lowering.tables import UnsupportedType
 from schemac.options import OptionKeywords, Options, StrPath
-from schemac.passes import BUILT_IN_PASSES
 from schemac.passes.sorting import reasons_for_order
+from schemac.pipeline import generate
 from schemac.profiles.releases import nearest_release
 from schemac.tools.footprint import footprint
 
@@ -27,8 +26,7 @@ Rows = Iterable[tuple[str, str]]
 
 def explain(source: StrPath, name: str, **options: Unpack[OptionKeywords]) -> str:
     """`name` is `add.Tensor` or `aten::add.Tensor`."""
-    result, context = generate(Path(source), [], Options(**options), BUILT_IN_PASSES)
-    library = result.library
+    library, _, _, context = generate(Path(source), [], Options(**options))
     operator = _operator(name, library, context)
     group = library.group_of(operator)
     spelling = "" if context.knows_release else f", as PyTorch {nearest_release(context.tree.release)} spells them"

@@ -7,8 +7,8 @@ from typing import Unpack
 
 from schemac import ir
 from schemac.compiler import analyze
-from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
-from schemac.loader.document import MAX_BYTES
+from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.inputs import MAX_BYTES, read_text
 from schemac.options import OptionKeywords, StrPath
 from schemac.serialization import from_json
 from schemac.tools.diff import Change, compare

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import peer, trees
 from tests.support.declarations import includes
+from tests.support.folders import on_disk
 from tests.support.interfaces import interface, registered
 
 pytestmark = pytest.mark.slow
@@ -73,7 +74,7 @@ def both(folder, flags, source):
     for generate, out in ((trees.generate, folder / "ours"), (peer.generate, folder / "theirs")):
         words = flags.replace("OUT", str(out)).replace("SELECTION", str(folder / "selection.yaml")).split()
         generate(out, "-o", out / "lists/generated.cmake", *words, source=source)
-        paths = [path for path in out.rglob("*") if path.is_file() and "Everything" not in path.name]
+        paths = [out / path for path in on_disk(out) if "Everything" not in path]
         results.append({path.relative_to(out).as_posix(): path.read_text() for path in paths})
     return results
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import executorch, toolchain
 from tests.support.declarations import declarations
+from tests.support.folders import on_disk
 from tests.support.interfaces import interface, registered
 
 pytestmark = pytest.mark.slow
@@ -38,7 +39,7 @@ def both(folder, flags):
     results = []
     for generate, out in ((executorch.generate, folder / "ours"), (executorch.generate_with_peer, folder / "theirs")):
         generate(out, "-o", out / "generated.cmake", *words)
-        results.append({path.name: path.read_text() for path in out.iterdir()})
+        results.append(on_disk(out))
     return results
 
 

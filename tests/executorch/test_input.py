@@ -10,6 +10,7 @@ import pytest
 import schemac
 from schemac.cli import main
 from tests.support import executorch, toolchain
+from tests.support.folders import on_disk
 
 KERNEL = "kernels: [{kernel_name: my::f}]"
 KEYED = """
@@ -152,7 +153,7 @@ def test_the_output_is_the_same_under_any_hash_seed(kernel_file, tmp_path, monke
         monkeypatch.setenv("PYTHONHASHSEED", seed)
         command = ["-m", "schemac", "executorch", "--custom-ops-yaml-path", path, "-d", tmp_path / seed]
         subprocess.run([sys.executable, *command], check=True)
-    outputs = [{each.name: each.read_text() for each in (tmp_path / seed).iterdir()} for seed in "012"]
+    outputs = [on_disk(tmp_path / seed) for seed in "012"]
     assert outputs[0] == outputs[1] == outputs[2]
     assert outputs[0]["RegisterCodegenUnboxedKernels_0.cpp"].count('"v1/') == 4
 

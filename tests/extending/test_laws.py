@@ -8,9 +8,9 @@ from hypothesis import Phase, given, settings
 
 import schemac
 from schemac import testing
-from schemac.compiler import generate
 from schemac.options import Options
 from schemac.passes import BUILT_IN_PASSES
+from schemac.pipeline import generate
 from tests.support import toolchain
 
 some = settings(max_examples=60)
@@ -37,8 +37,8 @@ def test_a_library_loads_back_from_json(library):
 def test_passes_are_idempotent(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "idempotent.yaml"
     path.write_text(text)
-    result, context = generate(path, [], Options(), BUILT_IN_PASSES)
-    library = result.library
+    result = generate(path, [], Options())
+    library, context = result.library, result.context
     for each in BUILT_IN_PASSES:
         once = each.run(library, context)
         assert each.run(once, context) == once, each.name

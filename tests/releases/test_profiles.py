@@ -111,7 +111,7 @@ def test_a_tree_that_states_no_release(checkout, tmp_path, monkeypatch, errors):
     templates = shutil.copytree(source.parents[1] / "templates", other / "aten/src/ATen/templates")
     (other / "version.txt").write_text("2.16.0")
     assert "::std::string_view" in natives(source, templates=templates)
-    monkeypatch.setattr(tree, "find_spec", lambda name: None)
+    monkeypatch.setattr(tree, "package_folder", lambda name: None)
     assert [(each.code, "states no release" in each.message) for each in errors(source, ["cpp"])] == [
         ("unknown-release", True)
     ]

@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 
 from schemac.backends.aoti.shims import Shim
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Location, read_text
+from schemac.diagnostics import Diagnostic, Location
+from schemac.inputs import exists, read_text
 from schemac.output import File
 
 _DECLARATION = re.compile(r"(?:^#if\b([^\n/]*).*\s*)?^AOTI_TORCH_EXPORT\s+(\w+\s+(\w+)\s*\([^;]*);", re.MULTILINE)
@@ -16,13 +17,13 @@ _UPDATE = "pass --update-aoti-c-shim to write the header anew"
 def preface_of(name: str, context: Context) -> str:
     """An update keeps the comment at the top, so that only declarations change in the repository."""
     path = _committed_path(f"{name}.h", context)
-    comment, pragma, _ = read_text(path).partition("#pragma once") if path and path.exists() else ("", "", "")
+    comment, pragma, _ = read_text(path).partition("#pragma once") if path and exists(path) else ("", "", "")
     return comment if pragma else f"// {context.banner}\n\n"
 
 
 def check_header(header: File, shims: Sequence[Shim], context: Context) -> None:
     path = _committed_path(header.path, context)
-    if path is None or not path.exists():
+    if path is None or not exists(path):
         message = "this header is missing, so the ABI of its shims is not checked"
         context.diagnostics.append(Diagnostic("shim-abi", message, Location(str(path)), _UPDATE, None, "warning"))
         return

@@ -5,7 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from schemac.context import Context
-from schemac.diagnostics import CompileError, Diagnostic, Location, read_text
+from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.inputs import read_text
 from schemac.tree import SHIM_LIST
 
 _LISTS = ("inductor_fallback_ops", "aten_shimified_ops")
@@ -30,7 +31,6 @@ def read_listings(context: Context) -> list[dict[str, Listing]]:
     if path is None:
         message, hint = f"{SHIM_LIST} was not found near this file", "name it with `shims`"
         raise CompileError(Diagnostic("missing-shim-list", message, Location(str(context.source)), hint))
-    context.inputs.append(path)
     try:
         module = ast.parse(read_text(path))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -9,7 +9,7 @@ from schemac.backends.pyi.results import ResultClasses
 from schemac.backends.pyi.signatures import Signatures, definition
 from schemac.backends.pyi.types import PRELUDE
 from schemac.context import Context
-from schemac.diagnostics import read_text
+from schemac.inputs import exists, glob, read_text
 from schemac.output import File
 from schemac.templates import indented
 from schemac.tree import installed_package
@@ -80,9 +80,9 @@ class _Stubs:
         return files
 
     def _host(self, path: str) -> str:
-        if self._torch is None or not path.startswith("torch/") or not (self._torch.parent / path).exists():
+        if self._torch is None or not path.startswith("torch/") or not exists(self._torch.parent / path):
             return ""
-        return _read(self._torch.parent / path, self._context)
+        return read_text(self._torch.parent / path)
 
 
 def _definitions(library: ir.Library, context: Context) -> tuple[dict[str, Definitions], Definitions]:
@@ -111,9 +111,9 @@ def _as_stub_package(files: Mapping[str, str], torch: Path, context: Context) ->
     """Stub packages (PEP 561). PyTorch's is partial: checkers take its modules, and all others from PyTorch."""
     files = dict(files)
     # pyright sees none of PyTorch's own stubs that this package lacks. A library's files must not replace ours.
-    for path in sorted(torch.glob("**/*.pyi")) if context.tree.torch else ():
+    for path in glob(torch, "**/*.pyi") if context.tree.torch else ():
         if (name := f"torch/{path.relative_to(torch).as_posix()}") not in files:
-            files[name] = _read(path, context)
+            files[name] = read_text(path)
     files["torch/py.typed"] = "partial\n"
     return {_in_stub_package(path): text for path, text in files.items()}
 
@@ -121,11 +121,6 @@ def _as_stub_package(files: Mapping[str, str], torch: Path, context: Context) ->
 def _in_stub_package(path: str) -> str:
     package, _, rest = path.partition("/")
     return f"{package}-stubs/{rest}"
-
-
-def _read(path: Path, context: Context) -> str:
-    context.inputs.append(path)
-    return read_text(path)
 
 
 BACKEND = Pyi()

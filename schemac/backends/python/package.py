@@ -8,7 +8,7 @@ from pathlib import PurePath
 from schemac import ir
 from schemac.backends.python.functions import function_source, is_called_plainly, result_class
 from schemac.context import Context
-from schemac.diagnostics import read_text
+from schemac.inputs import read_text
 from schemac.lowering.api import has_generated_autograd
 from schemac.lowering.cpp_literals import include
 from schemac.output import File

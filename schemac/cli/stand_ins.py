@@ -1,0 +1,28 @@
+"""What `schemac aten` and `schemac executorch` share."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from schemac.diagnostics import Diagnostic
+from schemac.reruns import Job, Product, update
+
+
+def lists_path(flags: argparse.Namespace) -> Path | None:
+    return Path(flags.output_dependencies).resolve() if flags.output_dependencies else None
+
+
+def run_stand_in(
+    flags: argparse.Namespace, source: Path, parts: Sequence[str], produce: Callable[[], Product[None]]
+) -> tuple[Diagnostic, ...]:
+    """A dry run keeps its record beside what it writes, if it writes anything."""
+    lists = lists_path(flags)
+    folder = Path(flags.install_dir)
+    if flags.dry_run:
+        if not (written := lists or flags.depfile):
+            return produce().diagnostics
+        folder = written.parent
+    owners = [*([] if flags.dry_run else parts), *([lists.name] if lists else [])]
+    settings = {name: value for name, value in vars(flags).items() if not callable(value)}
+    # Folders are named as the working folder sees them.
+    return update(Job(source, None, folder, owners, [settings, Path.cwd()], depfile=flags.depfile), produce)[0]
