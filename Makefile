@@ -1,16 +1,30 @@
 PYTHON ?= python3
+OTHER_PYTHON ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.13*/bin/python) $(shell command -v python3.13))
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test quick sweep compare releases lint bench clean cuda-headers
+.PHONY: demo test other-python quick sweep compare releases lint bench clean cuda-headers
 
 # Compiles the example library. This needs neither PyTorch nor a C++ compiler.
 demo: .venv-demo/installed
 	.venv-demo/bin/schemac compile examples/fused/ops.yaml -o build/demo
 	@find build/demo -type f | sort
 
-test: lint cuda-headers
+test: lint cuda-headers other-python
 	$(PYTEST)
+
+# The compiler's own tests on a second Python. They read PyTorch's files, and do not import it.
+other-python: .venv/installed
+ifeq ($(OTHER_PYTHON),)
+	@echo "Python 3.13 was not found, so it is not tested. Name it with OTHER_PYTHON."
+else
+	$(OTHER_PYTHON) -m venv .venv-other
+	.venv-other/bin/pip install --quiet -e ".[testing]" jsonschema pytest pytest-xdist
+	ln -sf $(CURDIR)/.venv/lib/*/site-packages/torch $(CURDIR)/.venv/lib/*/site-packages/torchgen \
+	  $(CURDIR)/.venv/lib/*/site-packages/executorch .venv-other/lib/*/site-packages
+	.venv-other/bin/pytest -n 2 -m "not slow" tests/test_*.py tests/loader tests/passes tests/extending/test_plugins.py \
+	  tests/formulas/test_reading.py tests/grammar/test_parse.py tests/tools/test_json.py tests/executorch/test_input.py
+endif
 
 # All that needs no C++ compiler and no type checker.
 quick: lint
@@ -42,7 +56,7 @@ bench: .venv/installed
 	$(BIN)/python -m benches.formulas
 
 clean:
-	rm -rf .venv .venv-demo build
+	rm -rf .venv .venv-demo .venv-other build
 
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

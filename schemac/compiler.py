@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from attrs import asdict, field, frozen
 
 from schemac.backends import DEFAULT_BACKENDS, Backend
+from schemac.collector import collector_paused
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.options import OptionKeywords, Options, StrPath
 from schemac.plugins import as_passes, with_plugins_loaded
@@ -72,6 +73,7 @@ def compile(
     """
     chosen, extra, settings = with_plugins_loaded(backends), as_passes(passes), Options(**options)
 
+    @collector_paused()
     def produce() -> Product["Generated"]:
         from schemac.pipeline import generate
 

@@ -33,6 +33,7 @@ class Context:
     is_outside: bool = False  # the source is an overlay, and PyTorch is already built
     selection: Selection = EVERYTHING  # the operators to register
     aot_hooks: tuple[AotHook, ...] = ()
+    _support: dict[str, list[File]] = field(factory=dict, init=False)
     _templates: dict[str, Template] = field(factory=dict, init=False)
 
     def report(
@@ -121,7 +122,9 @@ class Context:
     def support_files(self, output: str) -> list[File]:
         """The fixed headers that one kind of file includes. They go into the output, so one `-I` is enough."""
         paths = self.profile.outputs[output].support
-        return [File(path, read_text(SUPPORT_HEADERS / path), is_shared=True) for path in paths]
+        if output not in self._support:
+            self._support[output] = [File(path, read_text(SUPPORT_HEADERS / path), is_shared=True) for path in paths]
+        return self._support[output]
 
     @derived
     def _common_values(self) -> dict[str, str]:

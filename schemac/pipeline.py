@@ -1,12 +1,11 @@
 """The pipeline: load, run the passes, run the backends."""
 
-import gc
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from schemac.backends import BUILT_IN_BACKENDS, Backend
+from schemac.collector import collector_paused
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.ir import Library
@@ -36,7 +35,7 @@ def generate(
     extra: Iterable[Pass] = (),
 ) -> Generated:
     """Without `backends`, it runs those that find mistakes in this kind of file."""
-    with _without_garbage_collection():
+    with collector_paused():
         chosen = as_backends(backends or ())
         library, context = load(source, options, for_executorch=any(each.name == "executorch" for each in chosen))
         if backends is None:
@@ -45,18 +44,6 @@ def generate(
         library = _run_extra(extra, _run_all(passes, library, context), context)
         by_backend = _run_backends(library, chosen, context)
     return Generated(library, by_backend, _in_order(context), context)
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A compile makes many objects and no garbage, so collecting would only cost a sixth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _check_backends(backends: Sequence[Backend], context: Context) -> None:

@@ -35,8 +35,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return int(any(each.severity == "error" or flags.strict for each in diagnostics))
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # too slow to import for every run
+
+        print(f"schemac {version('schemac')}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="schemac", description="A compiler for PyTorch operator schemas.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
     for name, (configure, summary) in _COMMANDS.items():
         command = commands.add_parser(name, help=summary)

@@ -1,14 +1,13 @@
 """Kernels that PyTorch compiles ahead of time, and tries before an operator's own."""
 
-from attrs import frozen
+from typing import NamedTuple
 
 from schemac.diagnostics import Location
 from schemac.ir.operator import Operator
 from schemac.ir.types import TENSOR
 
 
-@frozen
-class AotHook:
+class AotHook(NamedTuple):
     name: str  # of a functional operator; a structured one's overload may be left out
     key: str
     is_structured: bool

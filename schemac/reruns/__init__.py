@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from schemac import inputs
+from schemac.collector import collector_paused
 from schemac.diagnostics import Diagnostic
 from schemac.output import Stamp, is_inside_output, reporting_failures, write_folders
 from schemac.reruns import code
@@ -39,6 +40,7 @@ class Product(NamedTuple, Generic[T]):
     protected: Sequence[Path]  # the user's files, beyond those that were read
 
 
+@collector_paused()
 def update(job: Job, produce: Callable[[], Product[T]]) -> tuple[tuple[Diagnostic, ...], Callable[[], T]]:
     """The warnings, and a way to the value. If none was produced, it will be, from the inputs as they are now."""
     started, run = time.time_ns(), _Run(job)

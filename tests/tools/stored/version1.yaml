@@ -14,5 +14,7 @@ operators:
     precomputed: [dim -> int axis]
     dispatch: {CPU: rows}
     autogen: rows
+  - func: gated(Tensor a, Tensor b, float k=2) -> Tensor
+    elementwise: a * sigmoid(k * b)
   - func: window(Tensor(a) x) -> Tensor(a)
     tags: [pointwise]
