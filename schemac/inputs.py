@@ -17,9 +17,13 @@ Answers = dict[Question, Any]
 _answers: ContextVar[Answers] = ContextVar("answers")
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read(MAX_BYTES + 1)
+def _read(path: str) -> bytes | str:
+    """The content, or why there is none. That too is an answer."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        return str(error.strerror)
 
 
 _ASKERS: dict[str, Callable[..., Any]] = {
@@ -49,14 +53,13 @@ def ask(*question: str) -> Any:
 
 
 def files_read(answers: Answers) -> list[Path]:
-    return [Path(question[1]) for question in answers if question[0] == "read"]
+    return [Path(question[1]) for question, answer in answers.items() if isinstance(answer, bytes)]
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        content: bytes = ask("read", str(path))
-    except OSError as error:
-        raise _unreadable(path, error.strerror) from None
+    content: bytes | str = ask("read", str(path))
+    if isinstance(content, str):
+        raise _unreadable(path, content)
     if len(content) > MAX_BYTES:
         raise CompileError(Diagnostic("limit", f"this file is larger than {MAX_BYTES >> 20} MiB", Location(str(path))))
     return content

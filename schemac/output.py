@@ -51,7 +51,7 @@ def write_files(files: Mapping[str, str], folder: Path) -> None:
 def write_folders(
     folders: Mapping[Path, Mapping[str, str]],
     inputs: Collection[Path] = (),
-    before_moving: Callable[[], None] = lambda: None,
+    before_moving: Callable[[Mapping[Path, Collection[str]]], None] = lambda changes: None,
 ) -> dict[Path, dict[str, Stamp]]:
     """Write each folder's files whose content differs. None is touched until all are safely on disk."""
     stamps = {folder: _unchanged(files, folder) for folder, files in folders.items()}
@@ -59,11 +59,11 @@ def write_folders(
         folder: {path: files[path] for path in files if path not in stamps[folder]} for folder, files in folders.items()
     }
     for folder, changed in changes.items():
-        _refuse_inputs(changed, folder, inputs)
+        refuse_inputs(changed, folder, inputs)
     with ExitStack() as cleanup:
         staged = {folder: _stage(changed, folder, cleanup) for folder, changed in changes.items() if changed}
         if staged:
-            before_moving()
+            before_moving(changes)
         for folder, (stage, written) in staged.items():
             _move_into(stage, str(folder))
             stamps[folder] |= {path: _stamp_after_move(f"{folder}/{path}", mark) for path, mark in written.items()}
@@ -76,12 +76,12 @@ def _unchanged(files: Mapping[str, str], folder: Path) -> dict[str, Stamp]:
     for path, text in files.items() if folder.exists() else ():
         with suppress(FileNotFoundError), open(f"{folder}/{path}", "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
-            if file.read() == _encoded(text):
+            if file.read() == encoded(text):
                 stamps[path] = stamp_of(status)
     return stamps
 
 
-def _encoded(text: str) -> bytes:
+def encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")  # a depfile holds paths, which may be any bytes
 
 
@@ -98,13 +98,13 @@ def _stamp_after_move(path: str, mark: int) -> Stamp:
     return 0
 
 
-def _refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path]) -> None:
-    real_inputs = {path.resolve() for path in inputs} if paths else set()
+def refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path]) -> None:
+    real_inputs = {Path(os.path.realpath(path)) for path in inputs} if paths else set()
     names = {path.name for path in (*inputs, *real_inputs)}
     for path in paths:
-        if path.rpartition("/")[2] in names and (folder / path).resolve() in real_inputs:
+        if path.rpartition("/")[2] in names and Path(os.path.realpath(folder / path)) in real_inputs:
             message = "the output would overwrite this input"
-            hint = "choose another output folder"
+            hint = "choose another place for it"
             raise CompileError(Diagnostic("output-over-input", message, Location(str(folder / path)), hint))
 
 
@@ -118,7 +118,7 @@ def _stage(files: Mapping[str, str], folder: Path, cleanup: ExitStack) -> tuple[
     cleanup.callback(_remove_stage, stage)
     for subfolder in {path.rpartition("/")[0] for path in files}:
         os.makedirs(f"{stage}/{subfolder}", exist_ok=True)
-    return stage, {path: _write(f"{stage}/{path}", _encoded(text)) for path, text in files.items()}
+    return stage, {path: _write(f"{stage}/{path}", encoded(text)) for path, text in files.items()}
 
 
 def _remove_stage(stage: str) -> None:

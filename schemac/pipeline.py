@@ -38,12 +38,19 @@ def generate(
     with collector_paused():
         chosen = as_backends(backends or ())
         library, context = load(source, options, for_executorch=any(each.name == "executorch" for each in chosen))
+        _check_profile(context)
         if backends is None:
             chosen = as_backends(context.profile.checking_backends)
         _check_backends(chosen, context)
         library = _run_extra(extra, _run_all(passes, library, context), context)
         by_backend = _run_backends(library, chosen, context)
     return Generated(library, by_backend, _in_order(context), context)
+
+
+def _check_profile(context: Context) -> None:
+    for name in sorted({*context.profile.backends, *context.profile.checking_backends}.difference(BUILT_IN_BACKENDS)):
+        place = Location(str(context.options.profile))
+        raise CompileError(Diagnostic("bad-profile", f"`{name}` is not a built-in backend", place))
 
 
 def _check_backends(backends: Sequence[Backend], context: Context) -> None:

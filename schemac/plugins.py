@@ -56,7 +56,10 @@ def _find(name: str, kind: str, group: str, method: str, built_in: Iterable[str]
         raise ValueError(f"cannot load the {kind} `{name}`: {error}") from error
     if not hasattr(found, method):
         raise ValueError(f"`{name}` is not a {kind}, as it has no `{method}`")
-    found = found() if isinstance(found, type) else found
+    try:
+        found = found() if isinstance(found, type) else found
+    except TypeError as error:
+        raise ValueError(f"cannot make the {kind} `{name}` without arguments: {error}") from error
     if not isinstance(getattr(found, "name", None), str):
         raise ValueError(f"`{name}` is not a {kind}, as it has no `name`")
     return found

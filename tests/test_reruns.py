@@ -136,6 +136,34 @@ def test_only_our_own_stale_files_are_removed(source, out, tmp_path):
     assert schemac.compile(other, "cpu").files.items() <= on_disk(out).items()
 
 
+def test_a_file_that_we_only_found_is_kept(source, out):
+    (out / "lib").mkdir(parents=True)
+    (out / "lib/py.typed").touch()
+    schemac.compile(source, "python", out)
+    source.write_text("library: renamed\noperators: []")
+    schemac.compile(source, "python", out)
+    assert [path for path in on_disk(out) if path.startswith("lib/")] == ["lib/py.typed"]
+
+
+def test_a_shared_file_goes_with_its_last_owner(source, out):
+    schemac.compile(source, "cpu,cuda", out)
+    source.write_text(source.read_text().replace("g(", "h("))
+    for backend in ("cpu", "cuda"):
+        schemac.compile(source, backend, out)
+    assert on_disk(out) == schemac.compile(source, "cpu,cuda").files
+
+
+@pytest.mark.parametrize("name", ["kernel.cpp", "ops.yaml", "out/lib/Functions.h"])
+def test_a_depfile_replaces_nothing(source, out, errors, name):
+    source.write_text(source.read_text() + "sources: [kernel.cpp]")
+    assert [each.code for each in errors(source, "cpp", out=out, depfile=source.parent / name)] == ["output-over-input"]
+
+
+def test_a_folder_that_links_to_itself(source, out, errors):
+    out.symlink_to(out)
+    assert [each.code for each in errors(source, "cpp", out=out)] == ["unwritable-output"]
+
+
 def test_a_project_that_was_moved_keeps_its_record(source, out, tmp_path, tmp_path_factory):
     schemac.compile(source, out=out)
     moved = Path(shutil.copytree(tmp_path, tmp_path_factory.mktemp("moved") / "project"))
@@ -151,7 +179,11 @@ class Backend:
     {}
     def emit(self, library, context):
         print("ran")
-        yield schemac.File("mine.txt", helper.WORD + context.read_text(pathlib.Path("data.txt")))
+        try:
+            data = context.read_text(pathlib.Path("data.txt"))
+        except schemac.CompileError:
+            data = "1"
+        yield schemac.File("mine.txt", helper.WORD + data)
 """
 
 
@@ -163,7 +195,7 @@ def test_plugins(source, out, tmp_path, declared, reruns):
         command = [sys.executable, "-B", "-m", "schemac", "compile", source, "-b", "plugin:Backend", "-o", out]
         return toolchain.run(*command, cwd=tmp_path), (out / "mine.txt").read_text()
 
-    assert run(plugin_py=PLUGIN.format(declared), helper_py="WORD = 'a'", data_txt="1") == ("ran\n", "a1")
+    assert run(plugin_py=PLUGIN.format(declared), helper_py="WORD = 'a'") == ("ran\n", "a1")
     assert run() == (reruns, "a1")
     assert run(helper_py="WORD = 'b'") == ("ran\n", "b1")
     assert run(data_txt="2") == ("ran\n", "b2")

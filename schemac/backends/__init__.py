@@ -24,7 +24,7 @@ BUILT_IN_BACKENDS = (
 
 
 class Backend(Protocol):
-    """It may also have `passes`, which run for it alone, and `skips(operator, library, context)`, giving a reason."""
+    """It may also have `passes`, which run for it alone, and a `cache_key`. `explain` asks a built-in one's `skips`."""
 
     @property
     def name(self) -> str: ...

@@ -1,6 +1,7 @@
 """What `schemac aten` and `schemac executorch` share."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from schemac.reruns import Job, Product, update
 
 
 def lists_path(flags: argparse.Namespace) -> Path | None:
-    return Path(flags.output_dependencies).resolve() if flags.output_dependencies else None
+    return Path(os.path.realpath(flags.output_dependencies)) if flags.output_dependencies else None
 
 
 def run_stand_in(

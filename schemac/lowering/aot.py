@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from schemac import ir
 from schemac.context import Context
+from schemac.inputs import exists
 from schemac.ir.aot import AotHook
 from schemac.lowering.conventions import Conventions
 from schemac.lowering.structured import impl_signature
@@ -12,7 +13,7 @@ from schemac.lowering.structured import impl_signature
 def has_stub_files(context: Context) -> bool:
     """A tree with neither their templates nor a declaration goes without, as a profile cannot remove an output."""
     output, folder = context.profile.outputs.get("aot_header"), context.tree.templates
-    return output is not None and bool(context.aot_hooks or (folder and (folder / output.template).exists()))
+    return output is not None and bool(context.aot_hooks or (folder and exists(folder / output.template)))
 
 
 def hook_of(operator: ir.Operator, key: str, context: Context) -> AotHook | None:

@@ -28,7 +28,8 @@ def formula_object(operator: ir.Operator, number_type: str, names: dict[str, str
         for each in operator.schema.inputs
         if each.leaf != "Tensor"
     ]
-    return f"::{operator.namespace}::formula::{operator.name.identifier}_formula<{number_type}>({', '.join(numbers)})"
+    name = f"::{operator.namespace}::schemac_formulas::{operator.name.identifier}_formula"
+    return f"{name}<{number_type}>({', '.join(numbers)})"
 
 
 def is_costly(formula: ir.Formula) -> bool:

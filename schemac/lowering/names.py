@@ -17,17 +17,20 @@ CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
     """.split()  # noqa: SIM905
 )
 # Names that generated code gives to parameters and types of its own.
-TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "errno", "int64_t", "T"}
+_VARIABLES = """
+    after_ below_ formula_ guard_ inputs_ is_usual_ keys_ level_ op_ outputs_ pass_ reapplies_ reference_ result_
+    results_ run_ sources_ value_ values_ view_
+""".split()  # noqa: SIM905
+_MACROS = ("errno", "EOF", "INFINITY", "M_E", "M_PI", "NAN", "NULL")
+TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T", *_VARIABLES, *_MACROS}
 # And those inside the loops of a ufunc.
 _TAKEN_IN_UFUNCS = frozenset(
     {
         "device_type",
         "functor",
         "iter",
-        "formula_",
         "narrow_t",
         "on_floats",
-        "results_",
         "opmath_t",
         "scalar_t",
         "the_type",
@@ -51,8 +54,8 @@ _TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
 TAKEN_IN_MODULES = frozenset({"_C", "_NotImplemented", "_is_compiling", "_ops", "_result", "_support", "_torch"})
 # What stands beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
-    {"at", "c10", "call", "formula", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
-    | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac"}
+    {"at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+    | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac", "schemac_formulas"}
     | {"_collections", "_python", *TAKEN_IN_MODULES}
     | {"Tensor", "list", "overload", "property", "torch", "tuple"}
 )
@@ -80,7 +83,10 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 
 def ufunc_parameter(name: str) -> str:
-    return f"{name}_" if name in _TAKEN_IN_UFUNCS or name.startswith(("scalar_", "vector_")) else name
+    is_taken = (
+        name in _TAKEN_IN_UFUNCS or name.startswith(("scalar_", "vector_")) or name.endswith(("_kernel", "_stub"))
+    )
+    return f"{name}_" if is_taken else name
 
 
 def binding_variable(name: str) -> str:

@@ -2,17 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from schemac import inputs
 from schemac.collector import collector_paused
 from schemac.diagnostics import Diagnostic
-from schemac.output import Stamp, is_inside_output, reporting_failures, write_folders
+from schemac.output import Stamp, encoded, refuse_inputs, reporting_failures, write_folders
 from schemac.reruns import code
 from schemac.reruns.depfile import write_depfile
-from schemac.reruns.record import Entries, Record, checksum, digest, holds, read_record, records_in, write_record
+from schemac.reruns.ownership import Ownership, remove
+from schemac.reruns.record import Entries, Record, checksum, digest, read_record, records_in, write_record
 
 T = TypeVar("T")
 
@@ -66,7 +67,7 @@ class _Run:
         self._job, self._folder = job, os.path.realpath(job.folder)
         self._author = digest([self._relative(job.source), job.library])
         self._path = f"{self._folder}/.schemac/{self._author}-{digest(sorted(job.owners))}.run"
-        facts = [self.code.identity, job.settings, str(job.source), list(job.owners)]
+        facts = [self.code.identity, job.settings, str(job.source), list(job.owners), job.depfile]
         self._key = digest(facts) if self.code.identity else None
 
     def current_record(self) -> Record | None:
@@ -79,19 +80,27 @@ class _Run:
         for _, folder, files in product.outputs:
             by_folder.setdefault(folder, {}).update(files)
         prefixes = {folder: f"{self._relative(folder)}/".removeprefix("./") for folder in by_folder}
-        made: Entries = {}
-        for owner, folder, files in product.outputs:
-            made.setdefault(owner, []).extend(
-                [(prefixes[folder] + path, checksum(files[path].encode(errors="surrogateescape")), 0) for path in files]
-            )
-        protected = [*inputs.files_read(self.answers), *product.protected]
-        stale = self._stale(made, prefixes.values())
-        # If the run is cut short, the next one still knows every file that may be ours.
-        intent = Record(self._author, {owner: made.get(owner, []) + stale.get(owner, []) for owner in made | stale})
-        stamps = write_folders(by_folder, protected, lambda: write_record(self._path, intent))
-        self._remove(stale, protected)
+        made, protected = _entries(product.outputs, prefixes), [*inputs.files_read(self.answers), *product.protected]
+        self._check_depfile(by_folder, protected)
+        ownership = Ownership(records_in(os.path.dirname(self._path)), self._author, self._job.owners)
+        stale, changed = ownership.stale(made, prefixes.values()), set[str]()
+
+        def record_intent(changes: Mapping[Path, Collection[str]]) -> None:
+            """If the run is cut short, the next one still knows every file that may be ours."""
+            changed.update([prefixes[folder] + path for folder, paths in changes.items() for path in paths])
+            owned = ownership.sorted_out(made, changed)
+            outputs = {owner: owned.get(owner, []) + stale.get(owner, []) for owner in owned | stale}
+            write_record(self._path, Record(self._author, outputs))
+
+        stamps = write_folders(by_folder, protected, record_intent)
+        remove(stale, self._folder, protected)
         by_path = {prefixes[folder] + path: stamp for folder in stamps for path, stamp in stamps[folder].items()}
-        return self._finish(made, by_path, product.diagnostics)
+        return self._finish(ownership.sorted_out(made, changed), by_path, product.diagnostics)
+
+    def _check_depfile(self, by_folder: Mapping[Path, Collection[str]], protected: Sequence[Path]) -> None:
+        if path := self._job.depfile:
+            alike = [folder / each for folder, paths in by_folder.items() for each in paths if each.endswith(path.name)]
+            refuse_inputs([path.name], path.parent, [*protected, *alike])
 
     def _finish(self, made: Entries, stamps: Mapping[str, Stamp], diagnostics: tuple[Diagnostic, ...]) -> Record:
         outputs = {owner: [(path, sum_, stamps[path]) for path, sum_, _ in each] for owner, each in made.items()}
@@ -101,38 +110,14 @@ class _Run:
         write_record(self._path, record)
         return record
 
-    def _stale(self, made: Entries, prefixes: Iterable[str]) -> Entries:
-        """What this job's owners made before in these folders, and nothing makes now."""
-        kept = {path for entries in made.values() for path, _, _ in entries}
-        mine: Entries = {}
-        for record in records_in(os.path.dirname(self._path)):
-            for owner, entries in record.outputs.items():
-                if record.author == self._author and owner in self._job.owners:
-                    mine.setdefault(owner, []).extend([each for each in entries if each[0] not in kept])
-                else:
-                    kept.update([path for path, _, _ in entries])
-        folders = {"", *prefixes}
-
-        def is_stale(path: str) -> bool:
-            return path not in kept and any(is_inside_output(path.removeprefix(each)) for each in folders)
-
-        return {owner: [each for each in entries if is_stale(each[0])] for owner, entries in mine.items()}
-
-    def _remove(self, stale: Entries, protected: Sequence[Path]) -> None:
-        """A file that was edited since, or that is now an input, is no longer ours."""
-        paths = [(Path(self._folder, path), sum_) for entries in stale.values() for path, sum_, _ in entries]
-        spared = {os.path.realpath(each) for each in protected} if paths else set()
-        for path, sum_ in paths:
-            if holds(str(path), sum_) and os.path.realpath(path) not in spared:
-                path.unlink(missing_ok=True)
-                self._remove_if_empty(path.parent)
-
-    def _remove_if_empty(self, folder: Path) -> None:
-        is_inner = is_inside_output(folder.relative_to(self._folder).as_posix()) and not folder.is_symlink()
-        if is_inner and not any(folder.iterdir()):
-            folder.rmdir()
-            self._remove_if_empty(folder.parent)
-
     def _relative(self, path: Path) -> str:
         """So that a project can be moved with its output."""
         return Path(os.path.relpath(os.path.realpath(path), self._folder)).as_posix()
+
+
+def _entries(outputs: Sequence[Output], prefixes: Mapping[Path, str]) -> Entries:
+    made: Entries = {}
+    for owner, folder, files in outputs:
+        entries = made.setdefault(owner, [])
+        entries += [(prefixes[folder] + path, checksum(encoded(text)), 0) for path, text in files.items()]
+    return made

@@ -12,7 +12,7 @@ def write_depfile(path: Path, read: Sequence[Path], code: Sequence[str], started
     """Each input is also a target without a recipe, so that one that is deleted causes a run and not an error."""
     names = [_escaped(each) for each in dict.fromkeys([*map(os.path.abspath, read), *code])]
     rule = " \\\n  ".join([f"{_escaped(str(path))}:", *names])
-    write_folders({path.parent: {path.name: "\n".join([rule, "", *[f"{name}:" for name in names], ""])}}, read)
+    write_folders({path.parent: {path.name: "\n".join([rule, "", *[f"{name}:" for name in names], ""])}})
     os.utime(path, ns=(started, started))  # an input that was edited during the run is newer
 
 

@@ -10,6 +10,7 @@ from schemac.testing.formulas import formulas
 Entry = dict[str, Any]
 # Among these are words that C++, Python, YAML or generated code would like for themselves.
 _NAMES = ("x", "y", "self", "weight", "default", "new", "lambda", "on", "context", "stack", "result", "options", "T")
+_MORE_NAMES = ("results_", "op_", "NAN", "op0_stub")
 _TEXTS = ("", "mean", 'say \\"hi\\"', "*/ ${x} %s {0} ??/", "a\\\\", "é\\n#include", "'''")
 _DEFAULTS = {
     "Tensor": (),
@@ -47,7 +48,7 @@ _DOCS = st.sampled_from(["", "Plain.", '"""\\', "*/ ${body} \\N{x}\n// é \u2028
 @st.composite
 def _parameters(draw: st.DrawFn, types: tuple[str, ...] = tuple(_DEFAULTS)) -> list[str]:
     """They follow a first tensor, called `first`."""
-    names = draw(st.lists(st.sampled_from(_NAMES), max_size=4, unique=True))
+    names = draw(st.lists(st.sampled_from(_NAMES + _MORE_NAMES), max_size=4, unique=True))
     plain: list[str] = []
     defaulted: list[str] = []
     for name in names:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hypothesis import strategies as st
 
 from schemac.lowering.formula_functions import FUNCTIONS
+from schemac.lowering.names import free_name
 
 _CALLS = [
     f"{name}({', '.join(['{}'] * len(function.derivatives))})"
@@ -22,6 +23,7 @@ def formulas(draw: st.DrawFn, tensors: Sequence[str], numbers: Sequence[str] = (
     forms = st.sampled_from(_CALLS) | st.sampled_from(_OPERATIONS) | st.sampled_from(_CHOICES + _OPERATIONS)
     for index, form in enumerate(draw(st.lists(forms, min_size=max_steps // 2, max_size=max_steps))):
         others = [draw(st.sampled_from(values[::-1][1:])) for _ in range(form.count("{}") - 1)]
-        lines.append(f"step{index} = {form.format(values[-1], *others)}")
-        values.append(f"step{index}")
+        name = free_name(f"step{index}", values)
+        lines.append(f"{name} = {form.format(values[-1], *others)}")
+        values.append(name)
     return "; ".join([*lines, " * ".join([values[-1], *tensors[:-1]])])

@@ -50,7 +50,12 @@ def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
         schemas = was.qualified_schema if was else None, now.qualified_schema if now else None
         if not (was and now):
             changes.append(Change(name, "removed" if was else "added", *schemas))
-        elif details := (*_schema(was.schema, now.schema), *_entry(was, now), *_kernels(was, old, now, new)):
+        elif details := (
+            *_schema(was.schema, now.schema),
+            *_entry(was, now),
+            *_kernels(was, old, now, new),
+            *_dtypes(was, old, now, new),
+        ):
             changes.append(Change(name, "changed", *schemas, details))
     return tuple(changes)
 
@@ -148,9 +153,26 @@ def _entry(old: ir.Operator, new: ir.Operator) -> Iterator[Detail]:
     if old.python_module != new.python_module:
         was, now = (f"`{each.python_module}`" if each.python_module else "the main one" for each in (old, new))
         yield Detail(f"its Python module was {was}, and is {now}", True)
-    if old.elementwise != new.elementwise:
-        yield Detail(f"its formula was `{old.elementwise}`, and is `{new.elementwise}`")
+    if old.formula and new.formula and _program(old.formula) != _program(new.formula):
+        yield Detail(f"its formula was `{old.elementwise}`, and is `{new.elementwise}`", True)
+    # PyTorch's own derivatives stand in another file.
+    if (old.formula or (old.is_implicit and old.namespace != "aten")) and not (
+        new.formula or new.is_implicit or "Autograd" in new.keys
+    ):
+        yield Detail("its gradient is no longer generated", True)
     yield from _sets("tags", old.tags, new.tags, False)
+
+
+def _program(formula: ir.Formula) -> object:
+    return formula.steps, formula.results
+
+
+def _dtypes(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_library: ir.Library) -> Iterator[Detail]:
+    was, now = (
+        frozenset(loops.dtype for each in library.ufuncs if operator in each.group.operators for loops in each.loops)
+        for operator, library in ((old, old_library), (new, new_library))
+    )
+    yield from _sets("dtypes", was, now, True) if was and now else ()
 
 
 def _kernels(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_library: ir.Library) -> Iterator[Detail]:

@@ -36,9 +36,11 @@ def _paths(backend: Backend, library: ir.Library, context: Context) -> list[str]
 
 
 def _relatives(operator: ir.Operator, library: ir.Library) -> list[ir.Operator]:
-    """A view needs its copying variant, and that its out variant."""
+    """A formula needs its gradients. A view needs its copying variant, and that its out variant."""
     group = library.group_of(operator)
     found = list(group.operators if group else [operator])
+    backwards = [each for member in found if member.formula for each in member.formula.backwards]
+    found += filter(None, [library.find(each.operator.text) for each in backwards])
     for views in library.view_groups:
         members = list(filter(None, (views.view, views.copy, views.inplace)))
         found += members if any(each in found for each in members) else []

@@ -24,4 +24,4 @@ operators:
 
   - func: apart(Tensor a, Tensor b) -> (Tensor, Tensor)
     dtypes: Floating
-    elementwise: a * b, -log(b)
+    elementwise: a * 2, -log(b) + min(b, 1e300)

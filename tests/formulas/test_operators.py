@@ -137,9 +137,18 @@ def test_gradients_have_their_inputs_shapes_and_dtypes(ops):
 
 def test_a_result_that_is_not_used_adds_no_nan(ops):
     a, b = leaf(3), torch.zeros(3, dtype=torch.float64, requires_grad=True)
-    assert torch.equal(torch.autograd.grad(ops.apart(a, b)[0].sum(), b)[0], a)
-    compiled = torch.compile(lambda a, b: ops.apart(a, b)[0], backend="aot_eager")
-    assert torch.equal(torch.autograd.grad(compiled(a, b).sum(), b)[0], a)
+    for first in (lambda a, b: ops.apart(a, b)[0], torch.compile(lambda a, b: ops.apart(a, b)[0], backend="aot_eager")):
+        of_a, of_b = torch.autograd.grad(first(a, b).sum(), (a, b), materialize_grads=True)
+        assert (of_a.tolist(), of_b.tolist()) == ([2] * 3, [0] * 3)
+    assert torch.autograd.grad(ops.apart(a, b.detach())[1].sum(), a, allow_unused=True) == (None,)
+
+
+@pytest.mark.parametrize(("value", "scale"), [(1e-3, 65536.0), (1000.0, 1e-8)])
+def test_a_wider_0d_tensor_keeps_its_digits(ops, value, scale):
+    gate, up = torch.full((2, 3), value).half(), torch.tensor(scale)
+    expected = swiglu(gate.float(), up).half()
+    got = [ops.swiglu(gate, up), ops.swiglu_(gate.clone(), up), torch.vmap(ops.swiglu, (0, None))(gate, up)]
+    torch.testing.assert_close(got, [expected] * 3, atol=0, rtol=1e-3)
 
 
 def test_saved_inputs_are_guarded_and_freed(ops):
@@ -184,7 +193,7 @@ def test_vmap(ops):
     got = torch.vmap(ops.swiglu, in_dims=(1, 0))(gate, up)
     torch.testing.assert_close(got, torch.stack([swiglu(gate[:, n], up[n]) for n in range(3)]))
     nested = torch.vmap(torch.vmap(ops.apart, (0, None)), (None, 0))(gate, gate[:2])
-    torch.testing.assert_close(nested[1], (-gate[:2].log())[:, None].expand(2, 4, 3))
+    torch.testing.assert_close(nested[1], (gate - gate.log())[:2, None].expand(2, 4, 3))
     torch.testing.assert_close(torch.vmap(ops.swiglu_)(gate.clone(), gate), swiglu(gate, gate))
 
 

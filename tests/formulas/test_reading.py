@@ -67,11 +67,11 @@ def test_pytorchs_tree_has_no_formulas(tree_file, errors):
 
 def test_all_mistakes_and_unused_names_are_reported(library_file, errors):
     assert [each.location.column for each in errors(library_file(HEAD + "a * foo(x) + b"))] == [16, 20, 29]
-    warnings = schemac.check(library_file(HEAD + "t = x * k; x"))
-    assert [(each.code, each.message[-3:]) for each in warnings] == [
-        ("formula-unused", "`y`"),
-        ("formula-unused", "`t`"),
+    assert [(each.code, each.location.line) for each in errors(library_file(HEAD + "|\n    t = x\n    - y"))] == [
+        ("formula-unused", 5)
     ]
+    (warning,) = schemac.check(library_file(HEAD + "x * k"))
+    assert (warning.severity, warning.message) == ("warning", "the formula does not use `y`")
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_a_backends_mistakes_are_found_too(library_file):
 
 
 def test_good_files_pass(example):
-    assert schemac.check(example) == ()
+    assert schemac.check(example) == schemac.check(example.parents[1] / "device/npu.yaml") == ()
     assert {each.severity for each in schemac.check(peer.ATEN_YAML)} <= {"warning"}
 
 

@@ -87,3 +87,17 @@ def test_the_mistakes_of_both_sides(tmp_path):
     with pytest.raises(schemac.CompileError) as raised:
         schemac.diff(tmp_path / "bad.whl", tmp_path)
     assert [each.code for each in raised.value.diagnostics] == ["unreadable-file"] * 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "breaks"),
+    [
+        ("elementwise: x * y", []),
+        ("elementwise: x + y", [True]),
+        ("elementwise: x*y\n  dtypes: Float", [True]),
+        ("dispatch: {CompositeExplicitAutograd: f}", [True]),
+    ],
+)
+def test_a_formula(sides, keys, breaks):
+    entries = [f"- func: f(Tensor x, Tensor y) -> Tensor\n  {each}" for each in ("elementwise: x*y", keys)]
+    assert [each.is_breaking for each in schemac.diff(*sides(*entries))] == breaks

@@ -43,3 +43,7 @@ def test_why_a_backend_skips_it():
 def test_an_unknown_name(example):
     with pytest.raises(schemac.CompileError, match="did you mean `blend`"):
         schemac.explain(example, "blnd")
+
+
+def test_a_formula(example):
+    assert "fused/UfuncCPU__swiglu_backward.cpp" in schemac.explain(example, "swiglu")

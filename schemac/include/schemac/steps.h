@@ -29,7 +29,7 @@ class Steps {
   C10_NOINLINE explicit Steps(std::initializer_list<const at::Tensor*> inputs) : result_(defined(inputs), /*is_formula=*/true) {
     const at::ScalarType wide = at::toOpMathType(result_.options.dtype().toScalarType());
     for (const at::Tensor* input : inputs) {
-      keep(input->defined() ? input->to(result_.options).to(wide) : *input);
+      keep(input->defined() ? input->to(result_.options.dtype(wide)) : *input);
     }
     options_ = result_.options.dtype(wide);
   }
@@ -44,7 +44,7 @@ class Steps {
   }
 
   C10_NOINLINE StepValue number(double value) {
-    return keep(at::full({}, value, options_));
+    return keep(at::full({}, options_.dtype() == at::kFloat ? float(value) : value, options_));
   }
 
   // Like a result of the fused operator: new, and with the shape of all inputs.
@@ -99,15 +99,17 @@ C10_NOINLINE inline StepValue operator+(StepValue x, StepValue y) {
 
 template <typename Formula, typename... Tensors>
 auto step_by_step(const Formula& formula, const Tensors&... tensors) {
-  Steps steps({&tensors...});
-  const auto values = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return formula(steps.input(kIndex)...);
-  }(std::index_sequence_for<Tensors...>());
-  if constexpr (std::tuple_size_v<decltype(values)> == 1) {
-    return steps.finished(values[0]);
-  } else {
-    return std::apply([&](auto... each) { return std::tuple(steps.finished(each)...); }, values);
-  }
+  const auto run = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    Steps steps({&tensors...});
+    const auto values = formula(steps.input(kIndex)...);
+    if constexpr (std::tuple_size_v<decltype(values)> == 1) {
+      return steps.finished(values[0]);
+    } else {
+      return std::apply([&](auto... each) { return std::tuple(steps.finished(each)...); }, values);
+    }
+  };
+  constexpr std::index_sequence_for<Tensors...> indexes;
+  return (tensors.defined() || ...) ? run(indexes) : decltype(run(indexes))();
 }
 
 } // namespace schemac

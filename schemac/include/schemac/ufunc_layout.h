@@ -16,6 +16,16 @@ bool are_alike_and_contiguous(const at::Tensor& first, const Tensors&... others)
   return first.is_contiguous() && ((others.is_contiguous() && others.sizes() == first.sizes()) && ...);
 }
 
+// A 0-d float beside Half or BFloat16 tensors does not widen the result, and must not be rounded to their dtype.
+template <typename... Tensors>
+bool would_round_an_input(const Tensors&... inputs) {
+  if (((inputs.dim() > 0 || !inputs.is_floating_point()) && ...)) {
+    return false;
+  }
+  const at::ScalarType common = at::native::result_type(at::TensorList(tensors_in(inputs...)));
+  return c10::isReducedFloatingType(common) && ((inputs.is_floating_point() && inputs.scalar_type() != common) || ...);
+}
+
 // A formula takes integers as torch.sigmoid does.
 inline at::ScalarType ufunc_dtype(at::TensorList inputs, bool is_formula) {
   const at::ScalarType common = at::native::result_type(inputs);

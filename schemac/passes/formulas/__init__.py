@@ -8,7 +8,7 @@ from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import Diagnostic
 from schemac.grammar import ParseError
-from schemac.grammar.formula import FormulaText, parse_formula
+from schemac.grammar.formula import parse_formula
 from schemac.passes.formulas.derivatives import with_backwards
 from schemac.passes.formulas.graph import Graph
 from schemac.passes.formulas.reading import Mistake, Reader
@@ -49,19 +49,17 @@ def _read(operator: ir.Operator, source: str, context: Context) -> ir.Formula | 
         reader.mistakes.append(Mistake("formula-type", message, text.results[-1].offset))
     if len(graph.steps) > MAX_STEPS:
         reader.mistakes.append(Mistake("limit", f"this formula has more than {MAX_STEPS:,} steps", 0))
-    if reader.mistakes:
-        _report(reader.mistakes, operator, context)
+    if mistakes := reader.mistakes or _unused([(name.word, name.offset) for name, _ in text.bindings], reader.used):
+        _report(mistakes, operator, context)
         return None
-    _report(_unused(text, operator, reader.used), operator, context, "warning")
+    _report(_unused([(each.name, 0) for each in operator.schema.inputs], reader.used), operator, context, "warning")
     return graph.formula(results)
 
 
-def _unused(text: FormulaText, operator: ir.Operator, used: set[str]) -> list[Mistake]:
-    offsets = {each.name: 0 for each in operator.schema.inputs} | {name.word: name.offset for name, _ in text.bindings}
+def _unused(names: list[tuple[str, int]], used: set[str]) -> list[Mistake]:
+    """A named value is left unused by a line that was meant to go on in the next."""
     return [
-        Mistake("formula-unused", f"the formula does not use `{name}`", offset)
-        for name, offset in offsets.items()
-        if name not in used
+        Mistake("formula-unused", f"the formula does not use `{name}`", at) for name, at in names if name not in used
     ]
 
 

@@ -2,8 +2,9 @@
 
 from schemac import ir
 from schemac.backends.registration.extension.plain import device_lines
+from schemac.backends.registration.extension.variants import through_functional
 from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, tensors_in
-from schemac.lowering.cpp_code import returning
+from schemac.lowering.cpp_code import function, parts_of, returning, tensor_names
 from schemac.lowering.names import cpp_parameter
 from schemac.lowering.structured import impl_inputs, meta_call, meta_class_name
 from schemac.templates import indented
@@ -15,6 +16,7 @@ def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel) ->
     class_name = f"::{kernel.scope(wrappers.context.cpp_namespace)}::structured_{kernel.name}"
     # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
     lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
+    lines += _in_float(wrappers, group)
     lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> op_")
     keep = "const auto values_ = " * bool(group.lead.precomputed)
     lines.append(keep + meta_call(wrappers.signature, group, wrappers.conventions))
@@ -24,6 +26,21 @@ def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel) ->
         lines += [f"{each};" for each in finished]
         finished = written[: len(wrappers.operator.schema.returns)]
     return wrappers.define(kernel.key, [*lines, *returning(finished)])
+
+
+def _in_float(wrappers: Wrappers, group: ir.Group) -> list[str]:
+    """The loops take one dtype, so a formula with an input that needs more digits runs on float copies."""
+    tensors = tensor_names(wrappers.operator.schema.inputs)
+    if not group.functional.formula or len(tensors) < 2:
+        return []
+    if wrappers.operator is group.functional:
+        widened = [f"{name}.to(at::kFloat)" if name in tensors else name for name in wrappers.names]
+        empties = _empty_results(group)
+        narrowed = map("{}.copy_({})".format, empties, parts_of("results_", len(empties)))
+        lines = [f"const auto results_ = {wrappers.struct}::call({', '.join(widened)});", *returning(list(narrowed))]
+    else:
+        lines = through_functional(wrappers, group)
+    return [function(f"if (schemac::would_round_an_input({', '.join(tensors)}))", lines)]
 
 
 def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:

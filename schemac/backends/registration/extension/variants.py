@@ -8,6 +8,10 @@ from schemac.lowering.variants import functional_arguments, on_copies, result_ta
 
 
 def from_functional(wrappers: Wrappers, group: ir.Group, key: str) -> Wrapper:
+    return wrappers.define(key, through_functional(wrappers, group))
+
+
+def through_functional(wrappers: Wrappers, group: ir.Group) -> list[str]:
     """Calls the functional variant, and copies each result to where this variant writes it."""
     schema, functional = wrappers.operator.schema, group.functional
     arguments = functional_arguments(wrappers.operator, functional, {})
@@ -18,7 +22,7 @@ def from_functional(wrappers: Wrappers, group: ir.Group, key: str) -> Wrapper:
         if target is not None:
             write = f"schemac::Write{{{wrappers.label}, {str(target in schema.outs).lower()}, {may_cast}}}"
             lines.append(f"{write}({cpp_parameter(target.name)}, {result});")
-    return wrappers.define(key, lines + returning(returned_values(schema, results)))
+    return lines + returning(returned_values(schema, results))
 
 
 def from_mutating(wrappers: Wrappers, group: ir.Group, key: str) -> Wrapper:
