@@ -72,7 +72,7 @@ _COSTLY = {
 # Later releases of PyTorch share the gradient at a bound between the value and the bound.
 _INSIDE, _SHARE = "x >= y and x <= z", "where(shares_ties and y < z and ({}), 0.5, 1)"
 _CLAMP = (
-    f"mask({_INSIDE} or shares_ties and not (x < y or x > z or y > z), g * {_SHARE.format('x == y or x == z')})",
+    f"mask({_INSIDE} or shares_ties and not (x < y or x > z), g * {_SHARE.format('x == y or x == z')})",
     f"mask(x < y and y < z or shares_ties and (x < y and y == z or x == y and y < z), g * {_SHARE.format('x == y')})",
     f"mask(z < y or x > z and (y <= z or not shares_ties) or shares_ties and x == z and y < z, "
     f"g * {_SHARE.format('x == z')})",

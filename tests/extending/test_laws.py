@@ -83,8 +83,8 @@ def test_random_libraries_compile(tmp_path):
     draw()
     sources = []
     for index, text in enumerate(texts):
-        (tmp_path / "ops.yaml").write_text(text.replace("NAME", f"drawn{index}"))
-        files = schemac.compile(tmp_path / "ops.yaml", ["cpp", "cpu", "registration", "python", "pyi"], tmp_path).files
+        (source := tmp_path / f"{index}.yaml").write_text(text.replace("NAME", f"drawn{index}"))
+        files = schemac.compile(source, ["cpp", "cpu", "registration", "python", "pyi"], tmp_path).files
         sources += [path for path in files if path.endswith(("/Functions.h", "/Register.cpp")) or "UfuncCPU_" in path]
         for path in [each for each in files if each.endswith((".py", ".pyi"))]:
             compile(files[path], path, "exec")
