@@ -142,6 +142,8 @@ def main(word=""):
     with tempfile.TemporaryDirectory() as folder:
         for label, rounds, jobs in cases(Path(folder)):
             for job in jobs() if word in label else ():
+                if label == "tenfold" and job.name not in ("analyze", "executorch"):
+                    job = job._replace(peer=None)  # it would take minutes
                 theirs = row(label, job, rounds)
                 if job.name in ("aten", "executorch", DEFAULT):
                     row(label, again(job, folder), 9, theirs)
