@@ -9,7 +9,7 @@ from tests.support import eager
 
 library, source, device = sys.argv[1:]
 torch.ops.load_library(library)
-ops, theirs = torch.ops.targets, {each.name.name: eager.of(each) for each in schemac.analyze(source).operators[:2]}
+ops, theirs = torch.ops.targets, {each.name.name: eager.of(each) for each in schemac.analyze(source).operators[:3]}
 torch.manual_seed(0)
 
 x, y = (torch.rand(2, 1003, device=device) * 0.8 + 0.1).requires_grad_()
@@ -27,4 +27,10 @@ for values in (x.bfloat16()[::2], (x * 9).long()):
 outs = [torch.empty_like(x, dtype=torch.float64) for _ in range(2)]
 ops.pair.out(x, 0.5, out0=outs[0], out1=outs[1])
 torch.testing.assert_close([each.float() for each in outs], list(theirs["pair"](x, 0.5)))
+
+x = torch.cat(
+    [torch.arange(-(2**31), 2**31, 4099).int().view(torch.float32), torch.tensor([0, -0.0, 1, -1, torch.inf])]
+)
+for got, expected in zip(ops.inlined(x.to(device)), theirs["inlined"](x.double()), strict=True):
+    torch.testing.assert_close(got.cpu(), expected.float(), rtol=4 * 2**-23, atol=2**-126, equal_nan=True)
 print("passed")

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
 CALLS = [f"{name}({', '.join('xyx'[: len(each.derivatives)])})" for name, each in FUNCTIONS.items() if each.is_public]
+INLINED = ["cos", "erf", "exp", "expm1", "log", "log1p", "sin", "tanh"]  # each instruction set has its own code
 ENTRIES = [
     {
         "func": "every(Tensor x, Tensor y) -> Tensor",
@@ -26,6 +27,11 @@ ENTRIES = [
         "dtypes": "Float, BFloat16",
         "elementwise": "x ** k, clamp(x, 0, k)",
         "autogen": "pair.out",
+    },
+    {
+        "func": f"inlined(Tensor x) -> ({', '.join(['Tensor'] * len(INLINED))})",
+        "dtypes": "Float",
+        "elementwise": ", ".join(f"{name}(x)" for name in INLINED),
     },
 ]
 

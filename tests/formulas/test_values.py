@@ -114,3 +114,9 @@ def test_the_error_bound(both, name):
     assert worst <= (1 if name == "exp" else ULPS)
     assert torch.equal(got.isnan(), exact.isnan())
     assert got[exact.abs() < 2.0**-126].abs().le(2.0**-125).all()
+
+
+@pytest.mark.parametrize(("name", "peak"), [("cos", 0), ("sin", math.pi / 2), ("tanh", 10), ("erf", 4)])
+def test_bounded_functions_reach_one_and_never_pass_it(both, name, peak):
+    values = both[name][0](torch.cat([torch.tensor([peak]), peak + torch.linspace(-1e-3, 1e-3, 2**16)]), 0)
+    assert values[0] == values.max() == 1

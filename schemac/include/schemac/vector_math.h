@@ -84,8 +84,31 @@ C10_ALWAYS_INLINE Floats expm1(Floats x) {
   return with_sign_of(x, scaled(small + (one - scaled(one, reduced.n.neg())), reduced.n));
 }
 
+// x is `mantissa`, from 0.75 to 1.5, times 2 to the n. Where the logarithm is not finite, n or the mantissa says so.
+struct Factored {
+  Floats mantissa, n;
+  C10_ALWAYS_INLINE explicit Factored(Floats x) {
+#ifdef CPU_CAPABILITY_AVX512
+    mantissa = _mm512_maskz_getmant_ps(0xffff, x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan);
+    n = Floats(_mm512_maskz_getexp_ps(0xffff, x)) - Floats(_mm512_maskz_getexp_ps(0xffff, mantissa));
+#else
+    const Floats zero(0), infinity(INFINITY), is_subnormal = x < Floats(0x1p-126f);
+    const __m256i bits = _mm256_castps_si256(Floats::blendv(x, x * Floats(0x1p23f), is_subnormal));
+    const __m256i whole = _mm256_srai_epi32(_mm256_sub_epi32(bits, _mm256_castps_si256(Floats(0.75f))), 23);
+    mantissa = _mm256_castsi256_ps(_mm256_sub_epi32(bits, _mm256_slli_epi32(whole, 23)));
+    const Floats edge = Floats::blendv(x | (x < zero), infinity.neg(), x == zero);
+    n = Floats::blendv(edge, Floats(_mm256_cvtepi32_ps(whole)) - (is_subnormal & Floats(23)), (x > zero) & (x < infinity));
+#endif
+  }
+};
+
+// The polynomial is a minimax fit of (log(1 + r) - r) / r².
 C10_ALWAYS_INLINE Floats log(Floats x) {
-  return SCHEMAC_BY_WIDTH(Sleef_logf8_u35, Sleef_logf16_u35)(x);
+  const Factored factored(x);
+  const Floats r = factored.mantissa - Floats(1);
+  const Floats excess = polynomial(
+      r, 0.054172292f, -0.12069934f, 0.14983027f, -0.16822092f, 0.19977106f, -0.24993494f, 0.3333355f, -0.5000006f);
+  return at::vec::fmadd(factored.n, Floats(0.693147181f), at::vec::fmadd(excess, r * r, r));
 }
 
 // The quotient makes up for what `1 + x` loses.
@@ -97,6 +120,38 @@ C10_ALWAYS_INLINE Floats log1p(Floats x) {
 C10_ALWAYS_INLINE Floats tanh(Floats x) {
   const Floats grown = math::expm1(Floats(2) * at::vec::clamp_max(x.abs(), Floats(10)));
   return with_sign_of(x, grown / (grown + Floats(2)));
+}
+
+// The sine of x - n pi, which is at most about pi / 2. The polynomial is a minimax fit of (sin(r) - r) / r³.
+C10_ALWAYS_INLINE Floats sine_past(Floats x, Floats n) {
+  Floats r = x;
+  for (const float part_of_pi : {3.14159274f, -8.74227766e-8f, -3.43024902e-15f}) {
+    r = at::vec::fmadd(n, Floats(-part_of_pi), r);
+  }
+  const Floats square = r * r;
+  const Floats excess = polynomial(square, 2.5994661e-06f, -0.00019806842f, 0.00833303f, -0.16666658f);
+  return at::vec::clamp(at::vec::fmadd(excess, square * r, r), Floats(-1), Floats(1));  // or acos of it could be NaN
+}
+
+// Past this size, three parts of pi are too few, and ATen's function takes over.
+template <Floats (Floats::*kExact)() const>
+C10_ALWAYS_INLINE Floats unless_huge(Floats x, Floats result) {
+  const Floats is_huge = x.abs() > Floats(1e5f);
+  return C10_LIKELY(is_huge.zero_mask() == (1 << Floats::size()) - 1) ? result : Floats::blendv(result, (x.*kExact)(), is_huge);
+}
+
+C10_ALWAYS_INLINE Floats negated_if_odd(Floats n, Floats x) {
+  return x ^ at::vec::cast<float>(at::vec::convert_to_int_of_same_size(n) << at::vec::Vectorized<int32_t>(31));
+}
+
+C10_ALWAYS_INLINE Floats sin(Floats x) {
+  const Floats size = x.abs(), n = (size * Floats(0.318309886f)).round();
+  return unless_huge<&Floats::sin>(x, negated_if_odd(n, sine_past(size, n)) ^ (x & Floats(-0.0f)));
+}
+
+C10_ALWAYS_INLINE Floats cos(Floats x) {
+  const Floats n = at::vec::fmadd(x, Floats(0.318309886f), Floats(0.5f)).round();
+  return unless_huge<&Floats::cos>(x, negated_if_odd(n, sine_past(x, n - Floats(0.5f))));
 }
 
 #undef SCHEMAC_BY_WIDTH
