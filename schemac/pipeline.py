@@ -11,7 +11,7 @@ from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.ir import Library
 from schemac.loader import load
 from schemac.options import Options
-from schemac.output import is_inside_output
+from schemac.output import File, is_inside_output
 from schemac.passes import BUILT_IN_PASSES, REPEATED_PASSES, Pass
 from schemac.plugins import as_backends, as_passes
 
@@ -47,6 +47,15 @@ def generate(
     return Generated(library, by_backend, _in_order(context), context)
 
 
+def serves(backend: Backend, context: Context) -> bool:
+    return backend.name not in BUILT_IN_BACKENDS or backend.name in context.profile.backends
+
+
+def emit(backend: Backend, library: Library, context: Context) -> Iterable[File]:
+    """Its files, after the passes that it brings."""
+    return backend.emit(_run_extra(as_passes(getattr(backend, "passes", ())), library, context), context)
+
+
 def _check_profile(context: Context) -> None:
     for name in sorted({*context.profile.backends, *context.profile.checking_backends}.difference(BUILT_IN_BACKENDS)):
         place = Location(str(context.options.profile))
@@ -55,7 +64,7 @@ def _check_profile(context: Context) -> None:
 
 def _check_backends(backends: Sequence[Backend], context: Context) -> None:
     serving = context.profile.backends
-    for name in [each.name for each in backends if each.name in BUILT_IN_BACKENDS and each.name not in serving]:
+    for name in [each.name for each in backends if not serves(each, context)]:
         message, hint = f"the `{name}` backend does not serve this kind of file", f"these do: {', '.join(serving)}"
         context.diagnostics.append(Diagnostic("wrong-backend", message, Location(str(context.source)), hint))
 
@@ -82,7 +91,7 @@ def _run_backends(library: Library, backends: Sequence[Backend], context: Contex
     writers: dict[str, str] = {}
     for backend in backends:
         name, files = backend.name, by_backend.setdefault(backend.name, {})
-        for file in backend.emit(_run_extra(as_passes(getattr(backend, "passes", ())), library, context), context):
+        for file in emit(backend, library, context):
             first = writers.get(file.path)
             if not is_inside_output(file.path):
                 _report_path(f"`{name}` would write `{file.path}`, outside the output folder", context)

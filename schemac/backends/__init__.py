@@ -24,7 +24,7 @@ BUILT_IN_BACKENDS = (
 
 
 class Backend(Protocol):
-    """It may also have `passes`, which run for it alone, and a `cache_key`. `explain` asks a built-in one's `skips`."""
+    """It may also have `passes`, which run for it alone, a `cache_key`, and `skips`, which `explain` asks."""
 
     @property
     def name(self) -> str: ...

@@ -30,13 +30,14 @@ def configure_explain(parser: argparse.ArgumentParser) -> None:
     parser.description = "Show an operator's variants, kernels, signatures, Python overloads and files."
     add_source(parser)
     parser.add_argument("operator", metavar="OPERATOR", help="such as add.Tensor")
+    add_plugins(parser, "all that serve this kind of file")
     parser.set_defaults(run=_explain)
 
 
 def _explain(flags: argparse.Namespace) -> Diagnostics:
     from schemac.tools.explain import explain
 
-    print(explain(source_of(flags), flags.operator, **options_of(flags)))
+    print(explain(source_of(flags), flags.operator, flags.backends, passes=flags.passes, **options_of(flags)))
     return ()
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from schemac import ir
+from schemac.backends import Backend
 from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location, did_you_mean
 from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL
@@ -16,17 +17,27 @@ from schemac.lowering.python_parser import ParserSignatures
 from schemac.lowering.structured import impl_signature, meta_signature
 from schemac.lowering.tables import UnsupportedType
 from schemac.options import OptionKeywords, Options, StrPath
+from schemac.passes import Pass
 from schemac.passes.sorting import reasons_for_order
 from schemac.pipeline import generate
+from schemac.plugins import as_backends, as_passes
 from schemac.profiles.releases import nearest_release
 from schemac.tools.footprint import footprint
 
 Rows = Iterable[tuple[str, str]]
 
 
-def explain(source: StrPath, name: str, **options: Unpack[OptionKeywords]) -> str:
-    """`name` is `add.Tensor` or `aten::add.Tensor`."""
-    library, _, _, context = generate(Path(source), [], Options(**options))
+def explain(
+    source: StrPath,
+    name: str,
+    backends: Iterable[str | Backend] | None = None,
+    *,
+    passes: Iterable[str | Pass] = (),
+    **options: Unpack[OptionKeywords],
+) -> str:
+    """`name` is `add.Tensor` or `aten::add.Tensor`. Without `backends`, it shows all that serve this kind of file."""
+    library, _, _, context = generate(Path(source), [], Options(**options), extra=as_passes(passes))
+    shown = as_backends(context.profile.backends if backends is None else backends)
     operator = _operator(name, library, context)
     group = library.group_of(operator)
     spelling = "" if context.knows_release else f", as PyTorch {nearest_release(context.tree.release)} spells them"
@@ -35,7 +46,7 @@ def explain(source: StrPath, name: str, **options: Unpack[OptionKeywords]) -> st
         "Kernels": _kernels(operator, group, context),
         f"Signatures{spelling}": _signatures(operator, group, context),
         **dict(_python(operator, library, context)),
-        "Files of it and its variants": footprint(operator, library, context),
+        "Files of it and its variants": footprint(operator, library, shown, context),
     }
     place = f"{'generated from' if operator.is_generated else 'defined at'} {operator.origin.locate('func')}"
     tags = [f"tags: {', '.join(sorted(operator.tags))}"] * bool(operator.tags)

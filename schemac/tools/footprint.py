@@ -1,6 +1,6 @@
 """Which generated files an operator shows in: those that differ from what no operators at all would give."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
@@ -8,26 +8,34 @@ from schemac import ir
 from schemac.backends import Backend
 from schemac.context import Context
 from schemac.diagnostics import CompileError
-from schemac.plugins import backend_named
+from schemac.pipeline import emit, serves
 
 
-def footprint(operator: ir.Operator, library: ir.Library, context: Context) -> Iterator[tuple[str, str]]:
+def footprint(
+    operator: ir.Operator, library: ir.Library, backends: Iterable[Backend], context: Context
+) -> Iterator[tuple[str, str]]:
     """(backend, a path or the reason for none)"""
     relatives = _only(_relatives(operator, library), library)
-    for backend in map(backend_named, context.profile.backends):
-        if reason := getattr(backend, "skips", lambda *_: None)(operator, library, context):
+    for backend in backends:
+        if reason := _why_skipped(backend, operator, library, context):
             yield backend.name, f"skipped: {reason}"
         else:
             texts = _paths(backend, relatives, context) or ["nothing"]
             yield from zip([backend.name, *[""] * len(texts)], texts, strict=False)
 
 
+def _why_skipped(backend: Backend, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
+    if not serves(backend, context):
+        return "it does not serve this kind of file"
+    return getattr(backend, "skips", lambda *_: None)(operator, library, context)
+
+
 def _paths(backend: Backend, library: ir.Library, context: Context) -> list[str]:
     scratch = evolve(context, diagnostics=[])
     try:
-        without = set(backend.emit(_only([], library), scratch))
+        without = set(emit(backend, _only([], library), scratch))
         paths = sorted(
-            {file.path for file in backend.emit(library, scratch) if file not in without and not file.is_shared}
+            {file.path for file in emit(backend, library, scratch) if file not in without and not file.is_shared}
         )
     except CompileError as error:
         scratch.diagnostics += error.diagnostics

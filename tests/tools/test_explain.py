@@ -1,5 +1,6 @@
 import re
 
+import attrs
 import pytest
 
 import schemac
@@ -47,3 +48,30 @@ def test_an_unknown_name(example):
 
 def test_a_formula(example):
     assert "fused/UfuncCPU__swiglu_backward.cpp" in schemac.explain(example, "swiglu")
+
+
+class Shouting:
+    name = "shouting"
+
+    def run(self, library, context):
+        return attrs.evolve(library, operators=tuple(attrs.evolve(each, doc="!") for each in library.operators))
+
+
+class Notes:
+    name = "notes"
+    passes = (Shouting(),)
+
+    def skips(self, operator, library, context):
+        return "it is fused" if operator.formula else None
+
+    def emit(self, library, context):
+        return [schemac.File(f"{each.name}{each.doc}.txt", "") for each in library.operators]
+
+
+def test_chosen_backends(example, capsys):
+    assert main(["explain", str(example), "swiglu", "-b", f"{__name__}:Notes,vmap"]) == 0
+    assert sections(capsys.readouterr().out)["Files of it and its variants"].splitlines() == [
+        " notes skipped: it is fused",
+        " vmap skipped: it does not serve this kind of file",
+    ]
+    assert "blend!.txt" in schemac.explain(example, "blend", [Notes()])

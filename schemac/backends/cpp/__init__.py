@@ -1,8 +1,9 @@
 """The `cpp` backend: headers that declare the operators and their kernels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from schemac import ir
+from schemac.backends.cpp.clashes import Clashes
 from schemac.backends.cpp.declarations import Declarations
 from schemac.backends.cpp.headers import Headers
 from schemac.context import Context
@@ -20,31 +21,19 @@ class Cpp:
         for operator in library.operators:
             by_root.setdefault(operator.name.root, []).append(operator)
         conventions, headers = Conventions(context.profile), Headers(library, context)
+        clashes = Clashes(conventions, context)
         for root in sorted(by_root):
             operators = [
                 Declarations(each, library.group_of(each), conventions, context)
                 for each in by_root[root]
                 if has_cpp_signature(each, conventions, context)
             ]
-            _check_overloads(operators, context)
+            clashes.check(operators)
             yield from headers.add(root, operators)
         yield from headers.finish()
         if has_stub_files(context):
             yield context.render("aot_header", body=stub_declarations(library, conventions, context))
         yield from context.support_files("operator")
-
-
-def _check_overloads(operators: Sequence[Declarations], context: Context) -> None:
-    """`int` and `SymInt`, or `int[]` and `int[2]`, differ in a schema but not in C++."""
-    seen: dict[tuple[str, str], ir.Operator] = {}
-    for each in operators:
-        for function in each.api:
-            first = seen.setdefault((function.name, function.signature.types), each.operator)
-            if first is not each.operator:
-                both = f"{function.name}({function.signature.types})"
-                message = f"in C++, `{each.operator.name}` and `{first.name}` are both `{both}`"
-                context.report(each.operator, "cpp-overload-clash", message, related=first)
-                break
 
 
 BACKEND = Cpp()
