@@ -18,6 +18,12 @@ def _as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
+def _as_release(release: str | None) -> str | None:
+    if not isinstance(release, str | None):
+        raise TypeError(f'`release` must be text, such as "2.13", not {release!r}')  # 2.10 would read as 2.1
+    return release
+
+
 @frozen(kw_only=True)
 class Options:
     library: str | None = None  # the name of a bare list of operators
@@ -26,7 +32,7 @@ class Options:
     deprecated: StrPath | None = None  # deprecated.yaml
     templates: StrPath | None = None  # the folder of ATen's templates
     autograd_templates: StrPath | None = None  # the folder of the templates for Python bindings
-    release: str | None = None  # of the PyTorch tree, such as "2.13"
+    release: str | None = field(default=None, converter=_as_release)  # of the PyTorch tree, such as "2.13"
     profile: StrPath | None = None  # a TOML file laid over the built-in profile
     devices: Sequence[str] = field(
         default=(), converter=as_words

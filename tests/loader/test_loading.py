@@ -154,3 +154,8 @@ def test_a_file_as_users_save_it(tmp_path, errors, encode):
     path.write_bytes(encode(AS_USERS_WRITE_IT.replace("str s", "Str s")))
     (error,) = errors(path)
     assert (error.location.line, error.location.column, error.location.line_text) == (8, 9, '        Str s="a, b")')
+
+
+def test_a_release_is_never_a_number(example):
+    with pytest.raises(TypeError, match="must be text"):
+        schemac.analyze(example, release=2.10)
