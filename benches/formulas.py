@@ -12,6 +12,7 @@ import yaml
 
 import schemac
 from benches.plot import draw
+from benches.timing import keep_freed_memory
 from tests.support import eager
 
 # Name -> (tensors, formula). The first six are those that the kernels were tuned on.
@@ -88,6 +89,7 @@ def speed_ups(ops, name, dtype, size, with_backward):
 
 
 def main(word=""):
+    keep_freed_memory()
     names = [name for name in FORMULAS if word in name]
     with tempfile.TemporaryDirectory() as folder:
         ops = load(Path(folder), names)

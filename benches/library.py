@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 import schemac
-from benches.timing import compile_bytecode
+from benches.timing import compile_bytecode, keep_freed_memory
 
 # Each is both C++ and Python. `k` is a Scalar.
 UFUNCS = {
@@ -65,6 +65,7 @@ def call_row(ops, name, dtype, size):
 
 
 def calls(folder):
+    keep_freed_memory()
     os.environ["SCHEMAC_CACHE"] = str(folder / "cache")
     ops = schemac.load(write_library(folder, UFUNCS), quiet=True)
     titles = (

@@ -1,6 +1,7 @@
-"""Times whole processes, ours beside the peer's."""
+"""Steady conditions for timing, and the times of whole processes, ours beside the peer's."""
 
 import compileall
+import ctypes
 import os
 import shutil
 import statistics
@@ -23,6 +24,13 @@ class Figures(NamedTuple):
 def compile_bytecode():
     """pip does this for the peer, but not for an editable install."""
     compileall.compile_dir(os.path.dirname(find_spec("schemac").origin), quiet=1)
+
+
+def keep_freed_memory():
+    """Or glibc returns large results to the system, and page faults fall on one contender or another at random."""
+    trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+    if not (mallopt(trim_threshold, 2**30) and mallopt(mmap_threshold, 2**25)):
+        raise SystemExit("mallopt failed")
 
 
 def run_once(command, folder):
