@@ -61,12 +61,21 @@ C10_ALWAYS_INLINE Floats scaled(Floats x, Floats n) {
 #endif
 }
 
+C10_ALWAYS_INLINE Floats shifted_left(at::vec::Vectorized<int32_t> bits, int count) {
+  return at::vec::cast<float>(bits << at::vec::Vectorized<int32_t>(count));
+}
+
 // x is n ln 2 + rest. ln 2 is in two parts, so that the first product is exact.
 struct Reduced {
-  Floats n, rest;
+  static constexpr float kBias = 0x1.8p23f + 127;  // adding it rounds, and leaves the exponent field of 2^n in the low bits
+  Floats biased, n, rest;
   C10_ALWAYS_INLINE explicit Reduced(Floats x)
-      : n((x * Floats(1.44269504f)).round()),
+      : biased(at::vec::fmadd(x, Floats(1.44269504f), Floats(kBias))),
+        n(biased - Floats(kBias)),
         rest(at::vec::fmadd(n, Floats(2.12194440e-4f), at::vec::fmadd(n, Floats(-0.693359375f), x))) {}
+  C10_ALWAYS_INLINE Floats expm1_of_rest() const {
+    return at::vec::fmadd(series_from_square(), rest * rest, rest);
+  }
   C10_ALWAYS_INLINE Floats series_from_square() const {
     return polynomial(rest, 1.0f / 5040, 1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f);
   }
@@ -80,8 +89,15 @@ C10_ALWAYS_INLINE Floats exp(Floats x) {
 
 C10_ALWAYS_INLINE Floats expm1(Floats x) {
   const Reduced reduced(at::vec::clamp(x, Floats(-20), Floats(89)));
-  const Floats one(1), small = at::vec::fmadd(reduced.series_from_square(), reduced.rest * reduced.rest, reduced.rest);
-  return with_sign_of(x, scaled(small + (one - scaled(one, reduced.n.neg())), reduced.n));
+  const Floats one(1);
+  return with_sign_of(x, scaled(reduced.expm1_of_rest() + (one - scaled(one, reduced.n.neg())), reduced.n));
+}
+
+// For x within ±87, where 2^n is a normal float.
+C10_ALWAYS_INLINE Floats expm1_of_moderate(Floats x) {
+  const Reduced reduced(x);
+  const Floats power = shifted_left(at::vec::cast<int32_t>(reduced.biased), 23);
+  return at::vec::fmadd(reduced.expm1_of_rest(), power, power - Floats(1));
 }
 
 // x is `mantissa`, from 0.75 to 1.5, times 2 to the n. Where the logarithm is not finite, n or the mantissa says so.
@@ -118,7 +134,7 @@ C10_ALWAYS_INLINE Floats log1p(Floats x) {
 }
 
 C10_ALWAYS_INLINE Floats tanh(Floats x) {
-  const Floats grown = math::expm1(Floats(2) * at::vec::clamp_max(x.abs(), Floats(10)));
+  const Floats grown = expm1_of_moderate(Floats(2) * at::vec::clamp_max(x.abs(), Floats(10)));
   return with_sign_of(x, grown / (grown + Floats(2)));
 }
 
@@ -141,7 +157,7 @@ C10_ALWAYS_INLINE Floats unless_huge(Floats x, Floats result) {
 }
 
 C10_ALWAYS_INLINE Floats negated_if_odd(Floats n, Floats x) {
-  return x ^ at::vec::cast<float>(at::vec::convert_to_int_of_same_size(n) << at::vec::Vectorized<int32_t>(31));
+  return x ^ shifted_left(at::vec::convert_to_int_of_same_size(n), 31);
 }
 
 C10_ALWAYS_INLINE Floats sin(Floats x) {
@@ -155,22 +171,21 @@ C10_ALWAYS_INLINE Floats cos(Floats x) {
 }
 
 #undef SCHEMAC_BY_WIDTH
-#define SCHEMAC_EXP(x) math::exp(x)
 #else
-#define SCHEMAC_EXP(x) (x).exp()
+
+C10_ALWAYS_INLINE Floats expm1_of_moderate(Floats x) {
+  return x.expm1();
+}
+
 #endif
 
-// ATen's has few right digits near 0. These are minimax fits of erf(x) / x - 1 up to 1, and of log(erfc(x)) from there.
+// ATen's has few right digits near 0. The polynomial is a minimax fit of log(erfc(x)) / x + 1.
 C10_ALWAYS_INLINE Floats erf(Floats x) {
   const Floats size = at::vec::clamp_max(x.abs(), Floats(4));
   const Floats excess = polynomial(
-      size * size, 7.8538098e-05f, -0.000801017974f, 0.00518832635f, -0.026853811f, 0.112835854f, -0.37612626f, 0.128379166f);
-  const Floats exponent = polynomial(
-      size, -0.00115043554f, 0.0147782313f, -0.0886345357f, -0.654488385f, -1.11743891f, -0.00267157028f);
-  const Floats large = Floats(1) - SCHEMAC_EXP(exponent);
-  return with_sign_of(x, Floats::blendv(large, at::vec::fmadd(excess, size, size), size < Floats(1)));
+      size, -4.07029183e-05f, 0.000380962971f, -0.00125163689f, -0.000205872959f, 0.0193218309f, -0.102814451f,
+      -0.636616468f, -0.128379211f);
+  return with_sign_of(x, expm1_of_moderate(at::vec::fmsub(excess, size, size)).abs());
 }
-
-#undef SCHEMAC_EXP
 
 } // namespace schemac::math
