@@ -1,7 +1,7 @@
 """A formula as a C++ class, which the CPU loops, the CUDA functors and autograd all call."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from schemac import ir
 from schemac.context import Context
@@ -11,6 +11,8 @@ from schemac.lowering.names import cpp_parameter
 from schemac.output import File
 
 _NOT_FINITE = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
+_METHOD = "template <typename T>\nC10_HOST_DEVICE C10_ALWAYS_INLINE"
+_MOST_STAGES = 8  # each nests a lambda
 
 
 def formula_files(operator: ir.Operator, context: Context) -> Iterator[File]:
@@ -34,6 +36,21 @@ def formula_object(operator: ir.Operator, number_type: str, names: dict[str, str
 
 def is_costly(formula: ir.Formula) -> bool:
     return any(step.operands and not step.is_uniform and FUNCTIONS[step.function].is_costly for step in formula.steps)
+
+
+def _stages(steps: Sequence[ir.Step], indexes: Sequence[int]) -> list[list[int]]:
+    """In a stage, no costly step waits for another. schemac/loop.h says what that gains."""
+    stages: list[list[int]] = [[]]
+    slow: set[int] = set()  # the values of this stage that wait for a costly step
+    for index in indexes:
+        costs, waits = FUNCTIONS[steps[index].function].is_costly, not slow.isdisjoint(steps[index].operands)
+        if costs and waits and len(stages) < _MOST_STAGES:
+            stages.append([])
+            slow.clear()
+        if costs or waits:
+            slow.add(index)
+        stages[-1].append(index)
+    return stages
 
 
 class _Class:
@@ -67,10 +84,17 @@ class _Class:
         return function(head, lines) if lines else f"{head} {{}}"
 
     def _call(self) -> str:
-        lines = [self._definition(index) for index in self._computed if not self._steps[index].is_uniform]
-        lines.append(f"return {{{', '.join(map(self._varying, self._results))}}};")
-        head = f"std::array<T, {len(self._results)}> operator()({self._parameters('T', self._tensors)}) const"
-        return function(f"template <typename T>\nC10_HOST_DEVICE C10_ALWAYS_INLINE {head}", lines)
+        """With several stages, `first_stage` returns a function for the second, and so on to the results."""
+        *earlier, last = _stages(self._steps, [each for each in self._computed if not self._steps[each].is_uniform])
+        results, parameters = f"std::array<T, {len(self._results)}>", self._parameters("T", self._tensors)
+        lines = [*map(self._definition, last), f"return {results}{{{', '.join(map(self._varying, self._results))}}};"]
+        head = f"{_METHOD} {results} operator()({parameters}) const"
+        if not earlier:
+            return function(head, lines)
+        for stage in reversed(earlier):
+            lines = [*map(self._definition, stage), function("return [=, this]", lines) + ";"]
+        whole = f"return first_stage({', '.join(self._tensors)}){'()' * len(earlier)};"
+        return f"{function(f'{_METHOD} auto first_stage({parameters}) const', lines)}\n\n{function(head, [whole])}"
 
     def _parameters(self, type_: str, names: list[str]) -> str:
         used = {f"{step.text}_" for step in self._steps if step.function == "argument"}

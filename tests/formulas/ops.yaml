@@ -25,3 +25,8 @@ operators:
   - func: apart(Tensor a, Tensor b) -> (Tensor, Tensor)
     dtypes: Floating
     elementwise: a * 2, -log(b) + min(b, 1e300)
+
+  - func: nested(Tensor x, float k) -> Tensor
+    dtypes: Floating, BFloat16
+    elementwise: x * tanh(k * log1p(exp(x)))
+    autogen: nested.out

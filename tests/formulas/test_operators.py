@@ -38,6 +38,7 @@ def samples():
         "huber": ((leaf(3, 4), leaf(3, 1), mask), {"delta": 0.3, "halve": True}),
         "adam": ((leaf(4), leaf(4), leaf(4), 0.999, 3), {}),
         "apart": ((leaf(2, 3), leaf(2, 3)), {}),
+        "nested": ((leaf(5), 0.5), {}),
     }
 
 
@@ -105,6 +106,14 @@ def test_an_element_does_not_depend_on_where_it_lies(ops, shape, dtype):
         out = torch.zeros_like(wide)
         ops.swiglu(gate, up, out=out[:rows, 1::2])
         assert (torch.equal(out[:rows, 1::2], expected), out[:, ::2].count_nonzero()) == (True, 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("size", [1, 64, 80, 128, 20_011])
+def test_stages_keep_each_vector_in_its_place(ops, size, dtype):
+    x = torch.randn(size).to(dtype)
+    expected = EAGER["nested"](x.float(), 0.5).to(dtype)
+    torch.testing.assert_close(ops.nested(x, 0.5, out=x), expected)
 
 
 def test_a_step_can_write_over_its_inputs(ops):

@@ -25,7 +25,7 @@ ENTRIES = [
     {
         "func": "pair(Tensor x, Scalar k) -> (Tensor, Tensor)",
         "dtypes": "Float, BFloat16",
-        "elementwise": "x ** k, clamp(x, 0, k)",
+        "elementwise": "tanh(exp(x) * k) ** k, clamp(x, 0, k)",
         "autogen": "pair.out",
     },
     {

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstring>
+#include <new>
 
 namespace schemac {
 inline namespace CPU_CAPABILITY {
@@ -97,26 +99,79 @@ C10_NOINLINE void run_rows(at::TensorIteratorBase& iter, int64_t grain_size, Vec
   iter.cast_outputs();
 }
 
+// What two vectors of float give, where one of Half or BFloat16 was loaded.
+template <typename T>
+struct Halves {
+  T low, high;
+  auto operator()() const requires std::invocable<const T&> {
+    return Halves<decltype(low())>{low(), high()};
+  }
+};
+
+// In one chain such as tanh(log(exp(x))), the processor cannot see as far as the next vector, and stands idle. So a
+// formula comes in stages, each of which returns the next, and one stage runs on several vectors before the next does.
+template <int kMost, typename Stage, typename Store>
+void run_stages(int64_t count, const Stage& stage, const Store& store) {
+  using Next = decltype(stage(0));
+  if constexpr (std::invocable<const Next&>) {
+    for (int64_t first = 0; first < count; first += kMost) {
+      const int64_t size = std::min<int64_t>(kMost, count - first);
+      union Slot {
+        Next next;
+        Slot() {}
+      } slots[kMost];
+      _Pragma("GCC unroll 1") for (int64_t index = 0; index < size; ++index) {
+        new (&slots[index].next) Next(stage(first + index));
+      }
+      run_stages<kMost>(
+          size,
+          [&](int64_t index) { return slots[index].next(); },
+          [&](int64_t index, const auto& results) { store(first + index, results); });
+    }
+  } else {
+    _Pragma("GCC unroll 1") for (int64_t index = 0; index < count; ++index) {
+      store(index, stage(index));
+    }
+  }
+}
+
+template <typename Op, typename... Vectors>
+auto first_stage(const Op& op, Vectors... inputs) {
+  if constexpr (requires { op.first_stage(inputs...); }) {
+    return op.first_stage(inputs...);
+  } else {
+    return op(inputs...);
+  }
+}
+
 // Half and BFloat16 are computed in float, and rounded once. Inputs are read before outputs are written.
 template <typename scalar_t, size_t kOutputs, typename Op, size_t... kInput>
 [[gnu::flatten]] void run_vectors(const Op op, char* const* operands, int64_t count, std::index_sequence<kInput...>) {
   using Vector = at::vec::Vectorized<scalar_t>;
+  constexpr bool kIsNarrow = sizeof(scalar_t) == 2;
   scalar_t* pointers[kOutputs + sizeof...(kInput)];  // a copy, which no store can change
   std::memcpy(pointers, operands, sizeof(pointers));
-  for (int64_t start = 0; start < count; start += Vector::size()) {
-    if constexpr (sizeof(scalar_t) > 2) {
-      const auto results = op(Vector::loadu(pointers[kOutputs + kInput] + start)...);
-      for (size_t index = 0; index < kOutputs; ++index) {
-        results[index].store(pointers[index] + start);
-      }
+  const auto start = [&](int64_t index) {
+    [[maybe_unused]] const auto load = [&](size_t input) { return Vector::loadu(pointers[kOutputs + input] + index * Vector::size()); };
+    if constexpr (kIsNarrow) {
+      const std::tuple halves{at::vec::convert_to_float<scalar_t>(load(kInput))..., 0};
+      const auto low = first_stage(op, std::get<0>(std::get<kInput>(halves))...);
+      return Halves<std::decay_t<decltype(low)>>{low, first_stage(op, std::get<1>(std::get<kInput>(halves))...)};
     } else {
-      const std::tuple halves{at::vec::convert_to_float<scalar_t>(Vector::loadu(pointers[kOutputs + kInput] + start))..., 0};
-      const auto low = op(std::get<0>(std::get<kInput>(halves))...), high = op(std::get<1>(std::get<kInput>(halves))...);
-      for (size_t index = 0; index < kOutputs; ++index) {
-        at::vec::convert_from_float<scalar_t>(low[index], high[index]).store(pointers[index] + start);
+      return first_stage(op, load(kInput)...);
+    }
+  };
+  const auto store = [&](int64_t index, const auto& results) {
+    for (size_t output = 0; output < kOutputs; ++output) {
+      scalar_t* const place = pointers[output] + index * Vector::size();
+      if constexpr (kIsNarrow) {
+        at::vec::convert_from_float<scalar_t>(results.low[output], results.high[output]).store(place);
+      } else {
+        results[output].store(place);
       }
     }
-  }
+  };
+  run_stages<kIsNarrow ? 4 : 8>(count / Vector::size(), start, store);
 }
 
 // `op` takes a vector for each input, and returns an array with one for each output.
