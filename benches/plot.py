@@ -8,7 +8,7 @@ PEERS = {"over eager PyTorch": "#2a6fbb", "over torch.compile (Inductor)": "#e08
 
 def draw(speed_ups, title, path):
     """`speed_ups` maps each name to its ratio for each peer."""
-    figure = Figure(figsize=(9, 3), layout="constrained")
+    figure = Figure(figsize=(10, 3), layout="constrained")
     axes = figure.subplots()
     for index, (peer, color) in enumerate(PEERS.items()):
         places = [place + 0.4 * index - 0.2 for place in range(len(speed_ups))]
