@@ -3,7 +3,6 @@
 import compileall
 import ctypes
 import os
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -54,5 +53,5 @@ def medians(commands, rounds):
             for turn in range(rounds)
         ]
     finally:
-        shutil.rmtree(scratch)
+        subprocess.run(["rm", "-r", scratch], check=True)  # listing them here would raise every later child's peak
     return [Figures(*map(statistics.median, zip(*column, strict=True))) for column in zip(*runs, strict=True)]
