@@ -68,7 +68,8 @@ def test_a_wheel_runs_without_schemac_on_any_processor(folder, tmp_path):
     shell(f"python -m pip install --no-deps --no-index --target site '{wheel}'", tmp_path)
     package = tmp_path / "site/fused"
     assert {"__init__.pyi", "py.typed"} <= {path.name for path in package.iterdir()}
-    for capability in ("default", "avx2", "avx512"):
+    # PyTorch does not check that the processor has the set that it is told to use.
+    for capability in ["default", *["avx2"] * toolchain.HAS_AVX2, *["avx512"] * toolchain.HAS_AVX512]:
         found = toolchain.run_python(WITHOUT_SCHEMAC, PYTHONPATH=str(package.parent), ATEN_CPU_CAPABILITY=capability)
         assert Path(found.strip()).parent == package
     if platform.machine() == "x86_64":

@@ -17,6 +17,7 @@ NVCC = shutil.which("nvcc")
 DEFAULT = ["-DCPU_CAPABILITY=DEFAULT", "-DCPU_CAPABILITY_DEFAULT"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-DCPU_CAPABILITY=AVX2", "-DCPU_CAPABILITY_AVX2"]
 HAS_AVX2 = platform.machine() == "x86_64" and "avx2" in Path("/proc/cpuinfo").read_text()
+HAS_AVX512 = HAS_AVX2 and "avx512dq" in Path("/proc/cpuinfo").read_text()
 VECTOR = AVX2 if HAS_AVX2 else DEFAULT
 # ATen's DispatchStub has a slot for each instruction set that libtorch was built with.
 STUB_SLOTS = ["-DHAVE_AVX2_CPU_DEFINITION", "-DHAVE_AVX512_CPU_DEFINITION"] * (platform.machine() == "x86_64")
