@@ -25,17 +25,7 @@ _MACROS = ("errno", "EOF", "INFINITY", "M_E", "M_PI", "NAN", "NULL")
 TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T", *_VARIABLES, *_MACROS}
 # And those inside the loops of a ufunc.
 _TAKEN_IN_UFUNCS = frozenset(
-    {
-        "device_type",
-        "functor",
-        "iter",
-        "narrow_t",
-        "on_floats",
-        "opmath_t",
-        "scalar_t",
-        "the_type",
-        "vector_t",
-    }
+    {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
 )
 # And those inside a Python binding.
 _TAKEN_IN_BINDINGS = CPP_KEYWORDS | {

@@ -44,6 +44,7 @@ def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
     before, after = (
         {each.qualified_name: each for each in library.operators if not each.is_backward} for library in (old, new)
     )
+    old_dtypes, new_dtypes = _ufunc_dtypes(old), _ufunc_dtypes(new)
     changes = []
     for name in sorted(before.keys() | after.keys()):
         was, now = before.get(name), after.get(name)
@@ -54,7 +55,7 @@ def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
             *_schema(was.schema, now.schema),
             *_entry(was, now),
             *_kernels(was, old, now, new),
-            *_dtypes(was, old, now, new),
+            *_dtypes(old_dtypes.get(name), new_dtypes.get(name)),
         ):
             changes.append(Change(name, "changed", *schemas, details))
     return tuple(changes)
@@ -167,12 +168,16 @@ def _program(formula: ir.Formula) -> object:
     return formula.steps, formula.results
 
 
-def _dtypes(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_library: ir.Library) -> Iterator[Detail]:
-    was, now = (
-        frozenset(loops.dtype for each in library.ufuncs if operator in each.group.operators for loops in each.loops)
-        for operator, library in ((old, old_library), (new, new_library))
-    )
-    yield from _sets("dtypes", was, now, True) if was and now else ()
+def _ufunc_dtypes(library: ir.Library) -> dict[str, frozenset[str]]:
+    return {
+        operator.qualified_name: frozenset(loops.dtype for loops in ufunc.loops)
+        for ufunc in library.ufuncs
+        for operator in ufunc.group.operators
+    }
+
+
+def _dtypes(old: frozenset[str] | None, new: frozenset[str] | None) -> Iterator[Detail]:
+    yield from _sets("dtypes", old, new, True) if old and new else ()
 
 
 def _kernels(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_library: ir.Library) -> Iterator[Detail]:
