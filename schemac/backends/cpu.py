@@ -85,11 +85,11 @@ def _loop_template(name: str, loop: Loop, ufunc: LoweredUfunc) -> str:
 
 
 def _all_vectors(loop: Loop, ufunc: LoweredUfunc) -> list[str]:
-    lines, formula = ["using opmath_t = at::opmath_type<scalar_t>;"], ufunc.operator.formula
+    lines, formula = [], ufunc.operator.formula
     if formula:
-        op = ufunc.formula("opmath_t")
+        op = ufunc.formula()
     else:
-        lines.append("using vector_t = at::vec::Vectorized<opmath_t>;")
+        lines += ["using opmath_t = at::opmath_type<scalar_t>;", "using vector_t = at::vec::Vectorized<opmath_t>;"]
         lines += [
             f"const vector_t vector_{each.name}({each.name}.to<opmath_t>());"
             for each in filter(is_scalar, ufunc.scalars)

@@ -23,8 +23,10 @@ class Cuda:
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
         for ufunc in lowered_ufuncs(library, "CUDA", context):
             includes = include_lines(["ATen/OpMathType.h", "ATen/native/cuda/Loops.cuh"], context)
-            formula = ufunc.formula_includes("schemac/launch.h")
-            body = _formula_body(ufunc) if formula else _body(ufunc)
+            formula = ufunc.formula_includes()
+            has_own_loop = "schemac/launch.h" in context.profile.outputs["ufunc_cuda"].support
+            loop = "schemac::gpu_loop" if has_own_loop else "at::native::gpu_kernel"
+            body = _formula_body(ufunc) if formula else _body(ufunc, loop)
             yield context.render(
                 "ufunc_cuda", name=ufunc.name, includes=includes, formula=formula, body=body, **ufunc.classes("CUDA")
             )
@@ -35,12 +37,12 @@ class Cuda:
         return why_no_loops(library.group_of(operator), "CUDA", context)
 
 
-def _body(ufunc: LoweredUfunc) -> str:
+def _body(ufunc: LoweredUfunc, loop: str) -> str:
     generated: dict[str, str] = {}
     by_dtype = {each.dtype: _functors(each, ufunc, generated) for each in ufunc.ir.loops}
     by_dtype = {dtype: functors for dtype, functors in by_dtype.items() if functors}
     names = {functors: f"{ufunc.name}_launch{index}" for index, functors in enumerate(dict.fromkeys(by_dtype.values()))}
-    launchers = [_launcher(name, functors, ufunc) for functors, name in names.items()]
+    launchers = [_launcher(name, functors, ufunc, loop) for functors, name in names.items()]
     return _source(list(generated.values()), launchers, {dtype: names[each] for dtype, each in by_dtype.items()}, ufunc)
 
 
@@ -55,7 +57,7 @@ def _formula_body(ufunc: LoweredUfunc) -> str:
     ]
     lines = [
         _OPMATH,
-        f"const auto formula_ = {ufunc.formula('opmath_t')};",
+        f"const auto formula_ = {ufunc.formula()};",
         function(f"schemac::launch<{count}>(iter, [=] GPU_LAMBDA({operands}) -> {returns}", steps) + ");",
     ]
     launch = function(f"template <typename scalar_t>\n{ufunc.loop_head(launcher)}", lines)
@@ -107,14 +109,14 @@ def _functor(name: str, key: str, user_function: str, ufunc: LoweredUfunc) -> st
     return function(f"template <typename scalar_t>\nstruct {name}", members) + ";"
 
 
-def _launcher(name: str, functors: Functors, ufunc: LoweredUfunc) -> str:
+def _launcher(name: str, functors: Functors, ufunc: LoweredUfunc, loop: str) -> str:
     lines = [_OPMATH] if len(functors) > 1 or any(map(is_scalar, ufunc.scalars)) else []
     for key, functor in functors:
         index = _CPU_SCALAR[key]
         operand = 0 if index is None else index + 1  # operand 0 is the output
         arguments = ", ".join(_constructor_argument(each, operand, ufunc) for each in _held(key, ufunc))
         construct = f"const auto functor = {functor}<scalar_t>({arguments});"
-        launch = "at::native::gpu_kernel(iter, functor);"
+        launch = f"{loop}(iter, functor);"
         if index is None:
             lines += [construct, launch]
         else:

@@ -27,11 +27,20 @@ _INFIX = {
 _PREFIX = {"-": "neg", "~": "not"}
 
 
+class Option(NamedTuple):
+    """A keyword of a call, such as `approximate="tanh"`."""
+
+    name: str
+    value: str  # without quotes
+    offset: int
+
+
 class Term(NamedTuple):
     kind: Literal["number", "name", "call", "operation"]
     word: str
     offset: int
     operands: tuple["Term", ...] = ()
+    options: tuple["Option", ...] = ()  # of a call
 
     def bottom_up(self) -> list["Term"]:
         """Without recursion, as a long sum is a deep tree."""
@@ -100,4 +109,10 @@ class _Builder:
         return _term("name", *children)
 
     def call(self, children: Sequence[Any]) -> Term:
-        return _term("call", *children)
+        operands = [child for child in children[1:] if isinstance(child, Term)]
+        options = [child for child in children[1:] if isinstance(child, Option)]
+        return _term("call", children[0], *operands)._replace(options=tuple(options))
+
+    def option(self, children: Sequence[Any]) -> Option:
+        name, value = children
+        return Option(str(name), value.strip("'\""), name.start_pos)

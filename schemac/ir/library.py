@@ -44,6 +44,13 @@ class Library:
     def group_of(self, operator: Operator) -> Group | None:
         return self._groups_by_member.get(operator.name.text)
 
+    def ufunc_of(self, group: Group) -> Ufunc | None:
+        return self._ufuncs_by_functional.get(group.functional.name.text)
+
+    @derived
+    def _ufuncs_by_functional(self) -> Mapping[str, Ufunc]:
+        return {ufunc.group.functional.name.text: ufunc for ufunc in self.ufuncs}
+
     @derived
     def _operators_by_name(self) -> Mapping[str, Operator]:
         return {operator.name.text: operator for operator in self.operators}

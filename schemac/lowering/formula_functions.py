@@ -18,6 +18,9 @@ class Function(NamedTuple):
     is_condition: bool = False
     is_costly: bool = False
     is_public: bool = True  # a formula can call it by name
+    # C++ for a bound on the size of its result, from those of its operands, if it gives integers for integers. For a
+    # comparison, it is the size up to which integers must be exact.
+    integer_size: str | None = None
 
 
 def _call(name: str, *derivatives: str | None, is_costly: bool = False, is_public: bool = True) -> Function:
@@ -40,6 +43,7 @@ _CHEAP = {
     "min": ("mask(not x > y, g * where(x == y, 0.5, 1))", "mask(not x < y, g * where(x == y, 0.5, 1))"),
     "sqrt": ("g / (2 * result)",),
     "rsqrt": ("g * -0.5 * result ** 3",),
+    "detach": (None,),
     **dict.fromkeys(("ceil", "floor", "round", "sign", "trunc"), ("zero_like(g)",)),
 }
 _BASE = "mask(y != 0, g * (y * x ** (y - 1)))"
@@ -58,14 +62,18 @@ _COSTLY = {
     "exp": ("g * result",),
     "exp2": ("g * result * log(2)",),
     "expm1": ("g * (result + 1)",),
+    "gelu": ("g * (0.5 * (1 + erf(x * sqrt(0.5))) + x * (exp(-0.5 * (x * x)) * rsqrt(2 * pi)))",),
     "log": ("g / x",),
     "log10": ("g / (x * log(10))",),
     "log1p": ("g / (x + 1)",),
     "log2": ("g / (x * log(2))",),
+    "logsigmoid": ("g * sigmoid(-x)",),
     "pow": (_BASE, "g * where(x == 0 and y >= 0, 0, result * log(x))"),
     "sigmoid": ("g * (1 - result) * result",),
+    "silu": ("s = sigmoid(x); g * s * (1 + x * (1 - s))",),
     "sin": ("g * cos(x)",),
     "sinh": ("g * cosh(x)",),
+    "softplus": ("g * where(x > 20, 1, sigmoid(x))",),
     "tan": ("g * (1 + result * result)",),
     "tanh": ("g * (1 - result * result)",),
 }
@@ -77,33 +85,53 @@ _CLAMP = (
     f"mask(z < y or x > z and (y <= z or not shares_ties) or shares_ties and x == z and y < z, "
     f"g * {_SHARE.format('x == z')})",
 )
-_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+_GELU_TANH = (
+    "t = tanh(sqrt(2 / pi) * (x + 0.044715 * (x * x * x))); "
+    "g * (0.5 * (1 + t) + 0.5 * x * (1 - t * t) * (sqrt(2 / pi) * (1 + 3 * 0.044715 * (x * x))))"
+)
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+
+_INTEGER_SIZES = {
+    **dict.fromkeys(("abs", "ceil", "detach", "floor", "neg", "relu", "round", "sign", "trunc"), "{x}"),
+    **dict.fromkeys(("add", "sub"), "{x} + {y}"),
+    **dict.fromkeys(("max", "min"), "math::max({x}, {y})"),
+    **dict.fromkeys(("clamp", "clamp_by"), "math::max({x}, math::max({y}, {z}))"),
+    **dict.fromkeys(("pow", "pow_by"), "math::pow({x}, {y})"),
+    **dict.fromkeys(COMPARISONS, "math::min({x}, {y})"),  # rounding the larger alone cannot change their order
+    "mul": "{x} * {y}",
+    "where": "math::max({y}, {z})",
+}
+
+_ROWS = {
+    **{name: _call(name, *derivatives) for name, derivatives in _CHEAP.items()},
+    **{name: _call(name, *derivatives, is_costly=True) for name, derivatives in _COSTLY.items()},
+    "clamp": _call("clamp", *_CLAMP),
+    "where": Function("math::select({x}, {y}, {z})", (None, "mask(x, g)", "mask(not x, g)"), conditions=1),
+    "add": _operation("{x} + {y}", "g", "g"),
+    "sub": _operation("{x} - {y}", "g", "-g"),
+    "mul": _operation("math::mul({x}, {y})", "g * y", "g * x"),
+    "div": _operation("{x} / {y}", "g / y", "-g * (result / y)"),
+    "neg": _operation("math::neg({x})", "-g"),
+    **{name: _condition(f"{{x}} {sign} {{y}}") for name, sign in COMPARISONS.items()},
+    "and": _condition("{x} & {y}", conditions=2),
+    "or": _condition("{x} | {y}", conditions=2),
+    "not": _condition("math::invert({x})", arity=1, conditions=1),
+    # What `pow` and `clamp` become when only their first operand varies. PyTorch has rules of their own for these.
+    "pow_by": _call("pow_by", _BASE, None, is_public=False),
+    "clamp_by": _call(
+        "clamp_by", f"mask({_INSIDE} and not (shares_ties and (x == y or x == z)), g)", None, None, is_public=False
+    ),
+    # Only derivatives use these.
+    "mask": Function("math::mask({x}, {y})", (None, None), conditions=1, is_public=False),
+    "zero_like": _call("zero_like", None, is_public=False),
+    "shares_ties": _condition("math::kClampSharesTies", arity=0),
+    # What `gelu(x, approximate="tanh")` is read as.
+    "gelu_tanh": _call("gelu_tanh", _GELU_TANH, is_costly=True, is_public=False),
+}
 
 FUNCTIONS: Mapping[str, Function] = MappingProxyType(
-    {
-        **{name: _call(name, *derivatives) for name, derivatives in _CHEAP.items()},
-        **{name: _call(name, *derivatives, is_costly=True) for name, derivatives in _COSTLY.items()},
-        "clamp": _call("clamp", *_CLAMP),
-        "where": Function("math::select({x}, {y}, {z})", (None, "mask(x, g)", "mask(not x, g)"), conditions=1),
-        "add": _operation("{x} + {y}", "g", "g"),
-        "sub": _operation("{x} - {y}", "g", "-g"),
-        "mul": _operation("math::mul({x}, {y})", "g * y", "g * x"),
-        "div": _operation("{x} / {y}", "g / y", "-g * (result / y)"),
-        "neg": _operation("math::neg({x})", "-g"),
-        **{name: _condition(f"{{x}} {sign} {{y}}") for name, sign in _COMPARISONS.items()},
-        "and": _condition("{x} & {y}", conditions=2),
-        "or": _condition("{x} | {y}", conditions=2),
-        "not": _condition("math::invert({x})", arity=1, conditions=1),
-        # What `pow` and `clamp` become when only their first operand varies. PyTorch has rules of their own for these.
-        "pow_by": _call("pow_by", _BASE, None, is_public=False),
-        "clamp_by": _call(
-            "clamp_by", f"mask({_INSIDE} and not (shares_ties and (x == y or x == z)), g)", None, None, is_public=False
-        ),
-        # Only derivatives use these.
-        "mask": Function("math::mask({x}, {y})", (None, None), conditions=1, is_public=False),
-        "zero_like": _call("zero_like", None, is_public=False),
-        "shares_ties": _condition("math::kClampSharesTies", arity=0),
-    }
+    {name: row._replace(integer_size=_INTEGER_SIZES.get(name)) for name, row in _ROWS.items()}
 )
+
 # These take their later operands as plain numbers.
 BY_NUMBERS = MappingProxyType({"pow": "pow_by", "clamp": "clamp_by"})

@@ -87,13 +87,12 @@ class LoweredUfunc:
             self.loop_head(self.kernel), [f'AT_DISPATCH_SWITCH(iter.common_dtype(), "{label}",', *cases, ");"]
         )
 
-    def formula_includes(self, *headers: str) -> str:
-        paths = [self._context.path_of("formula", name=self.name), *headers] if self.operator.formula else []
-        return "\n".join(map(include, paths))
+    def formula_includes(self) -> str:
+        return include(self._context.path_of("formula", name=self.name)) if self.operator.formula else ""
 
-    def formula(self, number_type: str) -> str:
+    def formula(self) -> str:
         names = {each.name: parameter.name for each, parameter in zip(self.ir.arguments, self.parameters, strict=True)}
-        return formula_object(self.operator, number_type, names)
+        return formula_object(self.operator, "scalar_t", names)
 
     def call(self, function_name: str, arguments: Iterable[str]) -> str:
         return f"ufunc::{function_name}({', '.join(arguments)})"

@@ -30,3 +30,32 @@ operators:
     dtypes: Floating, BFloat16
     elementwise: x * tanh(k * log1p(exp(x)))
     autogen: nested.out
+
+  - func: before(Tensor x, Tensor position, int n) -> Tensor
+    elementwise: where(position < n, x, 0)
+    autogen: before_, before.out
+
+  - func: counted(Tensor x, Tensor a, Tensor b, Scalar n) -> (Tensor, Tensor, Tensor, Tensor)
+    dtypes: Float, BFloat16
+    elementwise: |
+      same = where(a == b, x, 0)
+      same, (max(a, b) - n) * x, where(a * 3 + 1 > 9007199254740993, x, 0), (3 ** abs(a - b) - n) * x
+
+  - func: gap(Tensor x, int n, int m) -> (Tensor, Tensor)
+    dtypes: Float
+    elementwise: x * (n - m), where(x > 0, n, 0) - m
+
+  - func: divided(Tensor x, Tensor n) -> Tensor
+    dtypes: Half, BFloat16
+    elementwise: x / n
+
+  - func: clipped(Tensor x, Tensor scale, float low, Scalar high) -> Tensor
+    elementwise: clamp(x, low, high) * scale + max(x, -0.1) + where(abs(x) >= high, 4, 0)
+
+  - func: between(Tensor x, Tensor low, Tensor high) -> Tensor
+    dtypes: Float, BFloat16
+    elementwise: clamp(x, low, high)
+
+  - func: rounded(Tensor x) -> Tensor
+    dtypes: Float
+    elementwise: x + detach(round(x) - x)

@@ -1,5 +1,9 @@
-"""Checks a build of the library of test_targets.py. Its arguments are the build, the YAML and the device."""
+"""Checks a build of the library of test_targets.py. Its arguments are the build, the YAML and the device.
 
+It prints how many loops went through the stand-in for CUDA.
+"""
+
+import ctypes
 import sys
 
 import torch
@@ -9,7 +13,7 @@ from tests.support import eager
 
 library, source, device = sys.argv[1:]
 torch.ops.load_library(library)
-ops, theirs = torch.ops.targets, {each.name.name: eager.of(each) for each in schemac.analyze(source).operators[:3]}
+ops, theirs = torch.ops.targets, {each.name.name: eager.of(each) for each in schemac.analyze(source).operators[:4]}
 torch.manual_seed(0)
 
 x, y = (torch.rand(2, 1003, device=device) * 0.8 + 0.1).requires_grad_()
@@ -28,9 +32,16 @@ outs = [torch.empty_like(x, dtype=torch.float64) for _ in range(2)]
 ops.pair.out(x, 0.5, out0=outs[0], out1=outs[1])
 torch.testing.assert_close([each.float() for each in outs], list(theirs["pair"](x, 0.5)))
 
+weights = torch.linspace(-1, 1, 99, device=device).bfloat16().clamp(-0.1, 0.1).requires_grad_()
+clipped = ops.bounded(weights, 0.1)
+assert torch.equal(clipped, weights)
+gradients = [torch.autograd.grad(result.sum(), weights) for result in (clipped, weights.clamp(-0.1, 0.1))]
+torch.testing.assert_close(*gradients)
+
 x = torch.cat(
     [torch.arange(-(2**31), 2**31, 4099).int().view(torch.float32), torch.tensor([0, -0.0, 1, -1, torch.inf])]
 )
 for got, expected in zip(ops.inlined(x.to(device)), theirs["inlined"](x.double()), strict=True):
     torch.testing.assert_close(got.cpu(), expected.float(), rtol=4 * 2**-23, atol=2**-126, equal_nan=True)
-print("passed")
+loaded = ctypes.CDLL(library)
+print(ctypes.c_int64.in_dll(loaded, "loops_on_host").value if hasattr(loaded, "loops_on_host") else 0)

@@ -52,7 +52,7 @@ class Calls(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", EAGER)
+@pytest.mark.parametrize("name", samples())
 def test_pytorchs_own_checks(ops, name):
     args, kwargs = samples()[name]
 
@@ -250,3 +250,40 @@ def test_an_edited_formula_changes_the_key_of_compile_caches(ops, library_file):
     entries = [f"- func: f(Tensor x) -> Tensor\n  elementwise: x * {each}" for each in (2, 3)]
     modules = {schemac.compile(library_file(each), ["python"]).files["lib/__init__.py"] for each in entries}
     assert len(modules) == 2
+
+
+def test_detach_stops_every_kind_of_derivative(ops):
+    x = torch.tensor([0.3, 1.7], requires_grad=True)
+    assert ops.rounded(x).tolist() == [0, 2]
+    for transform in (torch.func.jacrev, torch.func.jacfwd):
+        assert torch.equal(transform(ops.rounded)(x), torch.eye(2))
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        lambda rows: rows.chunk(2, -1),
+        lambda rows: (rows.t(), rows.t()),
+        lambda rows: (rows.t().contiguous().t(), rows[:, :1]),
+    ],
+    ids=["chunks", "transposed", "broadcast"],
+)
+def test_sizes_that_depend_on_data(ops, pieces):
+    class Model(torch.nn.Module):
+        def forward(self, a):
+            gate, up = pieces(a[a[:, 0] > 0])
+            return (
+                ops.swiglu(gate, up),
+                ops.swiglu_(gate.clone(), up),
+                ops.swiglu(gate, up, out=gate.new_empty(gate.shape)),
+            )
+
+    torch.compiler.reset()
+    traced = torch.compile(Model(), fullgraph=True, backend="aot_eager")
+    program = torch.export.export(Model(), (torch.randn(9, 4),))
+    for kept in (0, 1, 5):
+        a = torch.cat([torch.rand(kept, 4) + 1, -torch.rand(9 - kept, 4)])
+        expected = [swiglu(*pieces(a[:kept]))] * 3
+        torch.testing.assert_close([list(traced(a)), list(program.module()(a))], [expected] * 2)
+    call = next(node for node in program.graph.nodes if node.target == torch.ops.formulas.swiglu.default)
+    assert call.meta["val"].dim_order() == Model()(a)[0].dim_order()  # Inductor relies on the traced strides

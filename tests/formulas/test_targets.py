@@ -15,7 +15,9 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
 CALLS = [f"{name}({', '.join('xyx'[: len(each.derivatives)])})" for name, each in FUNCTIONS.items() if each.is_public]
+CALLS.append("gelu(x, approximate='tanh')")
 INLINED = ["cos", "erf", "exp", "expm1", "log", "log1p", "sin", "tanh"]  # each instruction set has its own code
+CALLS_IN_CHECKS = 11  # of operators and their gradients, in target_checks.py
 ENTRIES = [
     {
         "func": "every(Tensor x, Tensor y) -> Tensor",
@@ -28,6 +30,7 @@ ENTRIES = [
         "elementwise": "tanh(exp(x) * k) ** k, clamp(x, 0, k)",
         "autogen": "pair.out",
     },
+    {"func": "bounded(Tensor x, Scalar k) -> Tensor", "dtypes": "BFloat16", "elementwise": "clamp(x, -k, k)"},
     {
         "func": f"inlined(Tensor x) -> ({', '.join(['Tensor'] * len(INLINED))})",
         "dtypes": "Float",
@@ -48,10 +51,9 @@ class Build:
         return self.out / name
 
     def check(self, library, device="cpu", **environment):
+        """Runs the checks, and returns how many loops went through the host's stand-in for CUDA."""
         command = [sys.executable, HERE / "target_checks.py", library, self.out / "ops.yaml", device]
-        assert (
-            toolchain.run(*command, env=os.environ | {"PYTHONPATH": str(HERE.parents[1])} | environment) == "passed\n"
-        )
+        return int(toolchain.run(*command, env=os.environ | {"PYTHONPATH": str(HERE.parents[1])} | environment))
 
 
 @pytest.fixture(scope="module")
@@ -76,19 +78,22 @@ def test_narrower_instruction_sets_and_functors_on_the_host(build):
     register, default, functors, vector = built
     cpu = toolchain.link(build.out / "cpu.so", register, default, vector)
     for capability in ("default", "avx2"):
-        build.check(cpu, ATEN_CPU_CAPABILITY=capability)
-    build.check(toolchain.link(build.out / "host.so", register, functors, default, flags=["-Wl,-z,muldefs"]))
+        assert build.check(cpu, ATEN_CPU_CAPABILITY=capability) == 0
+    host = toolchain.link(build.out / "host.so", register, functors, default, flags=["-Wl,-z,muldefs"])
+    assert build.check(host) == CALLS_IN_CHECKS
 
 
 @pytest.fixture(scope="module")
 def cuda_object(build):
-    return toolchain.compile_cuda(build.unit("functors.cu", "UfuncCUDA_*"), f"-I{build.out}")
+    """Built for 8.0, which a later GPU runs from its PTX."""
+    return toolchain.compile_cuda(build.unit("functors.cu", "UfuncCUDA_*"), f"-I{build.out}", architecture="sm_80")
 
 
 @needs_nvcc
 def test_cuda_compiles(cuda_object):
     symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
     assert "pair_launch<c10::BFloat16>" in symbols
+    assert "schemac::AsFloat<" in symbols
     assert "targets::native::structured_ufunc__every_backward_CUDA::impl(" in symbols
 
 

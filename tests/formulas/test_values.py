@@ -18,7 +18,7 @@ CALLS = {
     name: f"{name}({', '.join('xyz'[: len(function.derivatives)])})"
     for name, function in FUNCTIONS.items()
     if function.is_public
-}
+} | {"gelu_tanh": "gelu(x, approximate='tanh')"}
 OTHERS = {"quotient": "x / y", "raised": "x ** k", "exponential": "k ** x", "bounded": "clamp(x, -1, k)", "minus": "-x"}
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.5, 3.0, math.inf, -math.inf, math.nan]
 ULPS = 4
@@ -41,7 +41,7 @@ FORMULAS = CALLS | OTHERS | DRAWN
 
 
 def tensor_count(name):
-    return 2 if name in [*DRAWN, "quotient"] else 1 if name in OTHERS else FORMULAS[name].count(",") + 1
+    return 2 if name in [*DRAWN, "quotient"] else 1 if name in OTHERS else len(FUNCTIONS[name].derivatives)
 
 
 def parameters(name):
@@ -82,6 +82,8 @@ def results(function, tensors, k, wanted=None):
 def test_edges_and_kinks(both, name, dtype):
     ours, theirs = both[name]
     tensors = torch.tensor(list(itertools.product(EDGES, repeat=tensor_count(name))), dtype=dtype).unbind(1)
+    if name == "gelu":  # in float32, oneDNN's kernel gives NaN at infinity
+        theirs = lambda x, k: both[name][1](x.double(), k).to(dtype)  # noqa: E731
     for k in (0, 0.5, -0.5, 1, -1, 2, -2, 3, 4, 2.5, 7) if "k" in FORMULAS[name] else (0,):
         got, expected = results(ours, tensors, k), results(theirs, tensors, k)
         torch.testing.assert_close(got, expected, equal_nan=True, msg=lambda text, k=k: f"k={k}: {text}")
@@ -106,9 +108,10 @@ def test_the_error_bound(both, name):
     x = torch.cat([torch.arange(-(2**31), 2**31, 1021).int().view(torch.float32), torch.linspace(-12, 12, 2**21)])
     got, exact = ours(x, 0), theirs(x.double(), 0)
     is_normal = exact.float().isfinite() & (exact.abs() >= 2.0**-126)
-    if name in ("sigmoid", "sinh", "cosh"):  # as in PyTorch, exp overflows a little before they must
+    if name in ("sigmoid", "silu", "sinh", "cosh"):  # as in PyTorch, exp overflows a little before they must
         is_normal &= x.abs() < 88.5
-    unit = torch.ldexp(torch.ones_like(exact), exact.frexp().exponent - 24)
+    size = x.double() if name.startswith("gelu") else exact  # as in PyTorch, its negative tail is a difference
+    unit = torch.ldexp(torch.ones_like(exact), size.frexp().exponent - 24)
     worst = ((got - exact).abs() / unit)[is_normal].max().item()
     print(f"{name}: {worst:.2f} ulp")
     assert worst <= (1 if name == "exp" else ULPS)
@@ -120,3 +123,19 @@ def test_the_error_bound(both, name):
 def test_bounded_functions_reach_one_and_never_pass_it(both, name, peak):
     values = both[name][0](torch.cat([torch.tensor([peak]), peak + torch.linspace(-1e-3, 1e-3, 2**16)]), 0)
     assert values[0] == values.max() == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", ["gelu", "gelu_tanh", "logsigmoid", "silu", "softplus"])
+def test_activations_far_from_zero(both, name, dtype):
+    x = torch.tensor([-1e4, -100, -30, -20, 19.9, 20, 20.1, 30, 100, 1e4], dtype=dtype)
+    got, expected = (results(function, [x], 0) for function in both[name])
+    torch.testing.assert_close(got, expected)
+
+
+@pytest.mark.parametrize("name", CALLS | OTHERS)
+def test_the_unfused_form_has_the_same_values(both, name):
+    ours, theirs = both[name]
+    tensors = torch.tensor(list(itertools.product(EDGES, repeat=tensor_count(name))), dtype=torch.float64).unbind(1)
+    got = torch.vmap(lambda *values: ours(*values, 2.5))(*tensors)
+    torch.testing.assert_close(got, theirs(*tensors, 2.5), equal_nan=True)

@@ -5,6 +5,7 @@ import math
 import re
 
 import torch
+import torch.nn.functional as F
 
 NAMES = """
     abs acos acosh asin asinh atan atan2 atanh ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 relu
@@ -25,6 +26,10 @@ def _clamp(x, *bounds):
 
 
 SCOPE = {name: _on_tensors(getattr(torch, name)) for name in NAMES} | {
+    **{name: _on_tensors(getattr(F, name)) for name in ("logsigmoid", "silu", "softplus")},
+    "gelu": lambda x, approximate="none": F.gelu(_tensor(x), approximate=approximate),
+    "detach": _on_tensors(torch.detach),
+    "inf": math.inf,
     "max": _on_tensors(torch.maximum),
     "min": _on_tensors(torch.minimum),
     "where": lambda condition, *values: torch.where(_tensor(condition).bool(), *map(_tensor, values)),

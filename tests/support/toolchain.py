@@ -45,13 +45,14 @@ def link(target, *objects, shared=True, flags=()):
     return target
 
 
-def compile_cuda(source, *flags):
+def compile_cuda(source, *flags, architecture=None):
+    architecture = architecture or ("native" if has_gpu() else "sm_90")
     target = Path(f"{source}.o")
     # cuBLAS, cuSPARSE and cuSOLVER headers may come from NVIDIA's wheels.
     wheels = [f"-I{path}" for path in TORCH.parent.glob("nvidia/*/include")]
     includes = [word for flag in INCLUDES for word in ("-isystem", flag.removeprefix("-isystem"))]
     language = ["-std=c++20", "--expt-relaxed-constexpr", "--extended-lambda", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"]
-    toolkit = ["-arch=native" if has_gpu() else "-arch=sm_90", "-Xcompiler", "-fPIC"]
+    toolkit = [f"-arch={architecture}", "-Xcompiler", "-fPIC"]
     after_toolkit = [word for flag in wheels for word in ("-Xcompiler", f"-idirafter{flag[2:]}")]
     run(NVCC, "-c", *language, *toolkit, *flags, *includes, *after_toolkit, source, "-o", target)
     return target

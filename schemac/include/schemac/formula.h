@@ -1,6 +1,7 @@
 // Part of schemac. What generated formulas call beyond math.h. `T` is a number, a vector of them, or a StepValue.
 #pragma once
 
+#include <ATen/OpMathType.h>
 #include <schemac/math.h>
 #include <torch/headeronly/version.h>
 
@@ -19,6 +20,45 @@ SCHEMAC_STEP T number([[maybe_unused]] const T& like, S value) {
     return like.number(value);
   } else {
     return T(value);
+  }
+}
+
+// Holds every int64_t and every double. A number argument that may be an integer has this type.
+using Exact = long double;
+
+Exact exact(const auto& scalar) {
+  return scalar.isIntegral(/*includeBool=*/true) ? Exact(scalar.toLong()) : Exact(scalar.toDouble());
+}
+
+inline bool is_integer(Exact value) {
+  return value >= -0x1p63L && value < 0x1p63L && value == Exact(int64_t(value));
+}
+
+// A result of arithmetic on numbers as Python has it: an integer is exact, and anything else is a double.
+inline Exact settled(Exact value) {
+  return is_integer(value) ? value : Exact(double(value));
+}
+
+// The size of an integer, and NaN for any other number. A formula's `largest_integer` computes with these.
+inline double integer_size(Exact value) {
+  return is_integer(value) ? std::abs(double(value)) : NAN;
+}
+
+// The value that stands for a number in a tensor of `scalar_t`, unless that would be zero or infinite.
+template <typename scalar_t, typename S>
+S as_stored(S value) {
+  const S rounded = S(scalar_t(value));
+  return rounded != 0 && std::isfinite(rounded) ? rounded : value;
+}
+
+// The number to compare `x` with. Eager PyTorch first rounds a number to the tensor's dtype, so that a weight that was
+// clipped to 0.1 equals 0.1. Here too, a value that equals the `stored` form of the number ties with it.
+template <typename scalar_t, typename T, typename S>
+SCHEMAC_STEP T comparand(const T& x, S value, [[maybe_unused]] S stored) {
+  if constexpr (std::is_same_v<scalar_t, S>) {
+    return number(x, value);
+  } else {
+    return math::where(x == T(stored), x, T(value));
   }
 }
 
@@ -52,8 +92,6 @@ template <typename Condition>
 SCHEMAC_STEP auto invert(Condition condition) {
   if constexpr (std::is_arithmetic_v<Condition>) {
     return !condition;
-  } else if constexpr (IsTensor<Condition>) {
-    return condition.then([](const auto& each) { return each.logical_not(); });
   } else {
     return ~condition;
   }
@@ -64,7 +102,7 @@ SCHEMAC_STEP T select(Condition condition, T if_true, T if_false) {
   if constexpr (std::is_arithmetic_v<T>) {
     return condition ? if_true : if_false;
   } else if constexpr (IsTensor<T>) {
-    return condition.then([](const auto& chooser, const auto& x, const auto& y) { return x.where(chooser, y); }, if_true, if_false);
+    return if_true.then_exactly([=](const auto& x, const auto& y) { return x.where(condition.tensor(), y); }, if_false);
   } else {
     return T::blendv(if_false, if_true, condition);
   }
@@ -89,7 +127,8 @@ SCHEMAC_UFUNC zero_like(T gradient) {
 template <typename T, typename S>
 SCHEMAC_STEP T pow_by(T x, S exponent) {
   if constexpr (IsTensor<T>) {
-    return x.then([=](const auto& base) { return base.pow(exponent); });
+    const auto by_number = [=](const auto& base) { return base.pow(double(exponent)); };
+    return x.is_integer() ? math::pow(x, x.number(exponent)) : x.then(by_number);
   } else if (exponent == 1 || exponent == 2 || exponent == -1 || exponent == -2) {
     const T power = exponent * exponent == 1 ? x : math::mul(x, x);
     return exponent > 0 ? power : T(1) / power;
@@ -106,7 +145,9 @@ SCHEMAC_STEP T pow_by(T x, S exponent) {
 template <typename T, typename S>
 SCHEMAC_STEP T clamp_by(T x, S low, S high) {
   if constexpr (IsTensor<T>) {
-    return x.then([=](const auto& value) { return value.clamp(low, high); });
+    const T lower = x.number(low), upper = x.number(high);
+    const auto by_numbers = [=](const auto& value) { return value.clamp(double(low), double(high)); };
+    return x.is_integer() ? math::clamp(x, lower, upper) : x.tied_with(lower).tied_with(upper).then(by_numbers);
   } else {
     return math::clamp(x, T(low), T(high));
   }

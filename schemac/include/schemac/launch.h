@@ -1,13 +1,62 @@
-// Part of schemac. Launches a formula on a GPU. Include ATen's CUDA loops first.
+// Part of schemac. Launches a ufunc or a formula on a GPU. Include ATen's CUDA loops first.
 #pragma once
 
 #include <ATen/TensorIterator.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/detail/FunctionTraits.h>
 #include <ATen/ops/empty_like.h>
 
+#include <array>
 #include <vector>
 
 namespace schemac {
+
+// Whether this file is compiled for a GPU older than compute capability 9.0. nvcc lists the targets in rising order.
+#ifdef __CUDA_ARCH_LIST__
+constexpr bool kHasOldTarget = std::array{__CUDA_ARCH_LIST__}[0] < 900;
+#else
+constexpr bool kHasOldTarget = false;
+#endif
+
+// An empty kernel. The driver picks its target as it does for the other kernels of the file that has `Functor`.
+template <typename Functor>
+__global__ void probe() {}
+
+// Whether the current GPU is of 9.0 or later, and runs code that the driver has compiled from an older target's PTX.
+template <typename Functor>
+bool runs_old_ptx() {
+  if (at::cuda::getCurrentDeviceProperties()->major < 9) {
+    return false;
+  }
+  cudaFuncAttributes attributes;
+  C10_CUDA_CHECK(cudaFuncGetAttributes(&attributes, probe<Functor>));
+  return attributes.ptxVersion < 90;
+}
+
+// A functor that gives the result of another as a float, which holds every value of one or two bytes.
+template <typename Functor, typename Operands = typename function_traits<Functor>::ArgsTuple>
+struct AsFloat;
+
+template <typename Functor, typename... Operands>
+struct AsFloat<Functor, std::tuple<Operands...>> {
+  Functor functor;
+
+  __device__ float operator()(Operands... operands) const {
+    return static_cast<float>(functor(operands...));
+  }
+};
+
+// ATen's loop for one output. On a GPU of 9.0 or 10.x, it gives results of one or two bytes to a kernel that stores eight at
+// a time, and for older targets that kernel is only an assertion. A functor whose result must be converted gets another kernel.
+template <typename Functor>
+void gpu_loop(at::TensorIteratorBase& iter, const Functor& functor) {
+  if constexpr (kHasOldTarget && sizeof(typename function_traits<Functor>::result_type) <= 2) {
+    if (runs_old_ptx<Functor>()) {
+      return at::native::gpu_kernel(iter, AsFloat<Functor>{functor});
+    }
+  }
+  at::native::gpu_kernel(iter, functor);
+}
 
 // ATen's loops take no tensor on the CPU, and with several outputs they convert no dtype. Such operands go as copies.
 template <int kOutputs, typename Functor>
@@ -35,7 +84,7 @@ void launch(at::TensorIteratorBase& iter, const Functor& functor) {
     }
   }
   if constexpr (kOutputs == 1) {
-    at::native::gpu_kernel(iter, functor);
+    gpu_loop(iter, functor);
   } else {
     at::native::gpu_kernel_multiple_outputs(iter, functor);
   }

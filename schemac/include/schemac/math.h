@@ -16,60 +16,65 @@
 
 namespace schemac::math {
 
-// A formula also runs on whole tensors, as the StepValue of schemac/steps.h.
+// A formula also runs on whole tensors, as the StepValue of schemac/step_value.h.
 template <typename T>
 concept IsTensor = requires { typename T::is_tensor; };
 
-// The body of a function of `x` and of the operands that are named last: a method of Tensor, or else a statement.
-#define SCHEMAC_EITHER(on_tensors, otherwise, ...)                                                              \
-  if constexpr (IsTensor<T>) {                                                                                  \
-    return x.then([](const auto& x, const auto&... others) { return x.on_tensors(others...); } __VA_OPT__(,) __VA_ARGS__); \
-  } else {                                                                                                      \
-    otherwise;                                                                                                  \
+// The body of a function of `x` and of the operands that are named last. On tensors it calls a method of Tensor, through
+// the member of StepValue that `apply` names. On numbers and vectors it is the statement `otherwise`.
+#define SCHEMAC_EITHER(apply, method, otherwise, ...)                                                                  \
+  if constexpr (IsTensor<T>) {                                                                                         \
+    return x.apply([](const auto& x, const auto&... others) { return x.method(others...); } __VA_OPT__(,) __VA_ARGS__); \
+  } else {                                                                                                             \
+    otherwise;                                                                                                         \
   }
+
 #define SCHEMAC_BY_TYPE(on_numbers, on_vectors) \
   if constexpr (std::is_arithmetic_v<T>) {      \
     return on_numbers;                          \
   } else {                                      \
     return on_vectors;                          \
   }
-#define SCHEMAC_UNARY_AS(name, on_numbers, on_vectors) \
-  SCHEMAC_UFUNC name(T x) { SCHEMAC_EITHER(name, SCHEMAC_BY_TYPE(on_numbers, on_vectors)) }
-#define SCHEMAC_UNARY(name) SCHEMAC_UNARY_AS(name, std::name(x), x.name())
-#define SCHEMAC_BINARY(name) \
-  SCHEMAC_UFUNC name(T x, T y) { SCHEMAC_EITHER(name, SCHEMAC_BY_TYPE(std::name(x, y), x.name(y)), y) }
 
-SCHEMAC_UNARY(abs)
-SCHEMAC_UNARY(acos)
-SCHEMAC_UNARY(asin)
-SCHEMAC_UNARY(atan)
-SCHEMAC_UNARY(atanh)
-SCHEMAC_UNARY(ceil)
-SCHEMAC_UNARY(cos)
-SCHEMAC_UNARY(cosh)
-SCHEMAC_UNARY(erf)
-SCHEMAC_UNARY(erfc)
-SCHEMAC_UNARY(exp)
-SCHEMAC_UNARY(exp2)
-SCHEMAC_UNARY(expm1)
-SCHEMAC_UNARY(floor)
-SCHEMAC_UNARY(log)
-SCHEMAC_UNARY(log10)
-SCHEMAC_UNARY(log1p)
-SCHEMAC_UNARY(log2)
-SCHEMAC_UNARY_AS(round, std::nearbyint(x), x.round())
-SCHEMAC_UNARY(sin)
-SCHEMAC_UNARY(sinh)
-SCHEMAC_UNARY(sqrt)
-SCHEMAC_UNARY(tan)
-SCHEMAC_UNARY(tanh)
-SCHEMAC_UNARY(trunc)
-SCHEMAC_UNARY_AS(neg, -x, x.neg())
+#define SCHEMAC_UNARY_AS(apply, name, on_numbers, on_vectors) \
+  SCHEMAC_UFUNC name(T x) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(on_numbers, on_vectors)) }
+#define SCHEMAC_UNARY(apply, name) SCHEMAC_UNARY_AS(apply, name, std::name(x), x.name())
+#define SCHEMAC_BINARY(apply, name) \
+  SCHEMAC_UFUNC name(T x, T y) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(std::name(x, y), x.name(y)), y) }
+
+SCHEMAC_UNARY(then, acos)
+SCHEMAC_UNARY(then, asin)
+SCHEMAC_UNARY(then, atan)
+SCHEMAC_UNARY(then, atanh)
+SCHEMAC_UNARY(then, cos)
+SCHEMAC_UNARY(then, cosh)
+SCHEMAC_UNARY(then, erf)
+SCHEMAC_UNARY(then, erfc)
+SCHEMAC_UNARY(then, exp)
+SCHEMAC_UNARY(then, exp2)
+SCHEMAC_UNARY(then, expm1)
+SCHEMAC_UNARY(then, log)
+SCHEMAC_UNARY(then, log10)
+SCHEMAC_UNARY(then, log1p)
+SCHEMAC_UNARY(then, log2)
+SCHEMAC_UNARY(then, sin)
+SCHEMAC_UNARY(then, sinh)
+SCHEMAC_UNARY(then, sqrt)
+SCHEMAC_UNARY(then, tan)
+SCHEMAC_UNARY(then, tanh)
 // Sleef's overflow on large numbers.
-SCHEMAC_UNARY_AS(acosh, std::acosh(x), x.map(std::acosh))
-SCHEMAC_UNARY_AS(asinh, std::asinh(x), x.map(std::asinh))
-SCHEMAC_BINARY(atan2)
-SCHEMAC_BINARY(pow)
+SCHEMAC_UNARY_AS(then, acosh, std::acosh(x), x.map(std::acosh))
+SCHEMAC_UNARY_AS(then, asinh, std::asinh(x), x.map(std::asinh))
+SCHEMAC_BINARY(then, atan2)
+
+// These give integers for integers.
+SCHEMAC_UNARY(then_exactly, abs)
+SCHEMAC_UNARY(then_exactly, ceil)
+SCHEMAC_UNARY(then_exactly, floor)
+SCHEMAC_UNARY(then_exactly, trunc)
+SCHEMAC_UNARY_AS(then_exactly, round, std::nearbyint(x), x.round())
+SCHEMAC_UNARY_AS(then_exactly, neg, -x, x.neg())
+SCHEMAC_BINARY(then_exactly, pow)
 
 SCHEMAC_UFUNC where(bool condition, T if_true, T if_false) {
   return condition ? if_true : if_false;
@@ -77,33 +82,54 @@ SCHEMAC_UFUNC where(bool condition, T if_true, T if_false) {
 
 // As in PyTorch, a NaN on either side is the result.
 SCHEMAC_UFUNC max(T x, T y) {
-  SCHEMAC_EITHER(maximum, return math::where((x != x) | (x >= y), x, y), y)
+  SCHEMAC_EITHER(then_choosing, maximum, return math::where((x != x) | (x >= y), x, y), y)
 }
 
 SCHEMAC_UFUNC min(T x, T y) {
-  SCHEMAC_EITHER(minimum, return math::where((x != x) | (x <= y), x, y), y)
+  SCHEMAC_EITHER(then_choosing, minimum, return math::where((x != x) | (x <= y), x, y), y)
 }
 
 SCHEMAC_UFUNC clamp(T x, T low, T high) {
-  SCHEMAC_EITHER(clamp, return math::min(math::max(x, low), high), low, high)
+  SCHEMAC_EITHER(then_choosing, clamp, return math::min(math::max(x, low), high), low, high)
 }
 
 SCHEMAC_UFUNC relu(T x) {
-  SCHEMAC_EITHER(relu, return math::where(x < T(0), T(0), x))
+  SCHEMAC_EITHER(then_exactly, relu, return math::where(x < T(0), T(0), x))
 }
 
 SCHEMAC_UFUNC sign(T x) {
-  SCHEMAC_EITHER(sign, return math::where(x > T(0), T(1), math::where(x < T(0), T(-1), T(0))))
+  SCHEMAC_EITHER(then_exactly, sign, return math::where(x > T(0), T(1), math::where(x < T(0), T(-1), T(0))))
+}
+
+SCHEMAC_UFUNC detach(T x) {
+  SCHEMAC_EITHER(then_exactly, detach, return x)
 }
 
 SCHEMAC_UFUNC rsqrt(T x) {
-  SCHEMAC_EITHER(rsqrt, return T(1) / math::sqrt(x))
+  SCHEMAC_EITHER(then, rsqrt, return T(1) / math::sqrt(x))
 }
 
 SCHEMAC_UFUNC sigmoid(T x) {
-  SCHEMAC_EITHER(sigmoid, return T(1) / (T(1) + math::exp(T(0) - x)))
+  SCHEMAC_EITHER(then, sigmoid, return T(1) / (T(1) + math::exp(T(0) - x)))
 }
 
+// An activation of torch.nn.functional. Tensor has no method for these, so StepValue has one of the same name.
+#define SCHEMAC_ACTIVATION(name, value) \
+  SCHEMAC_UFUNC name(T x) {             \
+    if constexpr (IsTensor<T>) {        \
+      return x.name();                  \
+    } else {                            \
+      return value;                     \
+    }                                   \
+  }
+
+SCHEMAC_ACTIVATION(silu, x / (T(1) + math::exp(T(0) - x)))
+SCHEMAC_ACTIVATION(softplus, math::where(x > T(20), x, math::log1p(math::exp(x))))
+SCHEMAC_ACTIVATION(logsigmoid, math::min(T(0), x) - math::log1p(math::exp(T(0) - math::abs(x))))
+SCHEMAC_ACTIVATION(gelu, T(0.5) * x * (T(1) + math::erf(x * T(0.70710678118654752440))))
+SCHEMAC_ACTIVATION(gelu_tanh, T(0.5) * x * (T(1) + math::tanh(T(0.79788456080286535588) * (x + T(0.044715) * x * x * x))))
+
+#undef SCHEMAC_ACTIVATION
 #undef SCHEMAC_UNARY_AS
 #undef SCHEMAC_UNARY
 #undef SCHEMAC_BINARY

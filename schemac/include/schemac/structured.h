@@ -83,11 +83,15 @@ class Outputs {
     }
     TORCH_CHECK(output.dtype() == options.dtype(), op_, " gives ", options.dtype(), ", but writes to a tensor of ", output.dtype());
     TORCH_CHECK(output.device() == options.device(), op_, " runs on ", options.device(), ", but writes to a tensor on ", output.device());
+    // Without strides, the memory format says how the output is laid out. A TensorIterator relies on that.
+    const at::MemoryFormat format = options.memory_format_opt().value_or(at::MemoryFormat::Contiguous);
     bool is_shared = !is_iterator && shares_an_input(output);
     if (form_ == Form::InPlace || is_shared) {
       TORCH_CHECK(output.sizes() == sizes, op_, " gives shape ", sizes, ", but writes in place to shape ", output.sizes());
     } else if (at::native::resize_output(output, sizes)) {
-      if (!strides.empty()) {
+      if (strides.empty()) {
+        output.unsafeGetTensorImpl()->empty_tensor_restride(format);
+      } else {
         output.as_strided_(sizes, strides);
       }
       is_shared = !is_iterator && shares_an_input(output);  // an empty view may have grown into one
@@ -97,7 +101,7 @@ class Outputs {
         at::assert_no_overlap(output, other);
       }
     }
-    const bool has_strides = strides.empty() ? output.is_contiguous() : output.strides() == strides;
+    const bool has_strides = strides.empty() ? output.is_contiguous(format) : output.strides() == strides;
     if (is_shared || (needs_strides && !has_strides)) {
       temporaries_[index] = allocate(sizes, strides, options);
     }

@@ -8,22 +8,15 @@
 #include <c10/core/DefaultDtype.h>
 #include <schemac/tensors.h>
 
+#include <algorithm>
+#include <vector>
+
 namespace schemac {
 
 // The usual case, in which TensorIterator makes a contiguous result by itself.
 template <typename... Tensors>
 bool are_alike_and_contiguous(const at::Tensor& first, const Tensors&... others) {
   return first.is_contiguous() && ((others.is_contiguous() && others.sizes() == first.sizes()) && ...);
-}
-
-// A 0-d float beside Half or BFloat16 tensors does not widen the result, and must not be rounded to their dtype.
-template <typename... Tensors>
-bool would_round_an_input(const Tensors&... inputs) {
-  if (((inputs.dim() > 0 || !inputs.is_floating_point()) && ...)) {
-    return false;
-  }
-  const at::ScalarType common = at::native::result_type(at::TensorList(tensors_in(inputs...)));
-  return c10::isReducedFloatingType(common) && ((inputs.is_floating_point() && inputs.scalar_type() != common) || ...);
 }
 
 // A formula takes integers as torch.sigmoid does.
@@ -47,11 +40,38 @@ struct UfuncResult {
   }
 };
 
+// Whether a tensor's elements surely fill their memory, in some order of the dimensions. Unlike Tensor's own method, this
+// also answers in a trace, for sizes that depend on data.
+inline bool is_dense(const at::Tensor& tensor) {
+  if (!tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
+    return tensor.is_non_overlapping_and_dense();
+  }
+  std::vector<std::pair<c10::SymInt, c10::SymInt>> dimensions;  // the sizes and strides that are not yet accounted for
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    if (!TORCH_GUARD_OR_FALSE(tensor.sym_size(dim).sym_eq(1))) {
+      dimensions.emplace_back(tensor.sym_size(dim), tensor.sym_stride(dim));
+    }
+  }
+  // A traced stride is a product of sizes, or of sizes that are raised to at least 1.
+  for (c10::SymInt span = 1, raised_span = 1; !dimensions.empty();) {
+    const auto next = std::ranges::find_if(dimensions, [&](const auto& dimension) {
+      return TORCH_GUARD_OR_FALSE(dimension.second.sym_eq(span)) || TORCH_GUARD_OR_FALSE(dimension.second.sym_eq(raised_span));
+    });
+    if (next == dimensions.end()) {
+      return false;
+    }
+    span *= next->first;
+    raised_span *= next->first.max(1);
+    dimensions.erase(next);
+  }
+  return true;
+}
+
 // It is laid out like the first input that has its shape and no gaps, and is contiguous if there is none.
 C10_NOINLINE inline at::Tensor empty_ufunc_result(at::TensorList inputs, bool is_formula) {
   const auto [shape, options] = UfuncResult(inputs, is_formula);
   for (const at::Tensor& input : inputs) {
-    if (TORCH_GUARD_OR_FALSE(c10::sym_equals(input.sym_sizes(), shape)) && input.is_non_overlapping_and_dense()) {
+    if (TORCH_GUARD_OR_FALSE(c10::sym_equals(input.sym_sizes(), shape)) && is_dense(input)) {
       if (TORCH_GUARD_OR_FALSE(input.sym_is_contiguous())) {
         break;
       }

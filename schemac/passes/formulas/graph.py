@@ -7,9 +7,21 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.lowering.formula_functions import BY_NUMBERS, FUNCTIONS
+from schemac.lowering.formula_integers import is_integer
 
 # Python rounds these as C++ does.
 _FOLDED: dict[str, Callable[..., float]] = {name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")}
+
+
+def read_number(text: str) -> float:
+    """The value of a literal. Digits alone give an `int`, if they are few enough for int64."""
+    return int(text) if text.lstrip("-").isdigit() and len(text) <= 20 else float(text)
+
+
+def _folded(function: str, values: Sequence[float]) -> float:
+    """Integers are folded exactly. A zero is left to floats, which know its sign."""
+    exact = _FOLDED[function](*map(int, values)) if all(map(is_integer, values)) else 0
+    return exact if exact and is_integer(exact) else _FOLDED[function](*map(float, values))
 
 
 class Graph:
@@ -21,14 +33,16 @@ class Graph:
         return self._shared(ir.Step("argument", text=name, is_uniform=is_uniform))
 
     def number(self, value: float) -> int:
-        return self._shared(ir.Step("number", text=repr(float(value)), is_uniform=True))
+        """An integer that double would round keeps its digits."""
+        keeps_digits = is_integer(value) and float(value) != value
+        return self._shared(ir.Step("number", text=repr(value if keeps_digits else float(value)), is_uniform=True))
 
     def apply(self, function: str, *operands: int) -> int:
         """It rewrites nothing in a way that could change a result, be that a NaN or the sign of a zero."""
         uniform = [self.steps[each].is_uniform for each in operands]
-        values = [float(step.text) for each in operands if (step := self.steps[each]).function == "number"]
+        values = [read_number(step.text) for each in operands if (step := self.steps[each]).function == "number"]
         if function in _FOLDED and len(values) == len(operands):
-            return self.number(_FOLDED[function](*values))
+            return self.number(_folded(function, values))
         if function == "mul" and values == [1]:
             return next(each for each in operands if self.steps[each].function != "number")
         if function in ("add", "mul"):

@@ -7,11 +7,26 @@ from typing import NamedTuple
 from schemac.diagnostics import did_you_mean
 from schemac.grammar.formula import FormulaText, Term
 from schemac.lowering.formula_functions import FUNCTIONS
-from schemac.passes.formulas.graph import Graph
+from schemac.passes.formulas.graph import Graph, read_number
 
 _CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 _PUBLIC = [name for name, function in FUNCTIONS.items() if function.is_public]
-_WRITTEN_OUT = {"silu": "write `x * sigmoid(x)`", "square": "write `x ** 2`", "softplus": "write `log1p(exp(x))`"}
+# Functions that PyTorch or NumPy has under another name, each with the formula that has its values and gradients.
+SAME_AS = {
+    "maximum": "max(x, y)",
+    "minimum": "min(x, y)",
+    "clip": "clamp(x, y, z)",
+    "clamp_min": "clamp(x, y, inf)",
+    "clamp_max": "clamp(x, -inf, y)",
+    "square": "x ** 2",
+    "reciprocal": "1 / x",
+    "expit": "sigmoid(x)",
+    "around": "round(x)",
+    "mish": "x * tanh(softplus(x))",
+    **{f"arc{name}": f"a{name}(x)" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
+}
+# (function, option, value) -> the function of the table that it stands for.
+_FORMS = {("gelu", "approximate", "none"): "gelu", ("gelu", "approximate", "tanh"): "gelu_tanh"}
 _UNKNOWN = -1  # the value of a term with a mistake, which is not reported again
 
 
@@ -52,7 +67,7 @@ class Reader:
     def _leaf(self, term: Term) -> int:
         word = term.word
         if term.kind == "number":
-            return self._graph.number(float(word))
+            return self._graph.number(read_number(word))
         if word in self._names:
             self.used.add(word)
             return self._names[word]
@@ -65,17 +80,30 @@ class Reader:
 
     def _applied(self, term: Term, operands: list[int]) -> int:
         if term.kind == "call" and term.word not in _PUBLIC and not self._is_derivative:
-            hint = _WRITTEN_OUT.get(term.word) or did_you_mean(term.word.replace("imum", ""), _PUBLIC)
-            return self._refuse("formula-name", f"unknown function `{term.word}`", term, hint)
-        function = FUNCTIONS[term.word]
+            return self._refuse("formula-name", f"unknown function `{term.word}`", term, _function_hint(term.word))
+        name = self._chosen_form(term)
+        function = FUNCTIONS[name]
         if len(operands) != (arity := len(function.derivatives)):
-            hint = "for one bound, write `max` or `min`" if term.word == "clamp" else ""
+            hint = "write `inf` or `-inf` for a bound that is absent" if term.word == "clamp" else ""
             return self._refuse("formula-type", f"`{term.word}` takes {arity}, not {len(operands)}, values", term, hint)
         if _UNKNOWN in operands:
             return _UNKNOWN
         count = function.conditions
         typed = [*map(self._as_condition, operands[:count], term.operands), *map(self._as_number, operands[count:])]
-        return _UNKNOWN if _UNKNOWN in typed else self._graph.apply(term.word, *typed)
+        return _UNKNOWN if _UNKNOWN in typed else self._graph.apply(name, *typed)
+
+    def _chosen_form(self, term: Term) -> str:
+        """The function of the table that a call means, given its options."""
+        name = term.word
+        for place, option in enumerate(term.options):
+            form = _FORMS.get((term.word, option.name, option.value))
+            if form is None or place > 0:
+                known = [f'`{key}="{value}"`' for function, key, value in _FORMS if function == term.word]
+                hint = f"it takes one of {', '.join(known)}" if known else "it takes no options"
+                message = f"`{term.word}` cannot take this `{option.name}`"
+                self.mistakes.append(Mistake("formula-name", message, option.offset, hint))
+            name = form or name
+        return name
 
     def _as_condition(self, value: int, term: Term) -> int:
         """An argument may be a mask or a flag."""
@@ -95,3 +123,14 @@ class Reader:
     def _refuse(self, code: str, message: str, term: Term, hint: str) -> int:
         self.mistakes.append(Mistake(code, message, term.offset, hint))
         return _UNKNOWN
+
+
+def _function_hint(name: str) -> str:
+    """Advice for an unknown function. Only a near misspelling gets a guess, since `elu` is not `relu`."""
+    from difflib import get_close_matches  # a clean run never pays for this import
+
+    if name in SAME_AS:
+        return f"write `{SAME_AS[name]}`"
+    if matches := get_close_matches(name[:100].lower(), _PUBLIC, n=1, cutoff=0.9):
+        return f"did you mean `{matches[0]}`?"
+    return f"the functions are {', '.join(sorted(_PUBLIC))}"

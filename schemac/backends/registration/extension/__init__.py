@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from schemac import ir
 from schemac.backends.registration.extension.autograd import autograd_kernels
 from schemac.backends.registration.extension.formula import formula_kernels
-from schemac.backends.registration.extension.plain import backend_select, plain_kernel
+from schemac.backends.registration.extension.plain import backend_select, lazy_bit_kernels, plain_kernel
 from schemac.backends.registration.extension.structured import meta_kernel, structured_kernel
 from schemac.backends.registration.extension.variants import from_functional, from_mutating, meta_from_void
 from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers
@@ -17,7 +17,7 @@ from schemac.lowering.cpp_literals import include
 from schemac.lowering.formula import formula_files
 from schemac.output import File
 
-_HEADERS = ("schemac/structured.h", "schemac/ufunc_layout.h", "schemac/variants.h")
+_HEADERS = ("schemac/structured.h", "schemac/lazy_bits.h", "schemac/mixed_dtypes.h", "schemac/variants.h")
 # PyTorch before 2.13 lacks these two, and for an operator outside ATen they add nothing to its schema.
 _UNREGISTERED_TAGS = frozenset({"inplace", "out"})
 
@@ -72,12 +72,14 @@ def _wrappers(wrappers: Wrappers, library: ir.Library) -> Iterator[Wrapper]:
     if group and is_functional and operator.is_generated and not group.is_structured:
         yield from filter(None, [meta_from_void(wrappers, group)])
     if group and group.is_structured:
-        yield from (structured_kernel(wrappers, group, each) for each in group.lead.kernels if each.is_structured)
+        kernels = [kernel for kernel in group.lead.kernels if kernel.is_structured]
+        yield from (structured_kernel(wrappers, group, kernel, library) for kernel in kernels)
         if "Meta" not in operator.keys:
             yield meta_kernel(wrappers, group) if is_functional else from_functional(wrappers, group, "Meta")
     if group and not is_functional and _needs_functionalizing(operator):
         yield from_functional(wrappers, group, "Functionalize")
     yield from filter(None, [backend_select(wrappers)])
+    yield from lazy_bit_kernels(operator)
     own = list(formula_kernels(wrappers, group, library)) if group and group.functional.formula else []
     yield from (each for each in own if each.key not in operator.keys)
     yield from autograd_kernels(wrappers, has_derivative=bool(own))

@@ -6,7 +6,7 @@ from schemac import ir
 from schemac.backends.registration.extension.variants import from_functional
 from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, wrapper_name
 from schemac.lowering.cpp_code import function, names_of, ops_struct, tensor_names
-from schemac.lowering.formula import formula_object
+from schemac.lowering.formula import unfused_formula_object
 from schemac.lowering.names import cpp_parameter
 
 _BATCHED, _HEADER = "FuncTorchBatched", "schemac/backward.h"
@@ -26,7 +26,7 @@ def formula_kernels(wrappers: Wrappers, group: ir.Group, library: ir.Library) ->
 def _step_by_step(wrappers: Wrappers) -> Wrapper:
     operator = wrappers.operator
     tensors = ", ".join(tensor_names(operator.schema.inputs))
-    line = f"return schemac::step_by_step({formula_object(operator, 'double')}, {tensors});"
+    line = f"return schemac::step_by_step({unfused_formula_object(operator)}, {tensors});"
     return wrappers.define(_BATCHED, [line], header=_HEADER)
 
 

@@ -4,8 +4,10 @@ from schemac import ir
 from schemac.backends.registration.extension.wrapper import Wrapper, Wrappers, holds_tensors, tensors_in
 from schemac.ir.operator import COMPOSITE_KEYS
 from schemac.lowering.conversions import call_arguments
+from schemac.lowering.cpp_code import function
 
 _SEEN_BY_DISPATCHER = ("Tensor", "Tensor?", "Tensor[]", "Tensor?[]")
+_RESOLVED_BY_FALLBACK = frozenset({"Tensor", "Tensor?", "Tensor[]"})
 
 
 def plain_kernel(wrappers: Wrappers, kernel: ir.Kernel) -> Wrapper:
@@ -13,16 +15,31 @@ def plain_kernel(wrappers: Wrappers, kernel: ir.Kernel) -> Wrapper:
     native = wrappers.conventions.native(operator, kernel).signature(operator)
     callee = f"::{kernel.scope(wrappers.context.cpp_namespace)}::{kernel.name}"
     call = f"return {callee}({call_arguments(wrappers.signature, native)});"
-    return wrappers.define(kernel.key, [*_unseen_lines(wrappers, kernel), *device_lines(wrappers, kernel.key), call])
+    unseen = _unseen_lines(wrappers, kernel)
+    return wrappers.define(kernel.key, [*unseen, *device_lines(wrappers, kernel.key), call], redispatches=bool(unseen))
 
 
 def _unseen_lines(wrappers: Wrappers, kernel: ir.Kernel) -> list[str]:
-    """The dispatcher does not look into nested containers, so autograd may never hear of the call."""
+    """The dispatcher does not look into nested containers, so it may miss a gradient or a lazy conjugation there."""
     arguments = wrappers.operator.schema.arguments
     unseen = [each for each in arguments if holds_tensors(each.type) and each.type.text not in _SEEN_BY_DISPATCHER]
     if not unseen or kernel.key.startswith(("CompositeImplicit", "Autograd")):
         return []
-    return [f"schemac::refuse_gradients({wrappers.label}, {tensors_in(unseen)});"]
+    lines = [f"schemac::refuse_gradients({wrappers.label}, {tensors_in(unseen)});"]
+    if read := [argument for argument in unseen if argument.is_mutable or not argument.alias]:
+        resolved = wrappers.redispatch("dispatchKeySet.add(c10::DispatchKey::Conjugate)")
+        lines.append(function(f"if (schemac::has_lazy_bits({tensors_in(read)}))", [f"return {resolved};"]))
+    return lines
+
+
+def lazy_bit_kernels(operator: ir.Operator) -> list[Wrapper]:
+    """Kernels for conjugate and negative views, for the operators that PyTorch's own fallback gets wrong."""
+    schema = operator.schema
+    types = {argument.type.text for argument in schema.arguments if holds_tensors(argument.type)}
+    if not (schema.written or schema.outs or types - _RESOLVED_BY_FALLBACK):
+        return []
+    kernel = "torch::CppFunction::makeFromBoxedFunction<&schemac::resolve_lazy_bits>()"
+    return [Wrapper(key, kernel) for key in ("Conjugate", "Negative") if key not in operator.keys]
 
 
 def device_lines(wrappers: Wrappers, key: str) -> list[str]:
