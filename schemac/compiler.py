@@ -78,6 +78,10 @@ def compile(
         from schemac.pipeline import generate
 
         generated = generate(Path(source), chosen, settings, extra=extra)
+        if out is not None and "pyi" in chosen:
+            from schemac.backends.pyi import declare_neighbours
+
+            declare_neighbours(generated.by_backend["pyi"], Path(out))
         outputs = [Output(name, Path(out or ""), files) for name, files in generated.by_backend.items()]
         return Product(generated, outputs, generated.diagnostics, generated.context.inputs)
 

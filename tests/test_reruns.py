@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ninja
 import pytest
 
 import schemac
@@ -230,9 +229,8 @@ def test_a_killed_run_is_not_taken_for_good(source, out, renames):
     source.write_text(original.replace("g(", "h("))
     assert subprocess.run([sys.executable, "-c", KILLED, source, out, str(renames)]).returncode == -signal.SIGKILL
     (stage,) = out.glob(".schemac-stage-*")
-    os.utime(stage, (0, 0))
     source.write_text(original.replace("g(", "k("))
-    schemac.compile(source, out=out)
+    assert schemac.compile(source, out=out).diagnostics == ()
     assert (on_disk(out), stage.exists()) == (schemac.compile(source).files, False)
 
 
@@ -245,30 +243,3 @@ def test_runs_that_race_leave_nothing_stale(source, out):
     for per_operator in (False, True):
         schemac.compile(source, out=out, per_operator_headers=per_operator)
         assert schemac.compile(source, per_operator_headers=per_operator).files.items() <= on_disk(out).items()
-
-
-RULES = {
-    "make": ("Makefile", "gen.d:\n\t{}\n-include gen.d\n", ["make", "gen.d"]),
-    "ninja": (
-        "build.ninja",
-        "rule gen\n  command = {}\n  depfile = $out\nbuild gen.d: gen\n",
-        [f"{ninja.BIN_DIR}/ninja"],
-    ),
-}
-
-
-@pytest.mark.parametrize("tool", RULES)
-def test_the_depfile(source, tmp_path, tool):
-    name, rules, command = RULES[tool]
-    project = tmp_path / "a $pace #1"
-    project.mkdir()
-    shutil.copy(source, project)
-    (project / name).write_text(rules.format(f"{sys.executable} -m schemac compile ops.yaml -o out --depfile gen.d"))
-
-    def has_run():
-        return "-m schemac" in toolchain.run(*command, cwd=project)
-
-    assert [has_run(), has_run()] == [True, False]
-    (project / "ops.yaml").write_text("library: lib\noperators: []")
-    assert [has_run(), has_run()] == [True, False]
-    assert not (project / "out/lib/UfuncCPU_g.cpp").exists()

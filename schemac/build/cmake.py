@@ -4,8 +4,10 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from schemac.diagnostics import CompileError
+from schemac import reruns
+from schemac.diagnostics import CompileError, Diagnostic
 from schemac.output import write_files
+from schemac.reruns.record import digest
 
 
 def main(arguments: list[str]) -> int:
@@ -36,23 +38,33 @@ def _configure(source: Path, work: Path, destination: Path, languages: list[str]
     from schemac.build.toolchain import portable_capabilities
     from schemac.build.units import Job, generate
 
-    generated = generate(Job(source, portable_capabilities(), allows_cuda="CUDA" in languages), work)
+    # A target may be given another YAML file, and two sources of one library name cannot share a folder.
+    sources = work / digest(source)[:8]
+    generated = generate(Job(source, portable_capabilities(), allows_cuda="CUDA" in languages), sources)
     library, toolchain = generated.result.library, generated.toolchain
-    write_files(generated.package, destination / library.name)
+    inputs = [source, *(library.folder / path for path in library.python)]
+    package = {f"{library.name}/{path}": text for path, text in generated.package.items()}
+    warnings = _write_package(package, destination, source, inputs)
     lines = [
         _set("name", [library.name]),
         _set("units", (unit.source for unit in generated.units)),
         *(_set(f"flags_{index}", unit.flags) for index, unit in enumerate(generated.units)),
         _set("includes", generated.include_folders),
-        _set("inputs", [source, *(library.folder / path for path in library.python)]),
+        _set("inputs", inputs),
         _set("cxx_flags", toolchain.cxx_flags),
         _set("cuda_flags", toolchain.cuda_flags),
         _set("link_flags", toolchain.link_flags),
     ]
     write_files({"library.cmake": "\n".join(lines) + "\n"}, work)
     sys.stderr.write(generated.note)
-    for warning in generated.result.diagnostics:
+    for warning in (*generated.result.diagnostics, *warnings):
         print(warning, file=sys.stderr)
+
+
+def _write_package(files: dict[str, str], folder: Path, source: Path, inputs: list[Path]) -> tuple[Diagnostic, ...]:
+    """Writes the package as `compile` would, since `folder` holds the user's own files in an in-source build."""
+    product = reruns.Product(None, [reruns.Output("package", folder, files)], (), inputs)
+    return reruns.update(reruns.Job(source, None, folder, ["package"], settings=files), lambda: product)[0]
 
 
 def _set(name: str, values: Iterable[object]) -> str:

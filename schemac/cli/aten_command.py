@@ -122,8 +122,9 @@ def _placed(backend: str, files: dict[str, str], flags: argparse.Namespace, tags
     for path in [each for each in files if not each.startswith("ATen/")]:
         name = path.rpartition("/")[2]
         if path != tags:
-            owner = "the repository" if name.endswith(".h") else backend
-            yield Output(owner, Path(flags.aoti_install_dir), {name: files[path]})
+            is_committed = name.endswith(".h")  # only --update-aoti-c-shim makes these
+            owner = "the repository" if is_committed else backend
+            yield Output(owner, Path(flags.aoti_install_dir), {name: files[path]}, updates_inputs=is_committed)
         else:
             folder = flags.headeronly_install_dir
             yield Output(

@@ -26,4 +26,5 @@ def run_stand_in(
     owners = [*([] if flags.dry_run else parts), *([lists.name] if lists else [])]
     settings = {name: value for name, value in vars(flags).items() if not callable(value)}
     # Folders are named as the working folder sees them.
-    return update(Job(source, None, folder, owners, [settings, Path.cwd()], depfile=flags.depfile), produce)[0]
+    job = Job(source, None, folder, owners, [settings, Path.cwd()], depfile=flags.depfile, is_stand_in=True)
+    return update(job, produce)[0]

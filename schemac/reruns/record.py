@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from attrs import asdict
@@ -25,6 +25,8 @@ class Record(NamedTuple):
     answers: Sequence[tuple[inputs.Question, str]] = ()
     modules: Mapping[str, Stamp] = {}
     diagnostics: tuple[Diagnostic, ...] = ()
+    source: str = ""  # this and the output folders are relative to the folder that holds the record
+    folders: Sequence[str] = ()
     written_at: int = 0
 
     def is_current(self, folder: str) -> bool:
@@ -64,18 +66,10 @@ def holds(path: str, sum_: int) -> bool:
         return False
 
 
-def write_record(path: str, record: Record) -> None:
-    body = json.dumps(record._replace(diagnostics=list(map(asdict, record.diagnostics)))).encode()  # type: ignore[arg-type]
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    draft = f"{path}.{os.urandom(6).hex()}"
-    try:
-        with open(draft, "wb") as file:
-            file.write(_head(body) + b"\n" + body)
-        os.replace(draft, path)
-    except OSError:
-        if os.path.exists(draft):
-            os.unlink(draft)
-        raise
+def record_text(record: Record) -> str:
+    diagnostics, places = list(map(asdict, record.diagnostics)), {"source": record.source, "folders": record.folders}
+    body = json.dumps([record.author, record.outputs, record.key, record.answers, record.modules, diagnostics, places])
+    return f"{_head(body.encode()).decode()}\n{body}"
 
 
 def read_record(path: str) -> Record | None:
@@ -86,13 +80,14 @@ def read_record(path: str) -> Record | None:
         return None
     if head != _head(body):
         return None
-    author, outputs, key, answers, modules, diagnostics, _ = json.loads(body)
-    return Record(author, outputs, key, answers, modules, tuple(map(_diagnostic, diagnostics)), written_at)
+    author, outputs, key, answers, modules, diagnostics, places = json.loads(body)
+    warnings = tuple(map(_diagnostic, diagnostics))
+    return Record(author, outputs, key, answers, modules, warnings, **places or {}, written_at=written_at)
 
 
-def records_in(folder: str) -> Iterator[Record]:
+def records_in(folder: str) -> list[Record]:
     names = os.listdir(folder) if os.path.isdir(folder) else []
-    return filter(None, [read_record(f"{folder}/{name}") for name in names if name.endswith(".run")])
+    return list(filter(None, [read_record(f"{folder}/{name}") for name in names if name.endswith(".run")]))
 
 
 def _head(body: bytes) -> bytes:

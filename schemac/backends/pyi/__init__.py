@@ -17,6 +17,9 @@ from schemac.tree import installed_package
 # A call takes the first overload that fits, so one may shadow another. A field may take the name of one of
 # tuple's methods, and an operator's `__call__` is narrower than the one it inherits.
 _PRAGMA = '# mypy: disable-error-code="overload-cannot-match, overload-overlap, override"'
+_SHARED_BANNER = (
+    "# Part of schemac. Declares the namespaces of `torch.ops` that have stubs in this folder. Do not edit."
+)
 Definitions = dict[str, str]
 
 
@@ -76,7 +79,7 @@ class _Stubs:
         if host := self._host("torch/_ops.py"):
             # With `aten`, so that a library's stubs can share a folder with PyTorch's.
             text = torch_ops.declare_namespaces(host, sorted({"aten", *by_namespace}))
-            files["torch/_ops.pyi"] = f"# {self._context.banner}\n{text}"
+            files["torch/_ops.pyi"] = f"{_SHARED_BANNER}\n{text}"
         return files
 
     def _host(self, path: str) -> str:
@@ -116,6 +119,13 @@ def _as_stub_package(files: Mapping[str, str], torch: Path, context: Context) ->
             files[name] = read_text(path)
     files["torch/py.typed"] = "partial\n"
     return {_in_stub_package(path): text for path, text in files.items()}
+
+
+def declare_neighbours(files: dict[str, str], folder: Path) -> None:
+    """Adds to `torch.ops` in `files` the namespaces whose stubs other sources have written to `folder`."""
+    for path in files.keys() & {"torch/_ops.pyi", "torch-stubs/_ops.pyi"}:
+        names = [stub.stem.removeprefix("_ops_") for stub in glob((folder / path).parent, "_ops_*.pyi")]
+        files[path] = torch_ops.declare_namespaces(files[path], list(filter(str.isidentifier, names)))
 
 
 def _in_stub_package(path: str) -> str:

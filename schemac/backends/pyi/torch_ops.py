@@ -31,7 +31,9 @@ def namespace_stub(operators: list[ir.Operator], profile: Profile) -> str:
 
 
 def declare_namespaces(host: str, namespaces: list[str]) -> str:
-    """PyTorch's `_ops.py`, with the namespaces as attributes of `torch.ops`."""
+    """PyTorch's `_ops.py`, with these namespaces, and those that `host` declares, as attributes of `torch.ops`."""
+    namespaces = sorted({*namespaces, *re.findall(r"(?m)^    (\w+): _\1_namespace$", host)})
+    host = re.sub(r"(?m)^(from torch\._ops_\w+ import Namespace .*\n)+\n|^    (\w+): _\2_namespace\n", "", host)
     imports = "".join(f"from {module_name(each)} import Namespace as _{each}_namespace\n" for each in namespaces)
     attributes = "".join(f"    {each}: _{each}_namespace\n" for each in namespaces)
     return re.sub(r"^class _Ops\b.*\n", lambda match: f"{imports}\n{match[0]}{attributes}", host, flags=re.MULTILINE)
