@@ -9,6 +9,7 @@ import ninja
 import pytest
 
 import schemac
+from tests.support import trees
 
 LIBRARY = "library: lib\noperators: []\n"
 # The recipe only leaves a trace, so that a case does not cost a start of Python.
@@ -104,3 +105,14 @@ def test_a_build_runs_the_command_once_for_each_edit(tmp_path, tool, folder):
     (project / "ops.yaml").write_text("library: lib\noperators:\n- func: added(Tensor x) -> Tensor")
     assert [runs(), runs()] == [1, 0]
     assert "added" in (project / "out/lib/Functions.h").read_text()
+
+
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_a_searched_folder_that_gains_a_file(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ops/old").mkdir(parents=True)
+    source = trees.make_tree(tmp_path, trees.entries_of(["abs"])) / "native/native_functions.yaml"
+    schemac.compile(source, "json", "out", depfile="gen.d", release="2.15", aot_ops="ops")
+    assert [has_run("make", tmp_path), has_run("ninja", tmp_path)] == [False, False]
+    written(tmp_path / "ops" / name / "aot.py")
+    assert [has_run("make", tmp_path), has_run("ninja", tmp_path)] == [True, True]

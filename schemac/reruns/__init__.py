@@ -13,7 +13,7 @@ from schemac.diagnostics import Diagnostic
 from schemac.output import Stamp, Transaction, compare, encoded, refuse_inputs, reporting_failures
 from schemac.output.staging import clear_abandoned
 from schemac.reruns import code
-from schemac.reruns.depfile import check_depfile, write_depfile
+from schemac.reruns.depfile import check_depfile, watched_inputs, write_depfile
 from schemac.reruns.job import Job, Output, Product
 from schemac.reruns.overwriting import Judge, Plan, adopting_predecessors
 from schemac.reruns.ownership import Ownership, remove
@@ -125,7 +125,7 @@ class _Run:
 
     def _write_depfile(self, record: Record, transaction: Transaction) -> None:
         if self._job.depfile:
-            read: list[str | Path] = [*inputs.files_read(self.answers), *self.code.files, *record.modules]
+            read: list[str | Path] = [*watched_inputs(self.answers), *self.code.files, *record.modules]
             write_depfile(self._job.depfile, read, self._started, transaction)
 
     def _relative(self, path: Path) -> str:

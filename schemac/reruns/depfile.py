@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.inputs import Answers, files_read
 from schemac.output import Transaction, compare, refuse_inputs
 from schemac.reruns.overwriting import handwritten
 
@@ -28,6 +29,16 @@ def check_depfile(path: Path, protected: Sequence[Path]) -> None:
     for content in compare({real.name: ""}, real.parent).replaced.values():
         if not re.match(_DEPFILE, content):
             raise CompileError(handwritten(path))
+
+
+def watched_inputs(answers: Answers) -> list[Path]:
+    """The files that a run read, and the folders that it searched, whose times change when they gain a file."""
+    folders = []
+    for kind, *arguments in answers:
+        if kind == "glob":
+            folder, pattern = Path(arguments[0]), arguments[1]
+            folders += [folder, *sorted(folder.glob("*"))] if pattern.startswith("*/") else [folder]
+    return [*files_read(answers), *filter(Path.is_dir, folders)]
 
 
 def write_depfile(path: Path, inputs: Sequence[str | Path], started: int, transaction: Transaction) -> None:
