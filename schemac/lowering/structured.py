@@ -67,7 +67,7 @@ def _precomputed_struct(values: list[Parameter], export: str) -> str:
     """Its type records which values are set, so `meta` compiles only when it sets each exactly once."""
     values = [Parameter(each.name, by_value(each.type)) for each in values]
     flags = ", ".join(f"bool {each.name.upper()} = false" for each in values)
-    members = ["\n".join(f"{each.definition};" for each in values), *(_setter(each, values) for each in values)]
+    members = [*(_setter(each, values) for each in values), "\n".join(f"{each.definition};" for each in values)]
     body = indented("\n\n".join(members))
     return (
         f"template <{flags}>\nstruct {export} precompute_out {{\n{body}\n}};\n"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support import peer, trees
-from tests.support.declarations import includes
+from tests.support.declarations import first_difference, includes_in_order
 from tests.support.folders import on_disk
 from tests.support.interfaces import interface, registered
 
@@ -88,10 +88,9 @@ def assert_alike(ours, theirs):
         if isinstance(found, set):
             assert (sorted(found - expected)[:3], sorted(expected - found)[:3]) == ([], []), path
         else:
-            assert len(found) == len(expected), path
-            assert next((pair for pair in zip(found, expected, strict=True) if pair[0] != pair[1]), None) is None, path
+            assert first_difference(found, expected) is None, path
         if path.endswith(".h") and not path.endswith("NativeMetaFunctions.h"):
-            assert includes(ours[path]) == includes(text), path
+            assert includes_in_order(ours[path]) == includes_in_order(text), path
 
 
 def without_borrowed_tensors(found):
@@ -101,7 +100,7 @@ def without_borrowed_tensors(found):
     """
     borrowed = {"const Tensor &": "Tensor", "const std : : optional < Tensor > &": "std : : optional < Tensor >"}
     for reference, value in borrowed.items():
-        found = {(scope, text.replace(reference, value).partition(" ) : ")[0]) for scope, text in found}
+        found = [(scope, text.replace(reference, value).partition(" ) : ")[0]) for scope, text in found]
     return found
 
 

@@ -1,4 +1,4 @@
-"""The headers declare what torchgen's declare."""
+"""The headers declare what torchgen's declare, in the same order."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 import schemac
 from tests.support import peer
-from tests.support.declarations import declarations, includes
+from tests.support.declarations import declarations, declarations_in_order, first_difference, includes_in_order
 
 pytestmark = pytest.mark.slow
 LAYOUTS = {
@@ -38,9 +38,9 @@ def test_same_declarations(headers):
     ours, theirs = headers
     total = 0
     for path, text in theirs.items():
-        found, expected = declarations(ours[path]), declarations(text)
-        assert (list(found - expected)[:3], list(expected - found)[:3]) == ([], []), path
-        total += expected.total()
+        found, expected = declarations_in_order(ours[path]), declarations_in_order(text)
+        assert first_difference(found, expected) is None, path
+        total += len(expected)
     assert total > 45_000
 
 
@@ -48,11 +48,10 @@ def test_same_includes(headers):
     """But for the `_meta.h` files that torchgen includes and never writes."""
     ours, theirs = headers
     for path, text in theirs.items():
-        expected = includes(text)
+        expected = includes_in_order(text)
         if path == "ATen/NativeMetaFunctions.h":
-            never_written = {each for each in expected if each.startswith("ATen/ops/") and each not in theirs}
-            expected -= never_written
-        assert includes(ours[path]) == expected, path
+            expected = [header for header in expected if header in theirs or not header.startswith("ATen/ops/")]
+        assert includes_in_order(ours[path]) == expected, path
 
 
 def test_same_registration_comments(headers):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import zip_longest
 
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|^[ \t]*#(?:\\\n|[^\n])*|"(?:\\.|[^"\\])*"|\w+|\S', re.S | re.M)
 
@@ -11,17 +12,29 @@ def _tokens(text):
 
 
 def includes(text):
-    return set(re.findall(r"^#include <(.*)>", text, re.M))
+    return set(includes_in_order(text))
+
+
+def includes_in_order(text):
+    return list(dict.fromkeys(re.findall(r"^#include <(.*)>", text, re.M)))
+
+
+def first_difference(found, expected):
+    return next((pair for pair in zip_longest(found, expected) if pair[0] != pair[1]), None)
 
 
 def declarations(text):
-    found = Counter()
+    return Counter(declarations_in_order(text))
+
+
+def declarations_in_order(text):
+    found = []
     scopes, current, parentheses = [], [], 0
     tokens = iter(_tokens(text))
     for token in tokens:
         if token.lstrip().startswith("#"):
             if "#include" not in token:
-                found["", " ".join(token.split())] += 1
+                found.append(("", " ".join(token.split())))
         elif parentheses or token not in "{};":
             parentheses += (token == "(") - (token == ")")
             current.append(token)
@@ -30,7 +43,7 @@ def declarations(text):
             current = []
         else:
             if current:
-                found["::".join(scopes), " ".join(current)] += 1
+                found.append(("::".join(scopes), " ".join(current)))
             current = []
             if token == "{":
                 _skip_body(tokens)

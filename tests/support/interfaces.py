@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from tests.support.declarations import declarations, includes
+from tests.support.declarations import declarations_in_order, includes
 
 _QUALIFIER = re.compile(r"\b(at|c10|functionalization) : : |: : (?=std\b)")
 _BLOCK = re.compile(r"^TORCH_LIBRARY_IMPL\((\w+), (\w+),", re.M)
@@ -24,9 +24,12 @@ def interface(path, text):
     devices = set(filter(_DEVICE_HEADER.search, includes(text)))
     if "/Ufunc" in path:  # each is compiled for its one stub or `impl`; the rest is of our own design
         return devices | set(re.findall(r"(?:REGISTER|DEFINE)_DISPATCH\(\w+", text))
-    if "/NativeAotStubs" in path:  # macros without a semicolon, so the order of the lines would show
-        return set(re.findall(r"^(?:using |[A-Z_]+_DISPATCH).*", text, re.M))
-    return _external(text, path.endswith(".h")) | registered(text) | devices | _behaviour(text)
+    if "/NativeAotStubs" in path:  # macros without a semicolon
+        lines = re.findall(r"^(?:using |[A-Z_]+_DISPATCH).*", text, re.M)
+        return lines if path.endswith(".h") else set(lines)
+    if path.endswith(".h"):
+        return _external(text, is_header=True)
+    return set(_external(text, is_header=False)) | registered(text) | devices | _behaviour(text)
 
 
 def _behaviour(text):
@@ -46,13 +49,13 @@ def registered(text):
 
 
 def _external(text, is_header):
-    """The declarations that other files can use or link to."""
-    found = set()
-    for scope, declaration in declarations(text):
+    """The declarations that other files can use or link to, in order."""
+    found = []
+    for scope, declaration in declarations_in_order(text):
         is_private = "namespace" in scope.split("::") or "PlumbingLevel" in scope
         is_local = not is_header and declaration.startswith(("static ", "#", "using "))
         if not (is_private or is_local or declaration.startswith("TORCH_LIBRARY")):
-            found.add((scope, _QUALIFIER.sub("", declaration)))
+            found.append((scope, _QUALIFIER.sub("", declaration)))
     return found
 
 

@@ -5,7 +5,7 @@ import json
 from schemac import ir
 from schemac.context import Context
 from schemac.ir.operator import COMPOSITE_KEYS
-from schemac.lowering.api import api_functions
+from schemac.lowering.api import ApiFunction, api_functions
 from schemac.lowering.conventions import Conventions, Signature
 from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import KEY_SET, joined
@@ -57,25 +57,26 @@ class Declarations:
 
     def functions(self) -> str:
         parts = [self._comment]
-        if "function" in self.operator.variants:
-            for (name, _, _, signature), call in zip(self.api, self._calls, strict=True):
-                head = f"inline {signature.returns} {self._prefix}{name}({signature.declaration})"
+        for function, call in zip(self.api, self._calls, strict=True):
+            if "function" in self.operator.variants:
+                signature = function.signature
+                head = f"inline {signature.returns} {self._prefix}{function.name}({signature.declaration})"
                 parts.append(f"{head} {{\n  return {self._struct}::call({call});\n}}")
-        if self.api[-1].is_symint:
-            parts.append(self._symint_templates())
+            if self.api[-1].is_symint:
+                parts.append(self._symint_template(function, call))
         return "\n".join(parts) if len(parts) > 1 else ""
 
-    def _symint_templates(self) -> str:
+    def _symint_template(self, function: ApiFunction, call: str) -> str:
         """`symint::sum<T>(...)` picks a function by integer type, for code that is a template over it."""
-        parts = ["namespace symint {"]
-        for (_, name, is_symint, signature), call in zip(self.api, self._calls, strict=True):
-            integer = "c10::SymInt" if is_symint else "int64_t"
-            parts.append(
-                f"template <typename T, typename = std::enable_if_t<std::is_same_v<T, {integer}>>>\n"
-                f"{signature.returns} {self._prefix}{name}({signature.declaration}) {{\n"
-                f"  return {self._struct}::call({call});\n}}"
-            )
-        return "\n".join([*parts, "} // namespace symint"])
+        _, name, is_symint, signature = function
+        integer = "c10::SymInt" if is_symint else "int64_t"
+        return (
+            "namespace symint {\n"
+            f"template <typename T, typename = std::enable_if_t<std::is_same_v<T, {integer}>>>\n"
+            f"{signature.returns} {self._prefix}{name}({signature.declaration}) {{\n"
+            f"  return {self._struct}::call({call});\n}}\n"
+            "} // namespace symint"
+        )
 
     def redispatch_functions(self) -> str:
         parts = [self._comment]
@@ -105,21 +106,22 @@ class Declarations:
     def meta_class(self) -> str:
         return meta_class(self._group, self._conventions, self._context) if self._group else ""
 
-    def kernels(self) -> list[tuple[str, str]]:
-        """Each kernel's namespace and declaration. One that serves several keys comes once."""
+    def kernels(self) -> list[tuple[list[str], str, str]]:
+        """Each kernel's dispatch keys, namespace and declaration. One that serves several keys comes once."""
         context = self._context
         is_variant = self.operator.is_generated and not self.operator.is_backward
         if is_variant and not context.profile.cpp_declares_generated_kernels:
             return []
         enabled = [each for each in self.operator.kernels if each.key not in context.disabled_keys]
         enabled = [each for each in enabled if each.owner is None and not each.copies_functional]
-        distinct: dict[tuple[str, str, bool], ir.Kernel] = {}
+        distinct: dict[tuple[str, str, bool], list[ir.Kernel]] = {}
         for kernel in enabled:
-            name = (kernel.namespace, kernel.name, kernel.is_structured)
-            first = distinct.setdefault(name, kernel)
-            if first is not kernel and export_rank(kernel, context.profile) < export_rank(first, context.profile):
-                distinct[name] = kernel
-        return [(each.scope(context.cpp_namespace), self._kernel(each)) for each in distinct.values()]
+            distinct.setdefault((kernel.namespace, kernel.name, kernel.is_structured), []).append(kernel)
+        declared = []
+        for uses in distinct.values():
+            kernel = min(uses, key=lambda use: export_rank(use, context.profile))
+            declared.append(([use.key for use in uses], kernel.scope(context.cpp_namespace), self._kernel(kernel)))
+        return declared
 
     def _kernel(self, kernel: ir.Kernel) -> str:
         if kernel.is_structured and self._group:

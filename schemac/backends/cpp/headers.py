@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from schemac import ir
 from schemac.backends.cpp.declarations import Declarations
-from schemac.backends.cpp.families import Blocks, Body, HeaderFamily, Operators
+from schemac.backends.cpp.families import Blocks, HeaderFamily, Operators, arranged
+from schemac.backends.cpp.order import Order
 from schemac.context import Context
 from schemac.lowering.cpp_literals import include
 from schemac.lowering.exports import function_export
@@ -20,6 +21,7 @@ class Headers:
     def __init__(self, library: ir.Library, context: Context) -> None:
         self._library = library
         self._context = context
+        self._order = Order(library)
         self._outputs = context.profile.outputs
         self._is_split = context.per_operator_headers
         self._keys = api_keys(context) if "key_entry" in self._outputs else []
@@ -27,25 +29,32 @@ class Headers:
             context.header_lines if library.headers and any(map(_has_users_types, library.operators)) else ""
         )
         self._families = [
-            HeaderFamily("redispatch", None, _each(Declarations.redispatch_functions), context, self._needs_operators),
-            self._family("functions", "function", _each(Declarations.functions), self._needs_targets),
+            HeaderFamily(
+                "redispatch",
+                None,
+                self._in_file_order(Declarations.redispatch_functions),
+                context,
+                self._needs_operators,
+            ),
+            self._family("functions", "function", self._in_file_order(Declarations.functions), self._needs_targets),
             *self._operator_families(),
-            self._family("metas", "meta", _meta_classes),
-            self._family("natives", "native", _kernels, self._needs_metas),
+            self._family("metas", "meta", self._meta_classes),
+            self._family("natives", "native", self._kernels, self._needs_metas),
             *map(self._key_family, self._keys),
         ]
-        self._method_declarations: list[str] = []
-        self._method_definitions = Body()
-        self._method_roots: list[str] = []
+        self._method_declarations: Blocks = []
+        self._method_definitions: Blocks = []
+        self._method_roots: set[str] = set()
         self._registrations: dict[str, str] = {}
 
     def add(self, root: str, operators: Operators) -> Iterator[File]:
         for family in self._families:
             yield from family.add(root, operators)
-        if methods := [each.methods() for each in operators if each.is_method]:
-            self._method_declarations += [declaration for declaration, _ in methods]
-            self._method_definitions.add([("", definition) for _, definition in methods])
-            self._method_roots.append(root)
+        for method in [declared for declared in operators if declared.is_method]:
+            rank, (declaration, definition) = self._order.in_file(method.operator), method.methods()
+            self._method_declarations.append((rank, "", declaration))
+            self._method_definitions.append((rank, "", definition))
+            self._method_roots.add(root)
         if "registration_declarations" in self._outputs:
             self._registrations.update([(each.operator.name.text, each.registration()) for each in operators])
 
@@ -87,9 +96,9 @@ class Headers:
     def _operator_families(self) -> list[HeaderFamily]:
         """Tensor's own header takes in only the operators that are its methods."""
         if self._is_split or "tensor" not in self._outputs:
-            return [self._family("operators", "operator", _each(Declarations.ops_struct))]
-        others = _each(lambda each: "" if each.is_method else each.ops_struct())
-        methods = _each(lambda each: each.ops_struct() if each.is_method else "")
+            return [self._family("operators", "operator", self._in_file_order(Declarations.ops_struct))]
+        others = self._in_file_order(lambda each: "" if each.is_method else each.ops_struct())
+        methods = self._in_file_order(lambda each: each.ops_struct() if each.is_method else "")
         return [
             HeaderFamily("operators", None, others, self._context, lambda *_: self._include("method_operators")),
             HeaderFamily("method_operators", None, methods, self._context),
@@ -100,17 +109,37 @@ class Headers:
         export = function_export(key, self._context.profile)
 
         def spell(operators: Operators) -> Blocks | None:
-            texts = [each.key_functions(export) for each in operators if key in each.registered_keys]
-            return [("" if self._is_split else namespace, "\n".join(texts))] if texts else None
+            served = [declared for declared in operators if key in declared.registered_keys]
+            ranked = [(self._order.in_family(declared.operator), declared.key_functions(export)) for declared in served]
+            return [(rank, "" if self._is_split else namespace, text) for rank, text in ranked] or None
 
         return self._family("key_functions", "key_function", spell, key=key, key_namespace=key.lower())
 
     def _tensor_headers(self) -> Iterator[File]:
         if self._is_split:
             includes = [self._include("operator", name=root) for root in self._method_roots]
-            yield self._context.render("method_operators", includes="\n".join(includes), body="")
-        declarations, definitions = "\n".join(self._method_declarations), self._method_definitions.take()
+            yield self._context.render("method_operators", includes="\n".join(sorted(includes)), body="")
+        declarations = "\n".join([text for _, _, text in sorted(self._method_declarations)])
+        definitions = arranged(self._method_definitions)
+        self._method_declarations, self._method_definitions = [], []
         yield self._context.render("tensor", declarations=declarations, definitions=definitions)
+
+    def _in_file_order(self, spell: Callable[[Declarations], str]) -> Callable[[Operators], Blocks]:
+        in_file = self._order.in_file
+        return lambda operators: [(in_file(declared.operator), "", spell(declared)) for declared in operators]
+
+    def _meta_classes(self, operators: Operators) -> Blocks | None:
+        structured = [declared for declared in operators if declared.operator.structured]
+        return [
+            (self._order.in_family(declared.operator), "", declared.meta_class()) for declared in structured
+        ] or None
+
+    def _kernels(self, operators: Operators) -> Blocks:
+        return [
+            (min([self._order.of_kernel(declared.operator, key) for key in keys]), namespace, text)
+            for declared in operators
+            for keys, namespace, text in declared.kernels()
+        ]
 
     def _needs_operators(self, root: str, _: Operators) -> str:
         return self._include("operator", name=root) if root else self._include("operators")
@@ -142,18 +171,6 @@ def _has_users_types(operator: ir.Operator) -> bool:
     """Only then do the headers include the user's, which slow down all that includes them."""
     has_class = "." in operator.result_shape or any("." in each.type.text for each in operator.schema.arguments)
     return has_class or operator.structured_inherits not in (None, "TensorIteratorBase")
-
-
-def _each(spell: Callable[[Declarations], str]) -> Callable[[Operators], Blocks]:
-    return lambda operators: [("", spell(each)) for each in operators]
-
-
-def _meta_classes(operators: Operators) -> Blocks | None:
-    return [("", each.meta_class()) for each in operators if each.operator.structured] or None
-
-
-def _kernels(operators: Operators) -> Blocks:
-    return [block for each in operators for block in each.kernels()]
 
 
 def _symbols(library: ir.Library) -> dict[str, str]:
