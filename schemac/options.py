@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from attrs import field, frozen
 from attrs.converters import optional
 
 StrPath = str | os.PathLike[str]
+# A user's library, PyTorch's own file, an overlay that is the source, or ExecuTorch's kernel file.
+InputKind = Literal["library", "tree", "overlay", "kernels"]
 
 
 def as_words(words: str | Sequence[str]) -> Sequence[str]:

@@ -10,6 +10,7 @@ from schemac.context import Context
 from schemac.diagnostics import CompileError, Diagnostic, Location
 from schemac.ir import Library
 from schemac.loader import load
+from schemac.loader.options import refuse_foreign_options
 from schemac.options import Options
 from schemac.output import File, is_inside_output
 from schemac.passes import BUILT_IN_PASSES, REPEATED_PASSES, Pass
@@ -41,6 +42,8 @@ def generate(
         _check_profile(context)
         if backends is None:
             chosen = as_backends(context.profile.checking_backends)
+        context.backends = frozenset(backend.name for backend in chosen)
+        refuse_foreign_options(context)
         _check_backends(chosen, context)
         library = _run_extra(extra, _run_all(passes, library, context), context)
         by_backend = _run_backends(library, chosen, context)

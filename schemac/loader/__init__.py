@@ -45,6 +45,7 @@ def load(source: Path, options: Options, for_executorch: bool = False) -> tuple[
     )
     profile = load_profile("pytorch" if is_tree else "library", options.profile, tree.release)
     context = Context(source, name, profile, options, tree, diagnostics, file.headers)
+    context.kind, context.origin = "tree" if is_tree else "library", Origin(document)
     context.has_lost_entries = len(entries) < len(file.operators)
     context.inputs += [source.parent / path for path in file.headers + file.sources + file.python]
     library = _library(entries, options.overlays, context)
@@ -55,7 +56,7 @@ def _load_outside(overlay: Path, options: Options) -> tuple[ir.Library, Context]
     aten = installed_torch_yaml() if options.aten is None else Path(options.aten)
     tree = evolve(find_tree(aten, options), aot_ops=None)  # those are already built into PyTorch
     context = Context(overlay, ATEN, load_profile("pytorch", options.profile, tree.release), options, tree)
-    context.is_outside = True
+    context.kind, context.is_outside = "overlay", True
     return _library(list(side_file(Entry, aten, context)), [overlay, *options.overlays], context), context
 
 
@@ -96,6 +97,7 @@ def _load_kernels(
 
     name = options.library or file.library or ATEN
     context = Context(source, name, load_profile("executorch", options.profile), options, diagnostics=diagnostics)
+    context.kind = "kernels"
     apply_options(context)
     return load_kernels(file.operators, origin, context), context
 

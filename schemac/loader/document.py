@@ -7,12 +7,16 @@ from typing import Any
 import yaml
 
 from schemac.diagnostics import CompileError, Diagnostic, KeyPath, Location
+from schemac.grammar.parser import MAX_LENGTH
 from schemac.inputs import read_bytes
+from schemac.loader.comments import without_comments
 from schemac.loader.positions import Positions
 
 MAX_DEPTH = 32
 MAX_ALIASED_VALUES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+# The keys whose text one of the grammars reads, so that `#` starts a comment in it.
+_CODE_KEYS = frozenset({"func", "elementwise", "ufunc_inner_loop", "precomputed", "name", "aten"})
 
 
 class YamlDocument:
@@ -46,15 +50,21 @@ class _TreeBuilder:
         self._diagnostics = diagnostics
         self._anchors: dict[str, Any] = {}
         self._aliased_values = 0
+        self._commented: dict[
+            int, Any
+        ] = {}  # the events of scalars with a `#` and several lines, by the id of their text
 
     def document(self) -> Any:
+        """The one document that is not empty. A `---` with nothing after it starts an empty one."""
         self._next()
-        if type(self._next()) is yaml.StreamEndEvent:
-            return None
-        value = self._value(self._next(), 0)
-        self._next()
-        if type(event := self._next()) is not yaml.StreamEndEvent:
-            raise CompileError(self._mistake("yaml", "a second document starts here", event))
+        value = None
+        while type(start := self._next()) is not yaml.StreamEndEvent:
+            event = self._next()
+            if not (type(event) is yaml.ScalarEvent and event.value == ""):
+                if value is not None:
+                    raise CompileError(self._mistake("yaml", "a second document starts here", start))
+                value = self._value(event, 0)
+            self._next()
         return value
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -62,6 +72,8 @@ class _TreeBuilder:
         value: Any
         if kind is yaml.ScalarEvent:
             value = None if event.value in _NULLS and event.implicit[0] else event.value
+            if "#" in event.value and event.start_mark.line != event.end_mark.line:
+                self._commented[id(value)] = event
         elif kind is yaml.AliasEvent:
             return self._aliased(event, depth)
         elif depth == MAX_DEPTH:
@@ -87,6 +99,8 @@ class _TreeBuilder:
             is_bare_key = type(event) is yaml.ScalarEvent and event.anchor is None
             key = event.value if is_bare_key else self._value(event, depth)
             value = self._value(self._next(), depth)
+            if self._commented and type(key) is str and key in _CODE_KEYS:
+                value = self._without_comments(value)
             if type(key) is not str:
                 self._diagnostics.append(self._mistake("yaml", "a key must be text", event))
             elif key in pairs:
@@ -95,6 +109,16 @@ class _TreeBuilder:
             else:
                 pairs[key], keys[key] = value, event
         return self._merged(pairs, keys["<<"]) if "<<" in pairs else pairs
+
+    def _without_comments(self, value: Any) -> Any:
+        if type(value) is list:
+            return list(map(self._without_comments, value))
+        if type(value) is dict:
+            return {key: self._without_comments(item) for key, item in value.items()}
+        event = self._commented.get(id(value))
+        if event is None or len(value) > MAX_LENGTH:  # the parser refuses it
+            return value
+        return without_comments(value, event.style, self._positions.lines_of(event))
 
     def _merged(self, pairs: dict[str, Any], event: Any) -> dict[str, Any]:
         """YAML's merge key: a mapping's own keys win, then those of earlier sources."""

@@ -39,7 +39,7 @@ class Entry:
     ufunc_inner_loop: tuple[ir.UfuncLoop, ...] = key(values.loops, ())
     elementwise: str | None = key(values.text, None)
     dtypes: tuple[str, ...] = key(words_of(values.identifier), ())
-    doc: str = key(values.text, "")
+    doc: str = key(values.optional_text, "")
     device_guard: bool = key(values.flag, True)
     device_check: DeviceCheck = key(one_of(get_args(DeviceCheck)), "ExactSame")
     python_module: str | None = key(values.identifier, None)

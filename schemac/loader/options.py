@@ -3,11 +3,45 @@
 from pathlib import Path
 from typing import Literal
 
-from attrs import evolve
+from attrs import evolve, fields
 
 from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import Diagnostic, Location, did_you_mean
+from schemac.options import InputKind, Options
+
+_FOR_ALL = {"library", "profile", "tags"}
+_FOR_A_LIBRARY = _FOR_ALL | {"overlays", "deprecated", "devices", "per_operator_headers", "symint", "stub_package"}
+_FOR_PYTORCH = _FOR_A_LIBRARY | {
+    *("templates", "autograd_templates", "release", "rocm", "keys", "static_dispatch", "operators", "selection"),
+    *("all_schemas", "register", "shims", "shim_headers", "update_shims", "extend_shims"),
+}
+_FOR_EXECUTORCH = _FOR_ALL | {
+    *("operators", "selection", "aten", "fallbacks", "custom_ops"),
+    *("aten_mode", "manual_registration", "exception_boundary"),
+}
+# What a message calls each kind of input, and the options that it takes.
+_KINDS: dict[InputKind, tuple[str, set[str]]] = {
+    "library": ("a library", _FOR_A_LIBRARY),
+    "tree": ("PyTorch's tree", _FOR_PYTORCH | {"aot_ops"}),
+    "overlay": ("an overlay that is the source", _FOR_PYTORCH | {"aten"}),
+    "kernels": ("an ExecuTorch kernel file", _FOR_EXECUTORCH),
+}
+# These say how to read one kind of input. `diff` gives them to both of its sides, which may be of two kinds.
+_FOR_READING = {"library", "aten", "custom_ops", "deprecated", "fallbacks", "release", "templates"}
+
+
+def refuse_foreign_options(context: Context) -> None:
+    """Reports each option that is set, and that only another kind of input has."""
+    called, own = _KINDS[context.kind]
+    if context.kind == "overlay" and context.options.library != context.library_name:
+        own = own - {"library"}
+    allowed = own if context.backends else own | _FOR_READING
+    defaults = Options()
+    for name in [option.name for option in fields(Options) if option.name not in allowed]:
+        if getattr(context.options, name) != getattr(defaults, name):
+            others = [other for other, options in _KINDS.values() if name in options and other != called]
+            _report(f"the option `{name}` does not apply to {called}", f"it is for {' or '.join(others)}", context)
 
 
 def apply_options(context: Context) -> None:
@@ -21,7 +55,7 @@ def _apply_release(context: Context) -> None:
     if not context.knows_release:  # no backend can say what would be wrong with its C++
         context.profile = evolve(context.profile, checking_backends=())
     elif "aot_header" not in context.profile.outputs:
-        if context.options.aot_ops:
+        if context.options.aot_ops and context.kind == "tree":
             _report("there are no AOT kernels here to declare", "they need the tree of a later PyTorch", context)
     elif context.tree.aot_ops:
         from schemac.loader.aot import read_hooks  # few runs need it

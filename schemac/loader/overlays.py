@@ -72,8 +72,20 @@ class Overlays:
             if stubs := structure(StubsFile, raw, origin, self._context.diagnostics):
                 self._add_stubs(stubs, origin)
         elif file := structure(OverlayFile, raw, origin, self._context.diagnostics):
+            is_mapping = type(raw.get("dispatch_keys")) is dict
+            for name, runtime in file.dispatch_keys.items():
+                keys = ("dispatch_keys", name) if is_mapping else ("dispatch_keys",)
+                self._check_runtime_key(runtime, Origin(document, keys))
             self._declare(file.dispatch_keys, is_guarded=True)
             self._add_entries(file.operators, Origin(document, ("operators",)))
+
+    def _check_runtime_key(self, runtime: str, origin: Origin) -> None:
+        profile = self._context.profile
+        if runtime not in profile.runtime_members and profile.runtime_keys.get(runtime) != runtime:
+            hint = did_you_mean(runtime, profile.runtime_members) if len(runtime) > 3 else ""
+            hint = hint or "a new device runs under PrivateUse1, as in `dispatch_keys: {NPU: PrivateUse1}`"
+            message, place = f"`{runtime}` is not a member of c10::DispatchKey", origin.locate(word=runtime)
+            self._context.diagnostics.append(Diagnostic("unknown-dispatch-key", message, place, hint))
 
     def _declare(self, keys: dict[str, str], is_guarded: bool) -> None:
         profile = self._context.profile
@@ -119,6 +131,9 @@ class Overlays:
         """A kernel is named after its operator, so only the suffix is known here."""
         backend = stubs.backend
         keys = {"supported": backend, "full_codegen": backend, "autograd": f"Autograd{backend}"}
+        self._check_runtime_key(backend, Origin(top.document, ("backend",)))
+        if stubs.autograd and backend in self._context.profile.runtime_members:
+            self._check_runtime_key(keys["autograd"], Origin(top.document, ("autograd",)))
         self._declare({name: name for name in keys.values()}, stubs.device_guard)
         owner = stubs.class_name or f"{backend}NativeFunctions"
         for listing, name in keys.items():

@@ -19,6 +19,12 @@ class Positions:
     def of_mark(self, mark: Any) -> Location:
         return self._location(mark.line, mark.column)
 
+    def lines_of(self, event: Any) -> list[str]:
+        """The text of a value that spans several lines, as the file has it."""
+        start, end = event.start_mark, event.end_mark
+        first, *middle, last = [self._line(number) for number in range(start.line, end.line + 1)]
+        return [first[start.column :], *middle, last[: end.column]]
+
     def of_value(self, keys: KeyPath, word: str, offset: int, at_key: bool, skip: int) -> Location:
         """The value under `keys`, or the nearest one above it that the file has."""
         node = self._root
@@ -58,7 +64,10 @@ class Positions:
         return self.of_mark(node.start_mark)
 
     def _location(self, line: int, column: int) -> Location:
-        return Location(self._path, line + 1, column + 1, "".join(self._lines[line : line + 1]))
+        return Location(self._path, line + 1, column + 1, self._line(line))
+
+    def _line(self, number: int) -> str:
+        return "".join(self._lines[number : number + 1])
 
     @derived
     def _lines(self) -> list[str]:
@@ -70,7 +79,7 @@ class Positions:
 
     @derived
     def _root(self) -> Any:
-        return yaml.compose(self._content, yaml.CBaseLoader)
+        return next((node for node in yaml.compose_all(self._content, yaml.CBaseLoader) if node.value != ""), None)
 
 
 def _find(word: str, text: str, start: int = 0) -> re.Match[str] | None:

@@ -48,6 +48,10 @@ def text(value: Any) -> str:
     return value
 
 
+def optional_text(value: Any) -> str:
+    return "" if value is None else text(value)
+
+
 def flag(value: Any) -> bool:
     if type(value) is not str or value.lower() not in _FLAGS:
         raise _expected("`True` or `False`", value)

@@ -1,7 +1,11 @@
 """Words that the target languages keep for themselves."""
 
 import keyword
+import re
 from collections.abc import Collection
+from functools import lru_cache
+
+from schemac.lowering.header_names import PARTS, header_names
 
 CPP_ALTERNATIVE_TOKENS = frozenset(
     "and and_eq bitand bitor compl not not_eq or or_eq xor xor_eq".split()  # noqa: SIM905
@@ -21,8 +25,10 @@ _VARIABLES = """
     after_ below_ formula_ guard_ inputs_ is_usual_ keys_ level_ op_ outputs_ pass_ reapplies_ reference_ result_
     results_ run_ sources_ value_ values_ view_
 """.split()  # noqa: SIM905
-_MACROS = ("errno", "EOF", "INFINITY", "M_E", "M_PI", "NAN", "NULL")
-TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "T", *_VARIABLES, *_MACROS}
+_IN_GNU_DIALECT = ("linux", "typeof", "unix")  # which CMake asks for by default
+_MACRO_STYLE = re.compile(r"[A-Z][A-Z0-9]*(_+[A-Z0-9]+)+_*")
+_IMPLEMENTATION_NAME = re.compile(r"_[_A-Z]")
+TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "size_t", "T", *_VARIABLES, *_IN_GNU_DIALECT}
 # And those inside the loops of a ufunc.
 _TAKEN_IN_UFUNCS = frozenset(
     {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
@@ -63,8 +69,19 @@ def is_free_namespace(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not is_taken
 
 
+def is_implementation_name(name: str) -> bool:
+    """Whether C++ keeps the name for compilers and their libraries, as it does `__linux__` and `_GNU_SOURCE`."""
+    return _IMPLEMENTATION_NAME.match(name) is not None
+
+
+@lru_cache(maxsize=4096)
+def may_be_macro(name: str) -> bool:
+    """Whether it is a known macro, or is spelled like those of other headers, such as CUDA's and the user's."""
+    return bool(_MACRO_STYLE.fullmatch(name)) or is_implementation_name(name) or header_names(*PARTS).replaces(name)
+
+
 def cpp_parameter(name: str) -> str:
-    return f"{name}_" if name in TAKEN_IN_CPP else name
+    return f"{name}_" if name in TAKEN_IN_CPP or may_be_macro(name) else name
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -80,7 +97,7 @@ def ufunc_parameter(name: str) -> str:
 
 
 def binding_variable(name: str) -> str:
-    return f"{name}_" if name in _TAKEN_IN_BINDINGS else name
+    return f"{name}_" if name in _TAKEN_IN_BINDINGS or may_be_macro(name) else name
 
 
 def python_parameter(name: str) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
@@ -11,7 +11,7 @@ from typing import Any, Literal
 import cattrs
 from attrs import field, frozen, validators
 
-from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.diagnostics import CompileError, Diagnostic, Location, did_you_mean
 from schemac.inputs import read_text
 from schemac.ir import Operator
 from schemac.ir.derived import derived
@@ -77,12 +77,16 @@ class Profile:
     structured_keys: frozenset[str]
     api_keys: tuple[str, ...]
     device_keys: Mapping[str, tuple[str, ...]]
+    runtime_prefixes: tuple[str, ...]
+    runtime_backends: tuple[str, ...]
+    runtime_others: frozenset[str]
 
     dtypes: tuple[str, ...]
     dtype_classes: Mapping[str, tuple[str, ...]]
     ufunc_label: str
     widened_dtypes: frozenset[str]
 
+    rule_codes: frozenset[str]
     rules: Mapping[str, Literal["always", "structured", "never"]]
     exempt: Mapping[str, frozenset[str]]
     names: Mapping[str, str]
@@ -177,6 +181,12 @@ class Profile:
         return "it is under `python_skipped_overloads` in the profile" if is_listed else None
 
     @derived
+    def runtime_members(self) -> frozenset[str]:
+        """The members of c10::DispatchKey. A key that a profile declares, and runs under no other, is taken for one."""
+        by_backend = [prefix + backend for prefix in self.runtime_prefixes for backend in self.runtime_backends]
+        return self.runtime_others.union(by_backend, self.dispatch_keys.difference(self.runtime_keys))
+
+    @derived
     def _name_patterns(self) -> Mapping[str, re.Pattern[str]]:
         return {convention: re.compile(pattern) for convention, pattern in self.names.items()}
 
@@ -210,7 +220,25 @@ def load_profile(kind: Kind, extra: str | os.PathLike[str] | None = None, releas
         raise _bad_profile(extra, f"bad regular expression: {error}") from None
     except (LookupError, ValueError) as error:
         raise _bad_profile(extra, f"bad placeholder in a path or a name: {error}") from None
+    if mistakes := list(_unknown_names(profile, Path(extra))):
+        raise CompileError(*mistakes)
     return profile
+
+
+def _unknown_names(profile: Profile, path: Path) -> Iterator[Diagnostic]:
+    for code in sorted({*profile.rules, *profile.exempt} - profile.rule_codes):
+        hint = did_you_mean(code, profile.rule_codes) or "list a plug-in's codes under `rule_codes`"
+        yield Diagnostic("bad-profile", f"no rule has the code `{code}`", _place_of(code, path), hint)
+    for key in sorted(set(profile.runtime_keys.values()) - profile.runtime_members):
+        hint = did_you_mean(key, profile.runtime_members)
+        yield Diagnostic("bad-profile", f"`{key}` is not a member of c10::DispatchKey", _place_of(key, path), hint)
+
+
+def _place_of(word: str, path: Path) -> Location:
+    """Its first use outside a comment. tomllib gives no positions."""
+    text = read_text(path)
+    match = re.search(rf"^[^#\n]*?(?<![\w-])({re.escape(word)})(?![\w-])", text, re.MULTILINE)
+    return Location.in_text(str(path), text, match.start(1) if match else 0)
 
 
 def _strict_converter() -> cattrs.Converter:

@@ -9,6 +9,10 @@ from tests.support import peer, toolchain
 
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
+NAMED_AS_MACROS = """
+- func: CHECK(Tensor INT_MAX, SymInt EDOM, int __linux__, float math_errhandling) -> Tensor
+  manual_kernel_registration: True
+"""
 
 
 def run_checks(source, out, *flags):
@@ -31,6 +35,8 @@ def test_pytorchs_headers(tmp_path, per_operator):
 
 @pytest.mark.parametrize("per_operator", [True, False])
 def test_a_librarys_headers(tmp_path, per_operator):
-    schemac.compile(HERE / "kinds/ops.yaml", ["cpp", "registration"], tmp_path, per_operator_headers=per_operator)
+    (tmp_path / "macros.yaml").write_text(NAMED_AS_MACROS)
+    options = {"overlays": [tmp_path / "macros.yaml"], "per_operator_headers": per_operator}
+    schemac.compile(HERE / "kinds/ops.yaml", ["cpp", "registration"], tmp_path, **options)
     used = run_checks(HERE / "kinds/program.cpp", tmp_path, "-Wall", "-Wextra", "-Werror")
     assert (str(tmp_path / "kinds/ops/shift.h") in used) == per_operator

@@ -11,6 +11,7 @@ from schemac.lowering.conversions import call_arguments
 from schemac.lowering.cpp_code import KEY_SET, joined
 from schemac.lowering.cpp_literals import cpp_comment, cpp_string
 from schemac.lowering.exports import export_rank, kernel_export
+from schemac.lowering.header_names import PARTS, header_names
 from schemac.lowering.keys import needs_kernel, registered_keys
 from schemac.lowering.structured import impl_class, meta_class
 
@@ -60,11 +61,16 @@ class Declarations:
         for function, call in zip(self.api, self._calls, strict=True):
             if "function" in self.operator.variants:
                 signature = function.signature
-                head = f"inline {signature.returns} {self._prefix}{function.name}({signature.declaration})"
+                head = f"inline {signature.returns} {self._declarator(function.name)}({signature.declaration})"
                 parts.append(f"{head} {{\n  return {self._struct}::call({call});\n}}")
             if self.api[-1].is_symint:
                 parts.append(self._symint_template(function, call))
         return "\n".join(parts) if len(parts) > 1 else ""
+
+    def _declarator(self, name: str) -> str:
+        """Parentheses keep a macro such as `CHECK(...)` from replacing a function of its name."""
+        name = self._prefix + name
+        return f"({name})" if name in header_names(*PARTS).function_macros else name
 
     def _symint_template(self, function: ApiFunction, call: str) -> str:
         """`symint::sum<T>(...)` picks a function by integer type, for code that is a template over it."""
@@ -73,7 +79,7 @@ class Declarations:
         return (
             "namespace symint {\n"
             f"template <typename T, typename = std::enable_if_t<std::is_same_v<T, {integer}>>>\n"
-            f"{signature.returns} {self._prefix}{name}({signature.declaration}) {{\n"
+            f"{signature.returns} {self._declarator(name)}({signature.declaration}) {{\n"
             f"  return {self._struct}::call({call});\n}}\n"
             "} // namespace symint"
         )
@@ -82,7 +88,7 @@ class Declarations:
         parts = [self._comment]
         for (name, _, _, signature), call in zip(self.api, self._calls, strict=True):
             parts.append(
-                f"inline {signature.returns} {self._prefix}{name}({joined(KEY_SET, signature.declaration)}) {{\n"
+                f"inline {signature.returns} {self._declarator(name)}({joined(KEY_SET, signature.declaration)}) {{\n"
                 f"  return {self._struct}::redispatch({joined('dispatchKeySet', call)});\n}}"
             )
         return "\n".join(parts)

@@ -47,7 +47,7 @@ class KernelEntry:
     dim_order_alias: dict[str, tuple[int, ...]] = key(mapping_of(_dim_order), {})
     dispatch: Sequence[tuple[tuple[str, ...], str]] = key(values.dispatch, ())
     tags: tuple[str, ...] = key(words_of(values.identifier), ())
-    doc: str = key(values.text, "")
+    doc: str = key(values.optional_text, "")
     use_const_ref_for_mutable_tensors: bool = key(values.flag, False)
     cpp_no_default_args: tuple[str, ...] = key(words_of(values.identifier), ())
 

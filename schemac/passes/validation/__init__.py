@@ -4,7 +4,7 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
-from schemac.passes.validation import aot, arguments, entries, kernels, relations, schemas, structured
+from schemac.passes.validation import aot, arguments, entries, kernels, names, relations, schemas, structured
 
 _OPERATOR_RULES = (*schemas.RULES, *entries.RULES, *kernels.RULES, *structured.RULES)
 
@@ -19,6 +19,7 @@ class Validate:
             for rule in _OPERATOR_RULES:
                 rule(operator, context)
         relations.check_relations(library, context)
+        names.check_names(library, operators, context)
         aot.check_hooks(operators, context)
         return library
 

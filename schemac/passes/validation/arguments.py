@@ -31,7 +31,7 @@ def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
 def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
     if argument.name in SCHEMA_KEYWORDS:
         yield "reserved-name", f"PyTorch cannot read a schema that has the name `{argument.name}`", ""
-    elif argument.name in TAKEN_IN_MODULES:
+    elif argument.name in TAKEN_IN_MODULES or argument.name == "__debug__":
         yield "reserved-name", f"generated Python needs the name `{argument.name}`", ""
     elif keyword.iskeyword(argument.name):
         yield "python-keyword", f"`{argument.name}` is a Python keyword", ""

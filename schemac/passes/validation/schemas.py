@@ -9,13 +9,11 @@ from schemac.lowering.names import (
     CPP_KEYWORDS,
     SCHEMA_KEYWORDS,
     TAKEN_BY_GENERATED_CODE,
-    TAKEN_IN_CPP,
     cpp_parameter,
     python_parameter,
 )
 
 _RESERVED = CPP_KEYWORDS | SCHEMA_KEYWORDS | TAKEN_BY_GENERATED_CODE | frozenset(keyword.kwlist)
-_RENAMED = TAKEN_IN_CPP | frozenset(keyword.kwlist)
 
 
 def check_name(operator: ir.Operator, context: Context) -> None:
@@ -38,7 +36,7 @@ def check_name(operator: ir.Operator, context: Context) -> None:
 def check_argument_names(operator: ir.Operator, context: Context) -> None:
     schema = operator.schema
     names = [each.name for each in schema.arguments]
-    if not _RENAMED.isdisjoint(names):
+    if any(name[-1] == "_" for name in names):  # which another may have once it is renamed
         names = [python_parameter(cpp_parameter(name)) for name in names]
     if "self" in names and context.profile.python_self in names and not context.profile.skips_python(operator):
         names[names.index("self")] = context.profile.python_self
