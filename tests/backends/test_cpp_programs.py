@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 NAMED_AS_MACROS = """
 - func: CHECK(Tensor INT_MAX, SymInt EDOM, int __linux__, float math_errhandling) -> Tensor
-  manual_kernel_registration: True
+  dispatch: {CUDA: not_linked}
 """
 
 

@@ -51,13 +51,9 @@ def taken_by(headers):
 
 
 def _refused_namespaces(compiler, source):
-    """Each word of the source is opened and used as a namespace, on a line of its own."""
+    """Each word of the source is tried as a namespace, on a line of its own."""
     words = sorted(_to_list(re.findall(r"\b[A-Za-z_]\w*", source)) - CPP_KEYWORDS)
-    trials = (
-        source
-        + '\n# 1 "trial"\n'
-        + "".join(f"namespace {word} {{ int in_trial(); }} int {word}::in_trial() {{ return 0; }}\n" for word in words)
-    )
+    trials = source + '\n# 1 "trial"\n' + "".join(f"namespace {word} {{}}\n" for word in words)
     command = [*compiler, "-fpreprocessed", "-fsyntax-only", "-fno-diagnostics-show-caret", "-"]
     errors = subprocess.run(command, input=trials, capture_output=True, text=True).stderr
     return frozenset(words[int(line) - 1] for line in re.findall(r"^trial:(\d+):\d+: error", errors, re.M))
