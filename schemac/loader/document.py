@@ -33,7 +33,11 @@ class YamlDocument:
             return _TreeBuilder(self._content, self._positions, diagnostics).document()
         except yaml.MarkedYAMLError as error:
             message = ", ".join(filter(None, (error.problem, error.context)))
-            raise CompileError(Diagnostic("yaml", message, self._positions.of_mark(error.problem_mark))) from None
+            place, hint = (
+                self._positions.of_mark(error.problem_mark),
+                self._positions.invisible_cause(error.problem_mark),
+            )
+            raise CompileError(Diagnostic("yaml", message, place, hint)) from None
         except yaml.reader.ReaderError as error:
             line = self._content.count(b"\n", 0, error.position) + 1
             place, hint = Location(str(self.path), line), "save the file as UTF-8"

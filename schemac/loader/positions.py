@@ -19,6 +19,15 @@ class Positions:
     def of_mark(self, mark: Any) -> Location:
         return self._location(mark.line, mark.column)
 
+    def invisible_cause(self, mark: Any) -> str:
+        """A hint for a YAML error, if its line or the one before has a character that only looks like a space."""
+        if self._line(mark.line).lstrip(" ").startswith("\t"):
+            return "this line is indented with a tab, and YAML takes only spaces"
+        for number in (mark.line, mark.line - 1):
+            if "\xa0" in self._line(number):
+                return f"line {number + 1} has a no-break space (U+00A0), which is not a space to YAML"
+        return ""
+
     def lines_of(self, event: Any) -> list[str]:
         """The text of a value that spans several lines, as the file has it."""
         start, end = event.start_mark, event.end_mark

@@ -122,9 +122,8 @@ def test_any_entries_give_a_result_or_a_compile_error(library_file, tree_file, e
     path = (tree_file if in_tree else library_file)("\n".join(entries))
     with suppress(schemac.CompileError):
         backends = ["cpp", "cpu", "cuda", "pyi", "python", "registration", "json"]
-        result = schemac.compile(
-            path, backends, templates=peer.ATEN / "templates", autograd_templates=peer.AUTOGRAD / "templates"
-        )
+        templates = {"templates": peer.ATEN / "templates", "autograd_templates": peer.AUTOGRAD / "templates"}
+        result = schemac.compile(path, backends, **templates if in_tree else {})
         assert len(result.library.operators) >= len(entries)
         for name, text in result.files.items():
             if name.endswith((".py", ".pyi")):
@@ -149,5 +148,16 @@ def test_any_text_gives_a_result_or_a_compile_error(tree_file, tmp_path, lines, 
     aten, path = tree_file("- func: f(Tensor x) -> Tensor"), tmp_path / "drawn.yaml"
     path.write_text("\n".join(lines), encoding="utf-8")
     source, overlays = (aten, [path]) if role == "overlay" else (path, [])
-    found = schemac.check(source, ["executorch"] if role == "kernels" else ["json"], aten=aten, overlays=overlays)
+    needs_aten = role == "kernels" or (role == "source" and "library: lib" not in lines)
+    options = {"aten": aten if needs_aten else None, "overlays": overlays}
+    found = schemac.check(source, ["executorch"] if role == "kernels" else ["json"], **options)
     assert all(each.code in str(each) and each.location.line > 0 for each in found)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("\t- func: f() -> ()", "tab"), ("- func:\xa0f() -> ()\n  doc: x", "no-break")]
+)
+def test_invisible_characters_are_named(tmp_path, errors, text, cause):
+    (tmp_path / "ops.yaml").write_text(f"library: lib\noperators:\n{text}", encoding="utf-8")
+    (error,) = errors(tmp_path / "ops.yaml")
+    assert cause in error.hint
