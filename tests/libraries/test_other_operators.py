@@ -118,7 +118,7 @@ def test_any_argument_can_be_returned(zoo, mode):
 def test_a_wrong_call_says_what_is_expected(zoo):
     with pytest.raises(TypeError, match=r"(?s)scale\(\) cannot take \(Tensor, str\).*scale.Tensor\(Tensor x"):
         zoo.scale(torch.ones(2), "3")
-    with pytest.raises(RuntimeError, match=r"zoo::mix.*argument 'b'"):
+    with pytest.raises(TypeError, match=r"mix\(\): argument 'b' must be Tensor"):
         zoo.mix(torch.ones(2), [1])
     with pytest.raises(TypeError, match="positional"):
         zoo.mix(torch.ones(2), torch.ones(2), 3)

@@ -1,6 +1,8 @@
 """The Python source of one function of a library."""
 
 import keyword
+import re
+from collections.abc import Sequence
 
 from schemac import ir
 from schemac.lowering.names import python_parameter
@@ -12,6 +14,8 @@ from schemac.templates import indented
 _SINGLE = ("Tensor", "Scalar", "int", "SymInt", "float", "bool")
 _PLAIN_ARGUMENTS = {*_SINGLE, *(f"{each}?" for each in _SINGLE), "Tensor[]", "int[]", "SymInt[]", "float[]"}
 _PLAIN_RETURNS = {"Tensor", "int", "float", "bool"}
+# The types that `_support.take` checks, alone or in optionals and lists. `torch.ops` is strict enough with the rest.
+_CHECKED = re.compile(r"(Tensor|Scalar|int|SymInt|DeviceIndex|float|complex|bool|SymBool)\b")
 
 
 def is_called_plainly(operator: ir.Operator) -> bool:
@@ -43,6 +47,18 @@ def function_source(function: ir.PythonFunction) -> str:
             f"def {function.name}(*args, **kwargs):\n    {function.doc!a}\n    {call}",
         ]
     )
+
+
+def packet_source(operators: Sequence[ir.Operator]) -> str:
+    """Returns the statement that makes `torch.ops` choose among operators of one name as their function does."""
+    table = "".join(f"    ({_callee(operator)}, {_schema_description(operator.schema)}),\n" for operator in operators)
+    return f"_support.share_overload_rules({_attribute('_ops', operators[0].name.name)}, (\n{table}))"
+
+
+def _schema_description(schema: ir.Schema) -> str:
+    """Like `_description`, but `torch.ops` takes each argument by its name in the schema."""
+    parameters = tuple((argument.name, argument.type.text, argument.default is None) for argument in schema.arguments)
+    return f"{str(schema)!a}, {len(schema.positional)}, {parameters!a}"
 
 
 def _keywords(overload: ir.Overload) -> tuple[ir.Argument, ...]:
@@ -94,14 +110,28 @@ def _parameter(argument: ir.Argument, may_have_default: bool) -> str:
     return python_parameter(argument.name) + (f"={default}" if default else "")
 
 
+def _attribute(owner: str, name: str) -> str:
+    return f'{owner}.__getattr__("{name}")' if keyword.iskeyword(name) else f"{owner}.{name}"
+
+
+def _callee(operator: ir.Operator) -> str:
+    return _attribute(_attribute("_ops", operator.name.name), operator.name.overload or "default")
+
+
+def _taken(operator: ir.Operator, argument: ir.Argument) -> str:
+    """Returns the expression that passes a parameter on to `torch.ops`."""
+    name, type_ = python_parameter(argument.name), argument.type.text
+    return f'_take("{operator.name.name}", "{name}", "{type_}", {name})' if _CHECKED.match(type_) else name
+
+
+def _keyword_argument(name: str, value: str) -> str:
+    return f'**{{"{name}": {value}}}' if keyword.iskeyword(name) else f"{name}={value}"
+
+
 def _call(operator: ir.Operator, wrap: str) -> list[str]:
-    schema, overload = operator.schema, operator.name.overload or "default"
-    packet = f"_ops.{schema.name.name}"
-    callee = f'{packet}.__getattr__("{overload}")' if keyword.iskeyword(overload) else f"{packet}.{overload}"
-    arguments = [python_parameter(each.name) for each in schema.positional] + [
-        f'**{{"{each.name}": {each.name}_}}' if keyword.iskeyword(each.name) else f"{each.name}={each.name}"
-        for each in schema.keyword_only
-    ]
+    schema, callee = operator.schema, _callee(operator)
+    arguments = [_taken(operator, argument) for argument in schema.positional]
+    arguments += [_keyword_argument(argument.name, _taken(operator, argument)) for argument in schema.keyword_only]
     through_ops = f"return {wrap.format(f'''{callee}({', '.join(arguments)})''')}"
     if not is_called_plainly(operator):
         return [through_ops]

@@ -1,16 +1,16 @@
 """A library's Python package: its modules, and the extension `_C` that they call."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import PurePath
 
 from schemac import ir
-from schemac.backends.python.functions import function_source, is_called_plainly, result_class
+from schemac.backends.python.functions import function_source, is_called_plainly, packet_source, result_class
 from schemac.context import Context
 from schemac.inputs import read_text
 from schemac.lowering.api import has_generated_autograd
 from schemac.lowering.cpp_literals import include
+from schemac.lowering.overload_order import in_overload_order
 from schemac.output import File
 
 _NOT_A_WORD = re.compile(r"\W", re.ASCII)
@@ -30,10 +30,18 @@ def emit(library: ir.Library, context: Context) -> Iterator[File]:
     for module in modules:
         yield context.render("python_package", module=module, body=_body(library, module, []))
     ending = [f"from . import {module}" for module in modules]
-    if formulas := [f"{each.schema} {each.formula}" for each in library.operators if each.formula]:
-        ending.append(f'_support.key_compile_caches("{zlib.crc32(ascii(formulas).encode()):08x}")')
+    ending += map(packet_source, _overloaded(library))
+    ending.append("_support.key_compile_caches(_C)")
     ending += [f"_support.run_extras({', '.join(map(ascii, extras))})"] * bool(extras)
     yield context.render("python_package", module="__init__", body=_body(library, "", ending))
+
+
+def _overloaded(library: ir.Library) -> list[list[ir.Operator]]:
+    """Returns the operators of each name that has several overloads, not counting out variants."""
+    by_name: dict[str, list[ir.Operator]] = {}
+    for operator in in_overload_order(library):
+        by_name.setdefault(operator.name.name, []).append(operator)
+    return [operators for operators in by_name.values() if sum(not operator.schema.outs for operator in operators) > 1]
 
 
 def _row(operator: ir.Operator) -> str:

@@ -108,6 +108,31 @@ std::string native::kind(const at::Scalar&) {
   return "Scalar";
 }
 
+at::Tensor native::pick(const at::Tensor& x, double, bool) {
+  return x.new_full({}, 1);
+}
+
+at::Tensor native::pick(const at::Tensor& x, int64_t) {
+  return x.new_full({}, 2);
+}
+
+at::Tensor native::pick(const at::Tensor& x, const at::Scalar&) {
+  return x.new_full({}, 3);
+}
+
+at::Tensor native::pick(const at::Tensor& x, const at::Tensor&) {
+  return x.new_full({}, 4);
+}
+
+at::Tensor native::echo(
+    const at::Tensor& x, int64_t integer, int64_t size, std::optional<int64_t> maybe_integer, double real,
+    std::optional<double> maybe_real, const at::Scalar& scalar, bool flag, at::IntArrayRef one_or_more,
+    at::IntArrayRef integers, at::ArrayRef<double> reals) {
+  double sum = integer + size + maybe_integer.value_or(0) + real + maybe_real.value_or(0) + flag + one_or_more.at(1);
+  sum = std::accumulate(integers.begin(), integers.end(), std::accumulate(reals.begin(), reals.end(), sum));
+  return x.new_full({}, scalar.toComplexDouble() + sum, at::kComplexDouble);
+}
+
 at::Tensor native::cube(const at::Tensor& x, std::string_view how, at::IntArrayRef) {
   return how == "pow" ? x.pow(3) : x.mul(x).mul(x);
 }

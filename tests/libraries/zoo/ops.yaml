@@ -103,6 +103,17 @@ operators:
   - func: kind.int(int value) -> str
   - func: kind.Scalar(Scalar value) -> str
 
+  # Each returns its place here.
+  - func: pick.float(Tensor x, float value, bool unused=False) -> Tensor
+  - func: pick.int(Tensor x, int value) -> Tensor
+  - func: pick.Scalar(Tensor x, Scalar value) -> Tensor
+  - func: pick.Tensor(Tensor x, Tensor value) -> Tensor
+
+  # Returns the sum of its numbers.
+  - func: >-
+      echo(Tensor x, int integer=0, SymInt size=0, int? maybe_integer=None, float real=0, float? maybe_real=None,
+      Scalar scalar=0, bool flag=False, int[2] one_or_more=0, int[] integers=[], float[] reals=[]) -> Tensor
+
   # Made of other operators, so it has their derivative.
   - func: cube(Tensor x, str how="pow", int[2] unused=1) -> Tensor
     python_module: extra

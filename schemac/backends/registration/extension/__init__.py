@@ -15,6 +15,7 @@ from schemac.lowering.conventions import Conventions
 from schemac.lowering.cpp_code import ops_struct
 from schemac.lowering.cpp_literals import include
 from schemac.lowering.formula import formula_files
+from schemac.lowering.overload_order import in_overload_order
 from schemac.output import File
 
 _HEADERS = ("schemac/structured.h", "schemac/ufunc_layout.h", "schemac/variants.h")
@@ -25,7 +26,7 @@ _UNREGISTERED_TAGS = frozenset({"inplace", "out"})
 def files(library: ir.Library, context: Context) -> Iterator[File]:
     conventions = Conventions(context.profile)
     headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
-    definitions, registrations = [], []
+    definitions, registrations, schemas = [], [], {}
     for operator in sorted(library.operators, key=lambda each: not each.is_backward):  # others call their wrappers
         if not (has_cpp_signature(operator, conventions, context) and _can_be_registered(operator, context)):
             continue
@@ -35,7 +36,10 @@ def files(library: ir.Library, context: Context) -> Iterator[File]:
             yield from formula_files(operator, context)
         headers |= {each.header: None for each in wrappers if each.header}
         definitions += [_if_built(each, each.definition) for each in wrappers if each.definition]
-        registrations += [_def(operator), *(_if_built(each, _impl(operator, each, context)) for each in wrappers)]
+        schemas[operator.name] = _def(operator)
+        registrations += [_if_built(each, _impl(operator, each, context)) for each in wrappers]
+    # PyTorch tries overloads in the order of their definition.
+    registrations[:0] = [schemas[operator.name] for operator in in_overload_order(library) if operator.name in schemas]
     yield context.render(
         "registration",
         includes="\n".join(map(include, headers)),
