@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from schemac.build import cuda, fingerprints, toolchain
+from schemac.build import cuda, fingerprints, locks, pruning, toolchain
 
 _BUILDS_KEPT = 8  # of one library
 
@@ -27,9 +27,10 @@ class Cache:
         self._source, self._flags, self._profile = source, flags, profile
 
     def find(self) -> Entry | None:
+        pruning.mark_used(self._folder)
         for path in self._folder.glob("builds/*/record.json"):
             record = fingerprints.read_record(path)
-            is_whole = record and all(fingerprints.still_hold(record[each]) for each in ("inputs", "outputs"))
+            is_whole = record and fingerprints.are_current(record["files"])
             if is_whole and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
                 return Entry(record["name"], path.parent / record["name"], record["warnings"])
         return None
@@ -37,7 +38,7 @@ class Cache:
     def build(self, quiet: bool) -> Entry:
         from schemac.build import package, units  # with the whole compiler
 
-        with package.locked(self._folder) as lock:
+        with locks.locked(self._folder) as lock:
             if entry := self.find():  # another process built it while this one waited
                 return entry
             if not quiet:
@@ -46,10 +47,12 @@ class Cache:
             built = package.build(job, self._folder, lock, quiet)
             folder = self._folder / "builds" / fingerprints.digest(built.inputs, built.gpus)
             package.write_package(built, folder / built.name)
-            record = built._asdict()
-            record["outputs"] = fingerprints.of_files(folder / built.name / name for name in record.pop("files"))
+            outputs = fingerprints.of_files(folder / built.name / name for name in built.files)
+            files = fingerprints.with_statuses(built.inputs | outputs)
+            record = {"name": built.name, "files": files, "gpus": built.gpus, "warnings": built.warnings}
             # Written last: without it, a build that was cut short is never found.
             fingerprints.write_record(folder / "record.json", record)
             for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_BUILDS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
+        pruning.prune(self._folder.parent)
         return Entry(built.name, folder / built.name, built.warnings)

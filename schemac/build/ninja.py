@@ -8,75 +8,111 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import ninja
+import torch
 
-from schemac.build import failures, fingerprints
+from schemac.build import failures, fingerprints, isolate
 from schemac.build.toolchain import cxx
 from schemac.build.units import EXTENSION, Generated, Unit
 
 Inputs = dict[str, str | None]
 _PROGRESS = "schemac: "
+_LINKER_TRACE = f"{EXTENSION}.trace"
+_TORCH = tuple(f"{os.path.dirname(path)}/" for path in (torch.__file__, os.path.realpath(torch.__file__)))
+# ninja and the shell of each step hold the build's lock as descriptor 9, so no other build starts while a compiler
+# outlives this process. The compiler gets neither the lock nor ninja's pipe, which a daemon that it starts would keep.
+_WITH_LOCK_FROM_STDIN = ("/bin/sh", "-c", 'exec "$@" 9<&0', "sh")
+_STEP = "(exec 9<&-; cd {folder} && $line) >$out.log 2>&1; status=$$?; cat $out.log; rm $out.log; exit $$status"
 
 
-def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) -> Inputs | None:
-    """Builds `folder / EXTENSION`. Returns the fingerprints of what was read, or None if some of it changed meanwhile.
+class Read(NamedTuple):
+    """The fingerprints of what the compilers and the linker read, but for PyTorch's files and generated ones."""
 
-    The compilers inherit `lock`. If this process is killed and they run on, no other build can start in `folder`.
-    """
+    sources: Inputs
+    libraries: Inputs
+
+
+def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) -> Read | None:
+    """Builds `folder / EXTENSION`, while `lock` is held. Returns None if some of what was read changed meanwhile."""
     library = generated.result.library
     objects = {f"{fingerprints.digest(unit)}.o": unit for unit in generated.units}
     (folder / "build.ninja").write_text("\n".join(_rules(objects, generated, folder)) + "\n", encoding="utf-8")
-    record = _discard_stale(objects, folder)
+    _discard_stale(objects, folder)
     started = time.time_ns()
     log = _run(folder, lock, quiet)
-    for name in objects:
-        paths = _dependencies(folder / f"{name}.d", library.folder) if (folder / name).exists() else []
-        if paths and fingerprints.untouched_since(started, paths):
-            record[name] = fingerprints.of_files([*paths, *_shadows(paths, library.folder), folder / name])
-        else:
-            record.pop(name, None)
+    record = {name: inputs for name in objects if (inputs := _object_inputs(folder / name, library.folder, started))}
     fingerprints.write_record(folder / "objects.json", record)
     if log is not None:
         raise failures.compiler_error(log, generated)
     failures.check_kernels_exist(folder / EXTENSION, library)
-    if objects.keys() - record.keys():
+    libraries = fingerprints.of_files(_linked_files(generated, folder))
+    if objects.keys() - record.keys() or not fingerprints.untouched_since(started, libraries):
         return None
-    return {path: each for name in objects for path, each in record[name].items() if not path.startswith(f"{folder}/")}
+    compiled = {path: fingerprint for inputs in record.values() for path, fingerprint in inputs.items()}
+    return Read({path: compiled[path] for path in compiled if not path.startswith(f"{folder}/")}, libraries)
+
+
+def _object_inputs(target: Path, library_folder: Path, started: int) -> Inputs | None:
+    """Returns the fingerprints that must hold for an object to be used again, or None if it cannot be."""
+    if not target.exists():
+        return None
+    depfile = Path(f"{target}.d")
+    paths = [path for path in _dependencies(depfile, library_folder) if not path.startswith(_TORCH)]
+    inputs = fingerprints.of_files([*paths, *sorted(_shadows(paths, library_folder)), target, depfile])
+    return inputs if paths and fingerprints.untouched_since(started, paths) else None
 
 
 def _shadows(paths: Sequence[str], folder: Path) -> set[Path]:
     """Where a new header would be found before one that was found in `folder`: beside a file that includes it."""
-    own = [Path(path) for path in paths if Path(path).is_relative_to(folder)]
+    installed = tuple(f"{root}/" for root in ("/usr", sys.prefix, sys.base_prefix) if not folder.is_relative_to(root))
+    own = [Path(path) for path in paths if Path(path).is_relative_to(folder) and not path.startswith(installed)]
     return {parent / path.relative_to(folder) for parent in {each.parent for each in own} for path in own}
 
 
-def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> dict[str, Inputs]:
+def _linked_files(generated: Generated, folder: Path) -> list[Path]:
+    """Returns the libraries and objects that the linker found, and other files that its flags name, such as scripts."""
+    traced = os.fsdecode((folder / _LINKER_TRACE).read_bytes()).splitlines()
+    names = [re.sub(r"\([^/]*\)$", "", line) for line in traced]  # some linkers write `archive(member)`
+    names += [word for flag in generated.toolchain.link_flags for word in re.split("[,=@]", flag)]
+    paths = dict.fromkeys(generated.result.library.folder / name for name in names)
+    return [path for path in paths if os.path.isfile(path) and not str(path).startswith((f"{folder}/", *_TORCH))]
+
+
+def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> None:
     """ninja goes by modification times, so it is left only objects that are known to be good."""
     record = fingerprints.read_record(folder / "objects.json") or {}
-    record = {name: inputs for name, inputs in record.items() if fingerprints.still_hold(inputs)}
-    for name in [EXTENSION, *(objects.keys() - record.keys())]:
-        (folder / name).unlink(missing_ok=True)
-    return record
+    good = {name for name in objects if name in record and fingerprints.still_hold(record[name])}
+    for path in [folder / EXTENSION, *folder.glob("*.o"), *folder.glob("*.o.d")]:
+        if path.name.removesuffix(".d") not in good:
+            path.unlink(missing_ok=True)
 
 
 def _rules(objects: Mapping[str, Unit], generated: Generated, folder: Path) -> Iterator[str]:
     toolchain, library = generated.toolchain, generated.result.library
     # In the YAML's folder, so that paths in the user's flags are relative to it, as all their other paths are.
-    yield f"rule run\n  command = cd {_escaped(shlex.quote(str(library.folder)))} && $line\n  description = $what"
+    command = _STEP.format(folder=_escaped(shlex.quote(str(library.folder))))
+    yield f"rule run\n  command = {command}\n  description = $what"
     includes = [f"-I{each}" for each in generated.include_folders]
     nvcc = [toolchain.nvcc, f"-ccbin={cxx()[0]}"] if len(cxx()) == 1 else [toolchain.nvcc]
     for name, unit in objects.items():
+        launcher = isolate.LAUNCHER if unit.is_isolated else ()
         compiler = [*nvcc, *toolchain.cuda_flags] if unit.source.suffix == ".cu" else [*cxx(), *toolchain.cxx_flags]
-        files = ["-MMD", "-MF", folder / f"{name}.d", "-c", unit.source, "-o", folder / name]
-        yield _step(name, [], [*compiler, *includes, *unit.flags, *files], f"compiled {unit.source.name}")
+        files = ["-MD", "-MF", folder / f"{name}.d", "-c", unit.source, "-o", folder / name]
+        line = _shell_line([*launcher, *compiler, *includes, *unit.flags, *files])
+        yield _step(name, [], line, f"compiled {unit.source.name}")
     link = [*cxx(), "-shared", *(folder / name for name in objects), *toolchain.link_flags, "-o", folder / EXTENSION]
-    yield _step(EXTENSION, list(objects), link, f"linked {library.name}")
+    line = f"{_shell_line([*link, '-Wl,--trace'])} >{_shell_line([folder / _LINKER_TRACE])}"
+    yield _step(EXTENSION, list(objects), line, f"linked {library.name}")
 
 
-def _step(output: str, inputs: list[str], command: Sequence[object], what: str) -> str:
-    line = _escaped(shlex.join(map(str, command)))
-    return f"build {output}: run {' '.join(inputs)}\n  line = {line}\n  what = {_escaped(what)}"
+def _step(output: str, inputs: list[str], line: str, what: str) -> str:
+    return f"build {output}: run {' '.join(inputs)}\n  line = {_escaped(line)}\n  what = {_escaped(what)}"
+
+
+def _shell_line(words: Sequence[object]) -> str:
+    return shlex.join(map(str, words))
 
 
 def _escaped(text: str) -> str:
@@ -88,13 +124,13 @@ def _run(folder: Path, lock: int, quiet: bool) -> str | None:
     jobs = os.environ.get("MAX_JOBS", "")
     environment = os.environ | {"NINJA_STATUS": f"{_PROGRESS}[%f/%t] ", "LC_MESSAGES": "C"}
     process = subprocess.Popen(
-        [f"{ninja.BIN_DIR}/ninja", *(["-j", jobs] if jobs.isdecimal() else [])],
+        [*_WITH_LOCK_FROM_STDIN, f"{ninja.BIN_DIR}/ninja", *(["-j", jobs] if jobs.isdecimal() else [])],
         cwd=folder,
         env=environment,
+        stdin=lock,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
-        pass_fds=[lock],
     )
     log = []
     with process:

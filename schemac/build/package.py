@@ -1,10 +1,7 @@
 """Builds a library into a Python package."""
 
-import fcntl
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,18 +16,9 @@ _ATTEMPTS = 3
 class Built(NamedTuple):
     name: str
     files: dict[str, bytes]  # by their names in the package
-    inputs: Inputs  # the user's files that it was made from
+    inputs: Inputs  # the files that it was made from, but for PyTorch's and generated ones
     gpus: list[str] | None  # None if they do not matter
     warnings: list[str]
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[int]:
-    """The system lets the lock go when its last holder ends, however that happens."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield file.fileno()
 
 
 def build(job: Job, folder: Path, lock: int, quiet: bool) -> Built:
@@ -47,11 +35,20 @@ def build(job: Job, folder: Path, lock: int, quiet: bool) -> Built:
         if compiled is not None and fingerprints.untouched_since(started, paths):
             files = {name: text.encode() for name, text in generated.package.items()}
             files[EXTENSION] = (folder / EXTENSION).read_bytes()
+            files |= {name: text.encode() for name, text in linked_record(compiled.libraries).items()}
             warnings = list(map(str, generated.result.diagnostics))
             gpus = cuda.visible_gpus() if generated.depends_on_gpus else None
-            return Built(library.name, files, read | compiled, gpus, warnings)
+            return Built(library.name, files, read | compiled.sources | compiled.libraries, gpus, warnings)
     message = "the library's files keep changing while it is built"
     raise CompileError(Diagnostic("build-failed", message, Location(str(job.source))))
+
+
+def linked_record(libraries: Inputs) -> dict[str, str]:
+    """Returns a file for the package that changes when a linked library does.
+
+    The package keys torch.compile's caches by its own files, and a shared library's code is in no other of them.
+    """
+    return {"_linked.txt": fingerprints.digest(list(libraries.values()))}
 
 
 def write_package(built: Built, package: Path) -> None:

@@ -1,20 +1,36 @@
 """Ships a library as a wheel that needs neither a compiler nor schemac to run."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from setuptools import Extension
+from setuptools import Distribution, Extension
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError as SetupError
 
-from schemac.build import fingerprints, package
+from schemac.build import fingerprints, locks, package
 from schemac.build.toolchain import Flags, identity, portable_capabilities
 from schemac.build.units import Job
 from schemac.compiler import analyze
 from schemac.diagnostics import CompileError
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+
+
+class _PinnedDistribution(Distribution):
+    """Requires the release of PyTorch that is built against, since libtorch's C++ interface holds for one release."""
+
+    install_requires: list[str]
+
+    def parse_config_files(self, *arguments: Any, **keywords: Any) -> None:
+        # The pin is added afterwards, since pyproject.toml replaces the requirements that `setup` is given.
+        super().parse_config_files(*arguments, **keywords)
+        release = ".".join(torch.__version__.split(".")[:2])
+        self.install_requires = [*self.install_requires, f"torch=={release}.*"]
+        self.metadata.install_requires = self.install_requires  # type: ignore[attr-defined]
 
 
 def setup_keywords(
@@ -46,7 +62,7 @@ def setup_keywords(
             if extension.name != f"{library.name}._C":
                 return super().build_extension(extension)
             folder = Path(self.build_temp).resolve() / f"{library.name}-{fingerprints.digest(identity())}"
-            with package.locked(folder) as lock:
+            with locks.locked(folder) as lock:
                 try:
                     built = package.build(job, folder, lock, quiet=False)
                 except CompileError as error:
@@ -55,12 +71,24 @@ def setup_keywords(
 
     # Listing these as sources puts them in an sdist.
     own_files = [str(library.folder / path) for path in library.headers + library.sources + library.python]
-    release = ".".join(torch.__version__.split(".")[:2])
+    folders = re.findall(r"(?m)^-(?:I|isystem|iquote)\n?(.+)", "\n".join([*flags.cxx, *flags.cuda]))
+    own_files += _included_files(own_files, [library.folder / folder for folder in (".", *folders)])
     return {
         "ext_modules": [
             Extension(f"{library.name}._C", [str(source), *own_files, *filter(None, [profile and str(profile)])])
         ],
         "cmdclass": {"build_ext": BuildLibrary},
-        "install_requires": [f"torch=={release}.*"],  # libtorch's C++ interface holds for one release
+        "distclass": _PinnedDistribution,
         "packages": [],
     }
+
+
+def _included_files(sources: Sequence[str], include_folders: Sequence[Path]) -> list[str]:
+    """Returns the files of the project that the sources may include, at any depth and under any condition."""
+    project, found = Path.cwd(), [Path(source).resolve() for source in sources]
+    for path in found:  # which grows
+        for name in _INCLUDE.findall(path.read_text(errors="replace")) if path.is_file() else ():
+            for header in [(folder / name).resolve() for folder in (path.parent, *include_folders)]:
+                if header.is_file() and header.is_relative_to(project) and header not in found:
+                    found.append(header)
+    return [str(header.relative_to(project)) for header in found[len(sources) :]]

@@ -54,12 +54,12 @@ def cxx() -> list[str]:
 
 def identity() -> list[object]:
     """All in the environment that decides what a build gives, but for the GPUs. Finding it must be quick."""
-    compilers = [shutil.which(cxx()[0]), *(cuda.possible_compilers() if torch.version.cuda else [])]
+    compilers = [*map(shutil.which, cxx()), *(cuda.possible_compilers() if torch.version.cuda else [])]
     statuses = [os.stat(each) for each in compilers if each and os.path.exists(each)]
     return [
         (torch.__version__, torch.version.git_version, torch.__file__, sys.version, local_capabilities()),
         (cxx(), [(each.st_size, each.st_mtime_ns) for each in statuses]),
-        [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH", "TORCH_CUDA_ARCH_LIST")],
+        [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "TORCH_CUDA_ARCH_LIST")],
     ]
 
 
@@ -75,7 +75,7 @@ def toolchain(flags: Flags, toolkit: cuda.Toolkit | None) -> Toolchain:
 
     shared = ["-std=c++20", "-O3", "-DNDEBUG", "-DSCHEMAC_PYTHON_MODULE"]
     shared.append(f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}")
-    # As system headers, these are left out of warnings and of the lists of what a file includes.
+    # As system headers, these are left out of warnings.
     for folder in [*cpp_extension.include_paths(), sysconfig.get_path("include")]:
         shared += ["-isystem", folder]
     # at::parallel_for is inline, and runs on one thread without OpenMP.

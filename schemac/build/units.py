@@ -23,6 +23,7 @@ _UFUNCS_PER_UNIT = 32
 class Unit(NamedTuple):
     source: Path
     flags: Sequence[str] = ()
+    is_isolated: bool = False  # some processors that load the library cannot run it; see isolate.py
 
 
 class Job(NamedTuple):
@@ -60,9 +61,9 @@ def generate(job: Job, folder: Path) -> Generated:
     units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"])]
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
     units += _functors(library, folder) if toolkit else []
-    # Of the copies of an inline function the linker takes the first, so the most portable code comes first.
+    # Of the copies of an inline variable the linker takes the first, so the most portable code comes first.
     for capability in job.capabilities:
-        units += _loops(library, folder, capability, with_stubs=capability == job.capabilities[0])
+        units += _loops(library, folder, capability, is_baseline=capability == job.capabilities[0])
     depends_on_gpus = wants_cuda and not cuda.names_gpus(job.flags.cuda)
     includes = [folder, library.folder]
     return Generated(job.source, result, toolchain(job.flags, toolkit), units, includes, depends_on_gpus, note)
@@ -89,12 +90,13 @@ def _toolkit(job: Job) -> tuple[cuda.Toolkit | None, str]:
         raise CompileError(Diagnostic("build-failed", f"TORCH_CUDA_ARCH_LIST: {error}", place)) from None
 
 
-def _loops(library: ir.Library, folder: Path, capability: str, with_stubs: bool) -> Iterator[Unit]:
-    kinds = ["UfuncCPU", "UfuncCPUKernel"] if with_stubs else ["UfuncCPUKernel"]
+def _loops(library: ir.Library, folder: Path, capability: str, is_baseline: bool) -> Iterator[Unit]:
+    kinds = ["UfuncCPU", "UfuncCPUKernel"] if is_baseline else ["UfuncCPUKernel"]
     for start in range(0, len(library.ufuncs), _UFUNCS_PER_UNIT):
         ufuncs = library.ufuncs[start : start + _UFUNCS_PER_UNIT]
         paths = [f"{library.name}/{kind}_{each.name}.cpp" for kind in kinds for each in ufuncs]
-        yield Unit(_joined(folder, f"loops{start}_{capability}.cpp", paths), capability_flags(capability))
+        source = _joined(folder, f"loops{start}_{capability}.cpp", paths)
+        yield Unit(source, capability_flags(capability), is_isolated=not is_baseline)
 
 
 def _functors(library: ir.Library, folder: Path) -> Iterator[Unit]:

@@ -8,6 +8,7 @@
 #include <c10/core/DeviceType.h>
 #include <c10/util/Exception.h>
 
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -15,16 +16,63 @@
 #define CPU_CAPABILITY DEFAULT
 #endif
 
+// Each library has its own copy of what is marked so, however it is built and loaded.
+#ifdef __GNUC__
+#define SCHEMAC_HIDDEN __attribute__((visibility("hidden")))
+#else
+#define SCHEMAC_HIDDEN
+#endif
+
+// `python -m schemac.build.isolate` moves the initializers and finalizers of a unit that is built for AVX2 or AVX-512
+// to sections of these names. The linker defines the bounds of a section, which are null if there is none.
+#if defined(__ELF__) && defined(__x86_64__)
+#define SCHEMAC_DECLARE_SECTION(name)                                        \
+  extern "C" __attribute__((weak)) SCHEMAC_HIDDEN void (*__start_##name[])(); \
+  extern "C" __attribute__((weak)) SCHEMAC_HIDDEN void (*__stop_##name[])();
+#define SCHEMAC_SECTION(name) {__start_##name, __stop_##name}
+#else
+#define SCHEMAC_DECLARE_SECTION(name)
+#define SCHEMAC_SECTION(name) {nullptr, nullptr}
+#endif
+
+SCHEMAC_DECLARE_SECTION(schemac_init_avx2)
+SCHEMAC_DECLARE_SECTION(schemac_fini_avx2)
+SCHEMAC_DECLARE_SECTION(schemac_init_avx512)
+SCHEMAC_DECLARE_SECTION(schemac_fini_avx512)
+
 namespace schemac {
 
 // The names that CPU_CAPABILITY can have. Each x86 set includes those before it.
 enum class Target { DEFAULT, AVX2, AVX512, CUDA, Count };
 
-// What PyTorch itself uses on this machine, so ATEN_CPU_CAPABILITY is honoured.
-inline Target best_cpu_target() {
+struct FunctionRange {
+  void (**begin)();
+  void (**end)();
+};
+
+// Does what the loader does for other units: constructs their globals, which also registers their kernels.
+SCHEMAC_HIDDEN inline void start_units(FunctionRange initializers, FunctionRange finalizers) {
+  for (auto* finalizer = finalizers.begin; finalizer != finalizers.end; ++finalizer) {
+    std::atexit(*finalizer);
+  }
+  for (auto* initializer = initializers.begin; initializer != initializers.end; ++initializer) {
+    (*initializer)();
+  }
+}
+
+// The set that PyTorch itself uses on this machine, so ATEN_CPU_CAPABILITY is honoured. The first call starts the
+// units of that set and of those before it.
+SCHEMAC_HIDDEN inline Target best_cpu_target() {
   static const Target best = [] {
     const std::string name = at::get_cpu_capability();
-    return name == "AVX512" ? Target::AVX512 : name == "AVX2" ? Target::AVX2 : Target::DEFAULT;
+    const Target target = name == "AVX512" ? Target::AVX512 : name == "AVX2" ? Target::AVX2 : Target::DEFAULT;
+    if (target >= Target::AVX2) {
+      start_units(SCHEMAC_SECTION(schemac_init_avx2), SCHEMAC_SECTION(schemac_fini_avx2));
+    }
+    if (target >= Target::AVX512) {
+      start_units(SCHEMAC_SECTION(schemac_init_avx512), SCHEMAC_SECTION(schemac_fini_avx512));
+    }
+    return target;
   }();
   return best;
 }
@@ -40,7 +88,7 @@ struct Stub {
   }
 
   template <typename... Args>
-  void operator()(c10::DeviceType device, Args&&... args) const {
+  SCHEMAC_HIDDEN void operator()(c10::DeviceType device, Args&&... args) const {
     Kernel kernel = nullptr;
     if (device == c10::DeviceType::CUDA) {
       kernel = kernels[static_cast<int>(Target::CUDA)];
