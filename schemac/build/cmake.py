@@ -1,9 +1,12 @@
 """The Python half of schemac_add_library. `python -m schemac.build.cmake` prints where the CMake half is."""
 
+import re
+import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from schemac.build import fingerprints, isolate
 from schemac.diagnostics import CompileError
 from schemac.output import write_files
 
@@ -16,6 +19,7 @@ def main(arguments: list[str]) -> int:
     try:
         if step == "check":
             _check(Path(source), Path(others[0]))
+            _record_libraries(Path(others[0]))
         else:
             _configure(Path(source), Path(others[0]), Path(others[1]), languages=others[2].split(";"))
     except CompileError as error:
@@ -31,6 +35,15 @@ def _check(source: Path, extension: Path) -> None:
     check_kernels_exist(extension, analyze(source))
 
 
+def _record_libraries(extension: Path) -> None:
+    """Tells the package which shared libraries the target was linked with."""
+    from schemac.build.package import linked_record
+
+    listed = subprocess.run(["ldd", extension], capture_output=True, text=True).stdout
+    libraries = fingerprints.of_files(re.findall(r"=> (/.*) \(0x", listed))
+    write_files(linked_record(libraries), extension.parent)
+
+
 def _configure(source: Path, work: Path, destination: Path, languages: list[str]) -> None:
     """Writes the sources, the Python package, and `library.cmake`, which describes the units."""
     from schemac.build.toolchain import portable_capabilities
@@ -43,6 +56,7 @@ def _configure(source: Path, work: Path, destination: Path, languages: list[str]
         _set("name", [library.name]),
         _set("units", (unit.source for unit in generated.units)),
         *(_set(f"flags_{index}", unit.flags) for index, unit in enumerate(generated.units)),
+        _set("launcher", isolate.LAUNCHER),
         _set("includes", generated.include_folders),
         _set("inputs", [source, *(library.folder / path for path in library.python)]),
         _set("cxx_flags", toolchain.cxx_flags),

@@ -25,6 +25,9 @@ function(schemac_add_library target yaml)
     CUDA_ARCHITECTURES OFF
     CUDA_RUNTIME_LIBRARY None
     LIBRARY_OUTPUT_DIRECTORY "$<1:${CMAKE_CURRENT_BINARY_DIR}/${schemac_name}>")
+  # The launcher keeps the loops for one instruction set from running on processors that lack it.
+  get_property(own_launcher TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER)
+  set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER ${schemac_launcher} ${own_launcher})
   target_include_directories(${target} PRIVATE ${schemac_includes})
   target_link_libraries(${target} PRIVATE ${schemac_link_flags})
   add_custom_command(TARGET ${target} POST_BUILD COMMAND ${schemac} check "${yaml}" "$<TARGET_FILE:${target}>" VERBATIM)
