@@ -17,8 +17,7 @@ def digest(*facts: object) -> str:
 
 def of_file(path: str | Path) -> str | None:
     try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
     except OSError:
         return None
 
