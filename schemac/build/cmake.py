@@ -1,10 +1,13 @@
 """The Python half of schemac_add_library. `python -m schemac.build.cmake` prints where the CMake half is."""
 
+import re
+import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from schemac import reruns
+from schemac.build import fingerprints, isolate
 from schemac.diagnostics import CompileError, Diagnostic
 from schemac.output import write_files
 from schemac.reruns.record import digest
@@ -18,6 +21,7 @@ def main(arguments: list[str]) -> int:
     try:
         if step == "check":
             _check(Path(source), Path(others[0]))
+            _record_libraries(Path(others[0]))
         else:
             _configure(Path(source), Path(others[0]), Path(others[1]), languages=others[2].split(";"))
     except CompileError as error:
@@ -31,6 +35,15 @@ def _check(source: Path, extension: Path) -> None:
     from schemac.compiler import analyze
 
     check_kernels_exist(extension, analyze(source))
+
+
+def _record_libraries(extension: Path) -> None:
+    """Tells the package which shared libraries the target was linked with."""
+    from schemac.build.package import linked_record
+
+    listed = subprocess.run(["ldd", extension], capture_output=True, text=True).stdout
+    libraries = fingerprints.of_files(re.findall(r"=> (/.*) \(0x", listed))
+    write_files(linked_record(libraries), extension.parent)
 
 
 def _configure(source: Path, work: Path, destination: Path, languages: list[str]) -> None:
@@ -49,6 +62,7 @@ def _configure(source: Path, work: Path, destination: Path, languages: list[str]
         _set("name", [library.name]),
         _set("units", (unit.source for unit in generated.units)),
         *(_set(f"flags_{index}", unit.flags) for index, unit in enumerate(generated.units)),
+        _set("launcher", isolate.LAUNCHER),
         _set("includes", generated.include_folders),
         _set("inputs", inputs),
         _set("cxx_flags", toolchain.cxx_flags),

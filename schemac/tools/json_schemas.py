@@ -137,7 +137,7 @@ def _entry_keys() -> Json:
     return _described(
         {
             "func": (_TEXT, "The schema, as in `scale(Tensor x, float by=1) -> Tensor`."),
-            "doc": (_TEXT, "The docstring of the Python function."),
+            "doc": (_any(_TEXT, _NULL), "The docstring of the Python function."),
             "dispatch": (_mapping(_TEXT, **dict.fromkeys(sorted(profile.dispatch_keys), _TEXT)), "Each key's kernel."),
             "autogen": (_words(), "Variants to generate, such as `f.out` and `f_`."),
             "variants": (_words(get_args(Variant)), "Whether it is a function, a method of Tensor, or both."),
