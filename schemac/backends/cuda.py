@@ -52,12 +52,12 @@ def _formula_body(ufunc: LoweredUfunc) -> str:
     returns = "scalar_t" if count == 1 else f"thrust::tuple<{', '.join(['scalar_t'] * count)}>"
     operands = ", ".join([f"scalar_t {each.name}" for each in ufunc.tensors])
     steps = [
-        f"const auto results_ = formula_({', '.join([f'opmath_t({each.name})' for each in ufunc.tensors])});",
-        *returning([f"scalar_t(results_[{index}])" for index in range(count)]),
+        f"const auto results = formula({', '.join([f'opmath_t({each.name})' for each in ufunc.tensors])});",
+        *returning([f"scalar_t(results[{index}])" for index in range(count)]),
     ]
     lines = [
         _OPMATH,
-        f"const auto formula_ = {ufunc.formula()};",
+        f"const auto formula = {ufunc.formula()};",
         function(f"schemac::launch<{count}>(iter, [=] GPU_LAMBDA({operands}) -> {returns}", steps) + ");",
     ]
     launch = function(f"template <typename scalar_t>\n{ufunc.loop_head(launcher)}", lines)

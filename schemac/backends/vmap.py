@@ -45,22 +45,22 @@ def _kernel(operator: ir.Operator, conventions: Conventions) -> str:
     schema, signature = operator.schema, conventions.dispatcher.signature(operator)
     names = names_of(schema.arguments)
     lines = [
-        f'const PlumbingLevel level_("{_label(schema)}");',
-        f"if (!level_.batches_any({', '.join(tensor_names(schema.arguments))})) {{",
+        f'const schemac::PlumbingLevel schemac_level("{_label(schema)}");',
+        f"if (!schemac_level.batches_any({', '.join(tensor_names(schema.arguments))})) {{",
         f"  return {ops_struct(operator)}::call({', '.join(names)});",
         "}",
     ]
     passed = []
     for name, argument in zip(names, schema.arguments, strict=True):
-        passed.append(f"{name}_value_, {name}_dim_" if argument.type.text in _UNWRAPPED else name)
-        lines += [f"auto [{passed[-1]}] = level_.unwrap({name});"] if passed[-1] != name else []
-    call = f"batch_rule({', '.join(passed)});"
+        passed.append(f"schemac_{name}_value, schemac_{name}_dim" if argument.type.text in _UNWRAPPED else name)
+        lines += [f"auto [{passed[-1]}] = schemac_level.unwrap({name});"] if passed[-1] != name else []
+    call = f"schemac_rule({', '.join(passed)});"
     if schema.returns and schema.kind == "functional":
-        lines += [f"auto results_ = {call}", *returning(list(_results(schema)))]
+        lines += [f"auto schemac_results = {call}", *returning(list(_results(schema)))]
     else:
         lines += [call, *returning(names[: len(schema.returns)])]
     head = f"{signature.returns} {operator.name.identifier}_generated_plumbing({signature.definition})"
-    return function(f"template <typename batch_rule_t, batch_rule_t batch_rule>\n{head}", lines)
+    return function(f"template <typename schemac_rule_t, schemac_rule_t schemac_rule>\n{head}", lines)
 
 
 def _label(schema: ir.Schema) -> str:
@@ -73,9 +73,9 @@ def _label(schema: ir.Schema) -> str:
 def _results(schema: ir.Schema) -> Iterator[str]:
     index = 0
     for result in schema.returns:
-        value = f"std::get<{index}>(std::move(results_))"
+        value = f"std::get<{index}>(std::move(schemac_results))"
         is_batched = result.type.text in _WRAPPED
-        yield f"level_.wrap({value}, std::get<{index + 1}>(results_))" if is_batched else value
+        yield f"schemac_level.wrap({value}, std::get<{index + 1}>(schemac_results))" if is_batched else value
         index += 1 + is_batched
 
 

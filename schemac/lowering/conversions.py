@@ -35,7 +35,7 @@ _FROM_OPTIONS = {
     # TensorOptions can hold a memory format too, and only one of the two may be set.
     "memory_format": "c10::impl::check_tensor_options_and_extract_memory_format(options, memory_format)",
 }
-_THIS = {"at::Tensor &": "const_cast<Tensor&>(*this)", "const at::Tensor &": "*this"}
+_THIS = {"at::Tensor &": "const_cast<at::Tensor&>(*this)", "const at::Tensor &": "*this"}
 
 
 def call_arguments(caller: Signature, callee: Signature) -> str:

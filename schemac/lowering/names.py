@@ -1,4 +1,8 @@
-"""Words that the target languages keep for themselves."""
+"""The names that C++, Python and generated code keep for themselves, and how a user's name avoids them.
+
+Where generated code shares a scope with a user's names, its own variables start with `schemac_`, or `_schemac_` in
+Python, and it calls every function and type by a qualified name. Validation refuses that prefix in the input.
+"""
 
 import keyword
 import re
@@ -20,39 +24,19 @@ CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
     typedef typeid typename union unsigned using virtual void volatile wchar_t while
     """.split()  # noqa: SIM905
 )
-# Names that generated code gives to parameters and types of its own.
-_VARIABLES = """
-    after_ below_ formula_ guard_ inputs_ is_usual_ keys_ level_ op_ outputs_ pass_ reapplies_ reference_ result_
-    results_ run_ sources_ value_ values_ view_
-""".split()  # noqa: SIM905
+RESERVED_PREFIX = "schemac_"
 _IN_GNU_DIALECT = ("linux", "typeof", "unix")  # which CMake asks for by default
 _MACRO_STYLE = re.compile(r"[A-Z][A-Z0-9]*(_+[A-Z0-9]+)+_*")
 _IMPLEMENTATION_NAME = re.compile(r"_[_A-Z]")
-TAKEN_IN_CPP = CPP_KEYWORDS | {"dispatchKeySet", "int64_t", "size_t", "T", *_VARIABLES, *_IN_GNU_DIALECT}
-# And those inside the loops of a ufunc.
-_TAKEN_IN_UFUNCS = frozenset(
-    {"device_type", "functor", "iter", "narrow_t", "on_floats", "opmath_t", "scalar_t", "the_type", "vector_t"}
-)
-# And those inside a Python binding.
-_TAKEN_IN_BINDINGS = CPP_KEYWORDS | {
-    "args",
-    "given",
-    "kwargs",
-    "options",
-    "outs",
-    "parser",
-    "returned",
-    "self_",
-    "slots",
-    "wrap",
-}
-# And those inside a library's Python function.
-TAKEN_IN_MODULES = frozenset({"_C", "_NotImplemented", "_is_compiling", "_ops", "_result", "_support", "_torch"})
-# What stands beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
+# PyTorch's signatures and macros spell these without a namespace.
+_IN_PYTORCH_SIGNATURES = ("dispatchKeySet", "int32_t", "int64_t", "size_t", "T", "uint32_t")
+TAKEN_IN_CPP = CPP_KEYWORDS | {*_IN_PYTORCH_SIGNATURES, *_IN_GNU_DIALECT}
+# The private submodules of a library's Python package.
+PACKAGE_MODULES = frozenset({"_C", "_python", "_support"})
+# The public names that stand beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
-    {"at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
-    | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac", "schemac_formulas"}
-    | {"_collections", "_python", *TAKEN_IN_MODULES}
+    {"_ops", "at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
+    | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac", *PACKAGE_MODULES}
     | {"Tensor", "list", "overload", "property", "torch", "tuple"}
 )
 # PyTorch reads schemas with TorchScript's lexer, to which these are not names.
@@ -67,6 +51,10 @@ SCHEMA_KEYWORDS = frozenset(
 def is_free_namespace(name: str) -> bool:
     is_taken = name in CPP_KEYWORDS or keyword.iskeyword(name) or name in ("at", "c10", "schemac", "std", "torch")
     return name.isascii() and name.isidentifier() and not is_taken
+
+
+def has_reserved_prefix(name: str) -> bool:
+    return name.lstrip("_").startswith(RESERVED_PREFIX)
 
 
 def is_implementation_name(name: str) -> bool:
@@ -89,15 +77,9 @@ def free_name(name: str, taken: Collection[str]) -> str:
     return free_name(f"{name}_", taken) if name in taken else name
 
 
-def ufunc_parameter(name: str) -> str:
-    is_taken = (
-        name in _TAKEN_IN_UFUNCS or name.startswith(("scalar_", "vector_")) or name.endswith(("_kernel", "_stub"))
-    )
-    return f"{name}_" if is_taken else name
-
-
-def binding_variable(name: str) -> str:
-    return f"{name}_" if name in _TAKEN_IN_BINDINGS or may_be_macro(name) else name
+def argument_variable(name: str) -> str:
+    """Returns an argument's name in a Python binding or a ufunc's loops, where no interface fixes it."""
+    return f"arg_{name}"
 
 
 def python_parameter(name: str) -> str:

@@ -25,7 +25,7 @@ class Registrations:
 
     def _block(self, namespace: str, lines: list[str]) -> str:
         """The macro still decides when this runs. Mobile builds put that off."""
-        table = f'static Kernels kernels("{namespace}", DispatchKey::{self._key}, __FILE__, __LINE__);'
+        table = f'static schemac::Kernels kernels("{namespace}", DispatchKey::{self._key}, __FILE__, __LINE__);'
         return function(f"TORCH_LIBRARY_IMPL({namespace}, {self._key}, /*library*/)", [table, *lines])
 
 

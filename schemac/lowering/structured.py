@@ -24,19 +24,21 @@ def impl_signature(group: ir.Group, conventions: Conventions) -> Signature:
     lead = group.lead
     values = {line.replaces: line.values for line in lead.precomputed}
     inputs = [value for each in lead.schema.inputs for value in values.get(each.name, (each,))]
-    count, taken = len(lead.schema.returns), [each.name for each in inputs]
+    count, taken = len(lead.schema.returns), [value.name for value in (*inputs, *values.get(None, ()))]
     outs = [ir.Argument(free_name(f"out{index}" if count > 1 else "out", taken), ir.TENSOR) for index in range(count)]
     arguments = [*inputs, *values.get(None, ()), *(lead.schema.outs or outs)]
     return Signature("void", conventions.structured.parameters(arguments))
 
 
 def meta_call(caller: Signature, group: ir.Group, conventions: Conventions) -> str:
-    return f"op_.meta({call_arguments(caller, meta_signature(group, conventions))});"
+    return f"schemac_op.meta({call_arguments(caller, meta_signature(group, conventions))});"
 
 
 def impl_inputs(caller: Signature, group: ir.Group, conventions: Conventions) -> list[str]:
-    """Each argument, or the precomputed values in `values_` that replace it, and then the values that replace none."""
-    values = {line.replaces: [f"values_.{name}" for name in names_of(line.values)] for line in group.lead.precomputed}
+    """Each argument, or the precomputed values that replace it, and then the values that replace none."""
+    values = {
+        line.replaces: [f"schemac_values.{name}" for name in names_of(line.values)] for line in group.lead.precomputed
+    }
     passed, inputs = [], group.lead.schema.inputs
     for argument, parameter in zip(inputs, conventions.structured.parameters(inputs), strict=True):
         passed += values.get(argument.name) or [call_arguments(caller, Signature("void", [parameter]))]

@@ -8,7 +8,7 @@ from schemac.lowering.conventions import Conventions, Parameter
 from schemac.lowering.cpp_code import function
 from schemac.lowering.cpp_literals import include
 from schemac.lowering.formula import formula_object
-from schemac.lowering.names import ufunc_parameter
+from schemac.lowering.names import argument_variable
 from schemac.lowering.structured import impl_class, meta_class
 
 _ITERATOR = "at::TensorIteratorBase& iter"
@@ -33,7 +33,10 @@ class LoweredUfunc:
         self.stub = f"{ufunc.name}_stub"
         self.kernel = f"{ufunc.name}_kernel"
         lowered = conventions.structured.parameters(ufunc.arguments)
-        self.parameters = [Parameter(ufunc_parameter(each.name), each.type) for each in lowered]
+        self.parameters = [
+            Parameter(argument_variable(argument.name), parameter.type)
+            for argument, parameter in zip(ufunc.arguments, lowered, strict=True)
+        ]
         self.tensors = [each for each in self.parameters if each.type == _TENSOR]
         self.scalars = [each for each in self.parameters if each.type != _TENSOR]
         self.operator = ufunc.group.functional
@@ -41,6 +44,10 @@ class LoweredUfunc:
         self._conventions = conventions
         self._context = context
         self._macro = context.profile.cpp_stub_prefix
+
+    def name_in_schema(self, parameter: Parameter) -> str:
+        """Returns the name by which users know a parameter, for messages."""
+        return self.ir.arguments[self.parameters.index(parameter)].name
 
     def classes(self, key: str) -> dict[str, str]:
         """A source repeats these two declarations, so that it need not be rebuilt when other operators change."""

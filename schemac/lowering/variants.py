@@ -50,9 +50,11 @@ def written_by_hand(group: ir.Group) -> ir.Operator:
 def on_copies(source: ir.Operator, clone: str) -> list[str]:
     """The body of a functional variant: it lets the in-place or mutable `source` write to copies."""
     schema = source.schema
-    copies = {each.name: f"{each.name}_copy_" for each in schema.written}
+    copies = {each.name: f"schemac_{each.name}_copy" for each in schema.written}
     lines = [f"auto {copy} = {clone}({cpp_parameter(name)});" for name, copy in copies.items()]
     arguments = ", ".join(copies.get(each.name, cpp_parameter(each.name)) for each in schema.arguments)
-    lines.append(f"{'auto results_ = ' * bool(schema.returns)}{ops_struct(source)}::call({arguments});")
-    returned = parts_of("results_", len(schema.returns)) + [copies[each.name] for each in schema.unreturned_writes]
+    lines.append(f"{'auto schemac_results = ' * bool(schema.returns)}{ops_struct(source)}::call({arguments});")
+    returned = parts_of("schemac_results", len(schema.returns)) + [
+        copies[each.name] for each in schema.unreturned_writes
+    ]
     return lines + returning(returned)

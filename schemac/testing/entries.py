@@ -10,7 +10,7 @@ from schemac.testing.formulas import formulas
 Entry = dict[str, Any]
 # Among these are words that C++, Python, YAML or generated code would like for themselves.
 _NAMES = ("x", "y", "self", "weight", "default", "new", "lambda", "on", "context", "stack", "result", "options", "T")
-_MORE_NAMES = ("results_", "op_", "NAN", "op0_stub")
+_MORE_NAMES = ("handle_", "arg_x", "NAN", "op0_stub")
 _TEXTS = ("", "mean", 'say \\"hi\\"', "*/ ${x} %s {0} ??/", "a\\\\", "é\\n#include", "'''")
 _DEFAULTS = {
     "Tensor": (),

@@ -28,25 +28,25 @@ _CONVERSIONS = TypeTable(
     dict.fromkeys(("bool", "int", "SymInt", "float", "Scalar", "str"), "@")
     | {name: f"static_cast<c10::{name}>(@)" for name in ("DeviceIndex", "Layout", "MemoryFormat", "ScalarType")}
     | {
-        "Tensor": "resolve_tensor_dispatch_flags(@)",
-        "Tensor?": "resolve_tensor_dispatch_flags(@)",
-        "Tensor!": "*tensor_handle_to_tensor_pointer(@)",
-        "Tensor[]": "resolve_tensor_list_dispatch_flags(@, @_len_)",
-        "Tensor[]!": "pointer_to_list<at::Tensor>(@, @_len_)",
+        "Tensor": "aoti::resolve_tensor_dispatch_flags(@)",
+        "Tensor?": "aoti::resolve_tensor_dispatch_flags(@)",
+        "Tensor!": "*aoti::tensor_handle_to_tensor_pointer(@)",
+        "Tensor[]": "aoti::resolve_tensor_list_dispatch_flags(@, @_len_)",
+        "Tensor[]!": "aoti::pointer_to_list<at::Tensor>(@, @_len_)",
         "Tensor?[]": (
             "c10::List<std::optional<at::Tensor>>("
-            "c10::ArrayRef<std::optional<at::Tensor>>(resolve_tensor_list_dispatch_flags(@, @_len_)))"
+            "c10::ArrayRef<std::optional<at::Tensor>>(aoti::resolve_tensor_list_dispatch_flags(@, @_len_)))"
         ),
-        "Generator": "*generator_handle_to_generator_pointer(@)",
+        "Generator": "*aoti::generator_handle_to_generator_pointer(@)",
         "Device": "c10::Device(static_cast<c10::DeviceType>(@), static_cast<c10::DeviceIndex>(@_index_))",
-        "Device?": "pointer_to_optional_device(@, @_index_)",
-        "str?": "pointer_to_optional<std::string_view>(@)",
-        "bool[N]": "pointer_to_list<{size}>(@)",
-        "T[]": "pointer_to_list<{E}>(@, @_len_)",
-        "T?": "pointer_to_optional<{E}>(@)",
+        "Device?": "aoti::pointer_to_optional_device(@, @_index_)",
+        "str?": "aoti::pointer_to_optional<std::string_view>(@)",
+        "bool[N]": "aoti::pointer_to_list<{size}>(@)",
+        "T[]": "aoti::pointer_to_list<{E}>(@, @_len_)",
+        "T?": "aoti::pointer_to_optional<{E}>(@)",
     }
     | {
-        f"{name}[]?": f"pointer_to_optional_list<{ELEMENTS.spell(ir.NamedType(name))}>(@, @_len_)"
+        f"{name}[]?": f"aoti::pointer_to_optional_list<{ELEMENTS.spell(ir.NamedType(name))}>(@, @_len_)"
         for name in ("int", "SymInt", "float", "Scalar")
     },
     ELEMENTS.layer({"str": "std::string_view"}),
@@ -54,16 +54,16 @@ _CONVERSIONS = TypeTable(
 # For a callee that heeds a tensor's lazy conjugation and negation.
 _AS_THEY_ARE = _CONVERSIONS.layer(
     {
-        "Tensor": "*tensor_handle_to_tensor_pointer(@)",
-        "Tensor?": "pointer_to_optional<at::Tensor>(@)",
-        "Tensor[]": "pointer_to_list<at::Tensor>(@, @_len_)",
+        "Tensor": "*aoti::tensor_handle_to_tensor_pointer(@)",
+        "Tensor?": "aoti::pointer_to_optional<at::Tensor>(@)",
+        "Tensor[]": "aoti::pointer_to_list<at::Tensor>(@, @_len_)",
         "Tensor?[]": (
             "c10::List<std::optional<at::Tensor>>("
-            "c10::ArrayRef<std::optional<at::Tensor>>(pointer_to_list<std::optional<at::Tensor>>(@, @_len_)))"
+            "c10::ArrayRef<std::optional<at::Tensor>>(aoti::pointer_to_list<std::optional<at::Tensor>>(@, @_len_)))"
         ),
     }
 )
-_RESULTS = {"Tensor": "new_tensor_handle(std::move({}))", "SymInt": "{}.expect_int()", "Scalar": "{}.toDouble()"}
+_RESULTS = {"Tensor": "aoti::new_tensor_handle(std::move({}))", "SymInt": "{}.expect_int()", "Scalar": "{}.toDouble()"}
 
 
 class Callee(NamedTuple):
@@ -87,10 +87,13 @@ def shims_of(operator: ir.Operator, listing: Listing, device: str, callee: Calle
     for version in listing.versions:
         name = f"aoti_torch_{device}_{operator.name.identifier}{f'_v{version.number}' * (version.number > 1)}"
         try:
-            head = f"AOTITorchError {name}({', '.join(_parameters(operator.schema, left_out))})"
+            parameters = list(_parameters(operator.schema, left_out))
             body = _body(operator.schema, callee.name, conversions, left_out)
         except UnsupportedType:
             return
+        if not _has_free_names(operator, parameters, context):
+            return
+        head = f"AOTITorchError {name}({', '.join(parameters)})"
         declaration = f"AOTI_TORCH_EXPORT {head};"
         if version.since:
             condition = f"TORCH_FEATURE_VERSION >= {version.since}"
@@ -107,6 +110,15 @@ def _can_leave_out(operator: ir.Operator, listing: Listing, context: Context) ->
         message = f"`{name}` is no argument that a call of `{operator.name}` can leave out"
         context.diagnostics.append(Diagnostic("bad-shim-list", message, listing.location, did_you_mean(name, optional)))
     return not wrong
+
+
+def _has_free_names(operator: ir.Operator, parameters: list[str], context: Context) -> bool:
+    """Reports each argument that is named like one of the shim's types, or a parameter that it adds, such as `ret0`."""
+    words = " ".join(parameters).replace("*", " ").split()
+    taken = [argument.name for argument in operator.schema.arguments if words.count(cpp_parameter(argument.name)) > 1]
+    for name in taken:
+        context.report(operator, "reserved-name", f"the operator's C shim needs the name `{name}`", word=name)
+    return not taken
 
 
 def _results(schema: ir.Schema) -> tuple[ir.Argument, ...]:
@@ -131,8 +143,8 @@ def _body(schema: ir.Schema, callee: str, conversions: TypeTable, left_out: set[
         _default(each) if each.name in left_out else _converted(each, conversions) for each in schema.arguments
     ]
     results = _results(schema)
-    lines = [f"{'auto results_ = ' * bool(results)}{callee}({', '.join(arguments)});"]
-    for index, (result, value) in enumerate(zip(results, parts_of("results_", len(results)), strict=True)):
+    lines = [f"{'auto schemac_results = ' * bool(results)}{callee}({', '.join(arguments)});"]
+    for index, (result, value) in enumerate(zip(results, parts_of("schemac_results", len(results)), strict=True)):
         # A caller passes null for a result that it does not want.
         lines.append(f"if (ret{index}) *ret{index} = {_RESULTS.get(result.leaf, '{}').format(value)};")
     return lines

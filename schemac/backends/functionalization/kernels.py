@@ -16,7 +16,7 @@ def define(operator: ir.Operator, signature: Signature, lines: list[str]) -> str
 
 def unwrapping(operator: ir.Operator, unwrap: str) -> tuple[list[str], dict[str, str]]:
     """Lines that take each tensor out of its wrapper, and the variable for each. Their order shows in a trace."""
-    variables = {name: f"{name}_inner_" for name in tensor_names(operator.schema.arguments)}
+    variables = {name: f"schemac_{name}_inner" for name in tensor_names(operator.schema.arguments)}
     return [f"auto {variable} = {unwrap}({name});" for name, variable in variables.items()], variables
 
 
@@ -25,9 +25,9 @@ def arguments_with(operator: ir.Operator, variables: dict[str, str]) -> str:
 
 
 def call_below(operator: ir.Operator, arguments: str) -> str:
-    return f"below_({joined(f'&{ops_struct(operator)}::call', arguments)})"
+    return f"schemac::below({joined(f'&{ops_struct(operator)}::call', arguments)})"
 
 
 def call_on_meta(operator: ir.Operator) -> str:
-    metas = {name: f"to_meta({name})" for name in tensor_names(operator.schema.arguments)}
-    return f"on_meta_(&{ops_struct(operator)}::call, {arguments_with(operator, metas)})"
+    metas = {name: f"functionalization::to_meta({name})" for name in tensor_names(operator.schema.arguments)}
+    return f"schemac::on_meta(&{ops_struct(operator)}::call, {arguments_with(operator, metas)})"

@@ -10,16 +10,16 @@ from schemac.lowering.variants import functional_arguments, result_targets, retu
 
 
 def mutation_kernel(operator: ir.Operator, functional: ir.Operator, conventions: Conventions, context: Context) -> str:
-    lines, variables = unwrapping(operator, "unwrapped_")
+    lines, variables = unwrapping(operator, "schemac::unwrapped")
     written = names_of(operator.schema.written + operator.schema.outs)
-    lines.append(function(f"if (!are_functional_({', '.join(written)}))", _plain_write(operator, variables)))
+    lines.append(function(f"if (!schemac::are_functional({', '.join(written)}))", _plain_write(operator, variables)))
     if operator.name.text in context.profile.dtype_from_out:
         variables["dtype"] = f"dtype.value_or({variables[written[-1]]}.scalar_type())"
     results = call_below(functional, functional_arguments(operator, functional, variables))
     if operator.name.text in context.profile.strides_from_out:
-        results = f"strided_as_out_({variables[written[-1]]}, {results})"
-    lines.append(f"const auto results_ = {results};")
-    lines += _commits(operator.schema, parts_of("results_", len(functional.schema.returns)))
+        results = f"schemac::strided_as_out({variables[written[-1]]}, {results})"
+    lines.append(f"const auto schemac_results = {results};")
+    lines += _commits(operator.schema, parts_of("schemac_results", len(functional.schema.returns)))
     return define(operator, conventions.dispatcher.signature(operator), _shape_check(operator) + lines)
 
 
@@ -27,25 +27,25 @@ def _shape_check(operator: ir.Operator) -> list[str]:
     """The functional variant would broadcast where the in-place one must fail. A Storage has no meta form."""
     if operator.schema.kind != "inplace" or operator.schema.takes("Storage"):
         return []
-    return [function("if (!disable_meta_reference())", [f"{call_on_meta(operator)};"])]
+    return [function("if (!functionalization::disable_meta_reference())", [f"{call_on_meta(operator)};"])]
 
 
 def _plain_write(operator: ir.Operator, variables: dict[str, str]) -> list[str]:
     """Outside functionalize(), the operator runs as it is."""
     schema, call = operator.schema, call_below(operator, arguments_with(operator, variables))
     inputs = tensor_names([each for each in schema.arguments if not each.alias])
-    lines = [f"refuse_functional_({', '.join(inputs)});"] if inputs else []
+    lines = [f"schemac::refuse_functional({', '.join(inputs)});"] if inputs else []
     if all(each.is_mutable for each in schema.returns):
         return [*lines, f"{call};", *(returning(returned_values(schema, [""] * len(schema.returns))) or ["return;"])]
-    results = parts_of("results_", len(schema.returns))
-    return [*lines, f"auto results_ = {call};", *returning(returned_values(schema, results))]
+    results = parts_of("schemac_results", len(schema.returns))
+    return [*lines, f"auto schemac_results = {call};", *returning(returned_values(schema, results))]
 
 
 def _commits(schema: ir.Schema, results: list[str]) -> list[str]:
     lines = []
     for index, target in enumerate(result_targets(schema)):
         if target:
-            lines.append(f"commit_({cpp_parameter(target.name)}, {results[index]});")
+            lines.append(f"schemac::commit({cpp_parameter(target.name)}, {results[index]});")
         elif schema.returns[index].leaf == "Tensor":
             results[index] = f"impl::to_functional_tensor({results[index]})"
     return lines + returning(returned_values(schema, results))

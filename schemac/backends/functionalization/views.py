@@ -17,26 +17,28 @@ def has_view_form(group: ir.ViewGroup) -> bool:
 
 def view_kernel(operator: ir.Operator, copy: ir.Operator, conventions: Conventions) -> str:
     signature, base = conventions.dispatcher.signature(operator), names_of(operator.schema.arguments)[0]
-    unwrap, variables = unwrapping(operator, "unwrapped_as_is_")
+    unwrap, variables = unwrapping(operator, "schemac::unwrapped_as_is")
     arguments = arguments_with(operator, variables)
-    call, is_plain = call_below(operator, arguments), f"if (!are_functional_({base}))"
+    call, is_plain = call_below(operator, arguments), f"if (!schemac::are_functional({base}))"
     record = [
-        "const bool reapplies_ = impl::getFunctionalizationReapplyViewsTLS();",
-        f"const auto view_ = {_new_view(operator)};",
-        f"std::optional<{by_value(signature.returns)}> reference_;",
-        function(f"if (needs_reference_strides_({base}))", [f"reference_ = {call_on_meta(operator)};"]),
+        "const bool schemac_reapplies = impl::getFunctionalizationReapplyViewsTLS();",
+        f"const auto schemac_view = {_new_view(operator)};",
+        f"std::optional<{by_value(signature.returns)}> schemac_reference;",
+        function(f"if (schemac::needs_reference_strides({base}))", [f"schemac_reference = {call_on_meta(operator)};"]),
     ]
     if operator.name.is_inplace:
         lines = [function(is_plain, [*unwrap, f"{call};", f"return {base};"]), *record]
-        lines.append(f"impl::mutate_view_meta({base}, view_);")
+        lines.append(f"impl::mutate_view_meta({base}, schemac_view);")
         result = base
     else:
         lines = [*unwrap, function(is_plain, [f"return {call};"]), *record]
-        lines.append(f"const auto value_ = reapplies_ ? {call} : {call_below(copy, arguments)};")
-        lines.append(f"auto result_ = impl::create_functional_tensor_with_view_meta(value_, {base}, view_);")
-        result = "result_"
+        lines.append(f"const auto schemac_value = schemac_reapplies ? {call} : {call_below(copy, arguments)};")
+        lines.append(
+            f"auto schemac_result = impl::create_functional_tensor_with_view_meta(schemac_value, {base}, schemac_view);"
+        )
+        result = "schemac_result"
     lines += [
-        function("if (reference_)", [f"impl::set_sizes_strides_offset({result}, *reference_);"]),
+        function("if (schemac_reference)", [f"impl::set_sizes_strides_offset({result}, *schemac_reference);"]),
         f"return {result};",
     ]
     return define(operator, signature, lines)
@@ -44,7 +46,15 @@ def view_kernel(operator: ir.Operator, copy: ir.Operator, conventions: Conventio
 
 def _new_view(operator: ir.Operator) -> str:
     others = operator.schema.arguments[1:]
-    symbolic = [f"is_symbolic_({name})" for name in names_of([each for each in others if each.leaf == "SymInt"])]
+    symbolic = [
+        f"schemac::is_symbolic({name})" for name in names_of([each for each in others if each.leaf == "SymInt"])
+    ]
     index = ["/*out_index=*/0"] * has_several_results(operator)
-    arguments = [" || ".join(symbolic) or "false", *index, "reapplies_", "inverse_mode_(reapplies_)", *names_of(others)]
+    arguments = [
+        " || ".join(symbolic) or "false",
+        *index,
+        "schemac_reapplies",
+        "schemac::inverse_mode(schemac_reapplies)",
+        *names_of(others),
+    ]
     return f"std::make_shared<{class_name(operator)}>({', '.join(arguments)})"

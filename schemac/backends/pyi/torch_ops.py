@@ -11,6 +11,7 @@ from collections.abc import Hashable
 from schemac import ir
 from schemac.backends.pyi.signatures import Parameter, Parameters, join, plain_return
 from schemac.backends.pyi.types import DISPATCHER_RETURNS
+from schemac.lowering.names import free_name
 from schemac.profiles import Profile
 
 IMPORTS = "from torch._ops import OpOverload as _Overload, OpOverloadPacket as _Packet, _OpNamespace\n"
@@ -61,7 +62,8 @@ class _Calls:
             positional.append(Parameter("*_more", "object"))
         parameters = join(positional, self._parameters.lower(schema.keyword_only))
         result = "_typing.Any" if schema.is_varret else plain_return(schema.returns, DISPATCHER_RETURNS)
-        return f"    def __call__(_op, /{', ' * bool(parameters)}{parameters}) -> {result}: ...\n"
+        receiver = free_name("_op", [argument.name for argument in schema.arguments])
+        return f"    def __call__({receiver}, /{', ' * bool(parameters)}{parameters}) -> {result}: ...\n"
 
 
 def _packet(name: str, operators: list[ir.Operator], calls: _Calls) -> str:

@@ -6,7 +6,7 @@ from schemac import ir
 from schemac.context import Context
 from schemac.lowering import cpp_types
 from schemac.lowering.cpp_literals import cpp_default
-from schemac.lowering.names import binding_variable
+from schemac.lowering.names import argument_variable
 from schemac.lowering.tables import TypeTable
 
 # The members of PythonArgs.
@@ -41,8 +41,8 @@ _DEFAULT_DEVICE = "torch::tensors::get_default_device()"
 
 
 class Variable(NamedTuple):
-    start: str  # `auto dim = given.intlist(`, which lacks only the argument's index
-    passed: str  # `at::IntArrayRef(dim)`
+    start: str  # `auto arg_dim = given.intlist(`, which lacks only the argument's index
+    passed: str  # `at::IntArrayRef(arg_dim)`
 
 
 class Variables:
@@ -60,7 +60,7 @@ class Variables:
         return self._known.get(argument.text) or self._known.setdefault(argument.text, self._lower(argument))
 
     def _lower(self, argument: ir.Argument) -> Variable:
-        name, type_ = binding_variable(argument.name), argument.type
+        name, type_ = argument_variable(argument.name), argument.type
         read_as = type_
         # The parser reads None as the default, so an optional with another default is never empty.
         if isinstance(type_, ir.OptionalType) and argument.default and argument.default.value is not None:

@@ -10,7 +10,7 @@ from schemac.lowering.python_parser import ParserSignatures
 from schemac.templates import indented
 
 _ANY_ARGUMENTS = "METH_VARARGS | METH_KEYWORDS"
-_SELF = "const at::Tensor& self = THPVariable_Unpack(self_);\n"
+_SELF = "const at::Tensor& arg_self = THPVariable_Unpack(self_);\n"
 
 
 class Binding(NamedTuple):

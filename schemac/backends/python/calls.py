@@ -5,7 +5,7 @@ from schemac.backends.python.arguments import Variables, check_out_options, tens
 from schemac.backends.python.result_types import getter_name
 from schemac.context import Context
 from schemac.lowering.cpp_literals import cpp_comment
-from schemac.lowering.names import binding_variable
+from schemac.lowering.names import argument_variable
 from schemac.lowering.python_parser import returns_its_list
 from schemac.lowering.tables import UnsupportedType
 from schemac.templates import indented
@@ -59,11 +59,11 @@ class Calls:
         if len(outs) == 1:
             lines = [f"{self._variables[outs[0]].start}{index});"]
         else:
-            names = ", ".join([binding_variable(each.name) for each in outs])
+            names = ", ".join([argument_variable(each.name) for each in outs])
             lines = [f"auto [{names}] = given.tensorlist_n<{len(outs)}>({index});"]
         if not overload.operator.option_keywords:
             return lines + self._call(out, overload.out_deprecation, None)
-        check = check_out_options(binding_variable(outs[0].name), index + 1)
+        check = check_out_options(argument_variable(outs[0].name), index + 1)
         return [*lines, check, *self._call(out, overload.out_deprecation, index + 5)]
 
     def _call(self, operator: ir.Operator, deprecation: ir.Deprecation | None, grad_index: int | None) -> list[str]:
@@ -96,8 +96,8 @@ class Calls:
             ]
         suffix = "_symint" * (self._symint and schema.takes("SymInt")) + "_out" * bool(schema.outs)
         if "method" in operator.variants:  # the method may be written by hand, where the function is not
-            arguments.remove("self")
-            owner = "self."
+            arguments.remove("arg_self")
+            owner = "arg_self."
         else:
             owner = "torch::" if operator.tensor_options else "at::"
         return f"{owner}{schema.name.name}{suffix}({', '.join(arguments)})"
@@ -108,4 +108,4 @@ def _options(overload: ir.Overload, first_index: int) -> list[str]:
     if not overload.is_method:
         return [packed, _INITIALIZE_DEVICE]
     # A subclass such as FakeTensor may stand for a device that the machine does not have.
-    return [packed, f"if (!at::impl::tensor_has_dispatch(self)) {{\n  {_INITIALIZE_DEVICE}\n}}"]
+    return [packed, f"if (!at::impl::tensor_has_dispatch(arg_self)) {{\n  {_INITIALIZE_DEVICE}\n}}"]

@@ -28,22 +28,25 @@ def is_called_plainly(operator: ir.Operator) -> bool:
 
 
 def result_class(function: ir.PythonFunction, overload: ir.Overload) -> str:
+    """Returns the statement that defines a named tuple. Functions use its second name, which no parameter can hide."""
     fields = list(map(python_parameter, overload.operator.schema.field_names))
     name = result_class_name(function, overload)
-    return f'{name} = _collections.namedtuple("{name}", {fields}, rename=True)' if fields else ""
+    named_tuple = f'_schemac_collections.namedtuple("{name}", {fields}, rename=True)'
+    return f"{name} = _schemac_{name} = {named_tuple}" if fields else ""
 
 
 def function_source(function: ir.PythonFunction) -> str:
     if len(function.overloads) == 1:
         return _definition(function.name, function, function.overloads[0], function.doc)
-    names = [f"_{function.name}_{index}" for index in range(len(function.overloads))]
+    names = [f"_schemac_{function.name}_{index}" for index in range(len(function.overloads))]
     pairs = list(zip(names, function.overloads, strict=True))
     table = "".join(f"    ({name}, {_description(overload)}),\n" for name, overload in pairs)
-    call = f'return _support.call_overload("{function.name}", _{function.name}_overloads, args, kwargs)'
+    overloads = f"_schemac_{function.name}_overloads"
+    call = f'return _schemac_support.call_overload("{function.name}", {overloads}, args, kwargs)'
     return "\n\n\n".join(
         [
             *(_definition(name, function, overload, "") for name, overload in pairs),
-            f"_{function.name}_overloads = (\n{table})",
+            f"{overloads} = (\n{table})",
             f"def {function.name}(*args, **kwargs):\n    {function.doc!a}\n    {call}",
         ]
     )
@@ -52,7 +55,7 @@ def function_source(function: ir.PythonFunction) -> str:
 def packet_source(operators: Sequence[ir.Operator]) -> str:
     """Returns the statement that makes `torch.ops` choose among operators of one name as their function does."""
     table = "".join(f"    ({_callee(operator)}, {_schema_description(operator.schema)}),\n" for operator in operators)
-    return f"_support.share_overload_rules({_attribute('_ops', operators[0].name.name)}, (\n{table}))"
+    return f"_schemac_support.share_overload_rules({_attribute('_schemac_ops', operators[0].name.name)}, (\n{table}))"
 
 
 def _schema_description(schema: ir.Schema) -> str:
@@ -80,7 +83,8 @@ def _definition(name: str, function: ir.PythonFunction, overload: ir.Overload, d
     parameters = [_parameter(each, index > last_required) for index, each in enumerate(overload.positional)]
     if keywords := _keywords(overload):
         parameters += ["*", *(_parameter(each, True) for each in keywords)]
-    wrap = f"{result_class_name(function, overload)}._make({{}})" if overload.operator.schema.field_names else "{}"
+    named_tuple = f"_schemac_{result_class_name(function, overload)}"
+    wrap = f"{named_tuple}._make({{}})" if overload.operator.schema.field_names else "{}"
     lines = [ascii(doc)] if doc else []
     if overload.out:
         out = python_parameter(out_parameter(overload)[0].name)
@@ -98,15 +102,16 @@ def _option_checks(function: ir.PythonFunction, overload: ir.Overload) -> list[s
     if not overload.operator.tensor_options or overload.outs[0].type != ir.TENSOR:
         return []
     out = python_parameter(overload.outs[0].name if len(overload.outs) > 1 else out_parameter(overload)[0].name)
+    check = f'_schemac_support.check_option("{function.name}", {out}'
     return [
-        f'_support.check_option("{function.name}", {out}, "{each.name}", {each.name}, {python_default(each, "_torch")})'
+        f'{check}, "{each.name}", {each.name}, {python_default(each, "_schemac_torch")})'
         for each in _keywords(overload)
         if each.name in ("dtype", "layout", "device")
     ]
 
 
 def _parameter(argument: ir.Argument, may_have_default: bool) -> str:
-    default = python_default(argument, "_torch") if may_have_default else None
+    default = python_default(argument, "_schemac_torch") if may_have_default else None
     return python_parameter(argument.name) + (f"={default}" if default else "")
 
 
@@ -115,13 +120,13 @@ def _attribute(owner: str, name: str) -> str:
 
 
 def _callee(operator: ir.Operator) -> str:
-    return _attribute(_attribute("_ops", operator.name.name), operator.name.overload or "default")
+    return _attribute(_attribute("_schemac_ops", operator.name.name), operator.name.overload or "default")
 
 
 def _taken(operator: ir.Operator, argument: ir.Argument) -> str:
     """Returns the expression that passes a parameter on to `torch.ops`."""
     name, type_ = python_parameter(argument.name), argument.type.text
-    return f'_take("{operator.name.name}", "{name}", "{type_}", {name})' if _CHECKED.match(type_) else name
+    return f'_schemac_take("{operator.name.name}", "{name}", "{type_}", {name})' if _CHECKED.match(type_) else name
 
 
 def _keyword_argument(name: str, value: str) -> str:
@@ -135,6 +140,7 @@ def _call(operator: ir.Operator, wrap: str) -> list[str]:
     through_ops = f"return {wrap.format(f'''{callee}({', '.join(arguments)})''')}"
     if not is_called_plainly(operator):
         return [through_ops]
-    plain = f"_C.op_{operator.name.identifier}({', '.join(python_parameter(each.name) for each in schema.arguments)})"
-    condition = f"if not _is_compiling() and (_result := {plain}) is not _NotImplemented:"
-    return [condition, f"    return {wrap.format('_result')}", through_ops]
+    parameters = ", ".join(python_parameter(argument.name) for argument in schema.arguments)
+    plain = f"_schemac_C.op_{operator.name.identifier}({parameters})"
+    condition = f"if not _schemac_is_compiling() and (_schemac_result := {plain}) is not _schemac_NotImplemented:"
+    return [condition, f"    return {wrap.format('_schemac_result')}", through_ops]

@@ -31,8 +31,8 @@ def emit(library: ir.Library, context: Context) -> Iterator[File]:
         yield context.render("python_package", module=module, body=_body(library, module, []))
     ending = [f"from . import {module}" for module in modules]
     ending += map(packet_source, _overloaded(library))
-    ending.append("_support.key_compile_caches(_C)")
-    ending += [f"_support.run_extras({', '.join(map(ascii, extras))})"] * bool(extras)
+    ending.append("_schemac_support.key_compile_caches(_schemac_C)")
+    ending += [f"_schemac_support.run_extras({', '.join(map(ascii, extras))})"] * bool(extras)
     yield context.render("python_package", module="__init__", body=_body(library, "", ending))
 
 

@@ -1,3 +1,5 @@
+namespace schemac {
+
 // For a device that has only an operator's functional variant. It must have `_copy_from` and `_copy_from_and_resize`.
 [[maybe_unused]] inline void copy_result(const Tensor& result, const Tensor& target, bool may_resize) {
   if (may_resize) {
@@ -13,3 +15,5 @@
     copy_result(results[index], targets[index], may_resize);
   }
 }
+
+} // namespace schemac

@@ -1,3 +1,4 @@
+namespace schemac {
 namespace {
 
 // Out of line, and one for each signature, since it runs only on an operator's first call.
@@ -12,3 +13,4 @@ C10_ALWAYS_INLINE auto find_operator() {
 }
 
 } // namespace
+} // namespace schemac

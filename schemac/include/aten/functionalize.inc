@@ -1,3 +1,4 @@
+namespace schemac {
 namespace {
 
 // A value that owns what an argument holds.
@@ -12,20 +13,20 @@ auto owned(const T& argument) {
 
 // A view may be taken of a tensor with pending updates. Every other operator needs them applied.
 template <typename T>
-C10_NOINLINE auto unwrapped_as_is_(const T& argument) {
+C10_NOINLINE auto unwrapped_as_is(const T& argument) {
   return impl::isFunctionalTensor(argument) ? impl::from_functional_tensor(argument) : owned(argument);
 }
 
 template <typename T>
-C10_NOINLINE auto unwrapped_(const T& argument) {
+C10_NOINLINE auto unwrapped(const T& argument) {
   if (impl::isFunctionalTensor(argument)) {
     impl::sync(argument);
   }
-  return unwrapped_as_is_(argument);
+  return unwrapped_as_is(argument);
 }
 
 template <typename... Arguments>
-bool are_functional_(const Arguments&... arguments) {
+bool are_functional(const Arguments&... arguments) {
   return (impl::isFunctionalTensor(arguments) && ...);
 }
 
@@ -40,7 +41,7 @@ bool is_xla(const T& argument) {
 
 // For a write to a plain tensor, which may read only plain tensors and those of XLA.
 template <typename... Arguments>
-C10_NOINLINE void refuse_functional_(const Arguments&... inputs) {
+C10_NOINLINE void refuse_functional(const Arguments&... inputs) {
   TORCH_CHECK(
       (is_xla(inputs) || ...) || !(impl::isFunctionalTensor(inputs) || ...),
       "mutating a non-functional tensor with a functional tensor is not allowed. ",
@@ -49,21 +50,21 @@ C10_NOINLINE void refuse_functional_(const Arguments&... inputs) {
 
 // Calls an operator past this dispatch key.
 template <typename Result, typename... Parameters>
-C10_NOINLINE Result below_(Result (*call)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+C10_NOINLINE Result below(Result (*call)(Parameters...), std::type_identity_t<Parameters>... arguments) {
   const AutoDispatchSkipFunctionalize guard;
   return call(std::forward<Parameters>(arguments)...);
 }
 
 // Calls an operator on meta tensors, unseen by modes and transforms.
 template <typename Result, typename... Parameters, typename... Arguments>
-C10_NOINLINE std::decay_t<Result> on_meta_(Result (*call)(Parameters...), Arguments&&... arguments) {
+C10_NOINLINE std::decay_t<Result> on_meta(Result (*call)(Parameters...), Arguments&&... arguments) {
   const c10::impl::ExcludeDispatchKeyGuard guard(exclude_keys_for_meta_dispatch);
-  return below_(call, arguments...);
+  return below(call, arguments...);
 }
 
 // Makes `result` the value of `target`, and of all that shares its storage.
 template <typename Target, typename Result>
-C10_NOINLINE void commit_(const Target& target, const Result& result) {
+C10_NOINLINE void commit(const Target& target, const Result& result) {
   const auto before = impl::from_functional_tensor(target);
   impl::replace_(target, result);
   impl::commit_update(target);
@@ -72,25 +73,26 @@ C10_NOINLINE void commit_(const Target& target, const Result& result) {
 }
 
 // XLA and lazy tensors do not work out the strides of their views, so a meta tensor does it for them.
-[[maybe_unused]] inline bool needs_reference_strides_(const Tensor& base) {
+[[maybe_unused]] inline bool needs_reference_strides(const Tensor& base) {
   const auto keys = base.key_set();
   const bool is_lazy = keys.has_backend(c10::BackendComponent::XLABit) || keys.has_backend(c10::BackendComponent::LazyBit);
   return is_lazy && !disable_meta_reference();
 }
 
-[[maybe_unused]] inline InverseReturnMode inverse_mode_(bool reapplies_views) {
+[[maybe_unused]] inline InverseReturnMode inverse_mode(bool reapplies_views) {
   return reapplies_views ? InverseReturnMode::ViewOrScatterInverse : InverseReturnMode::NeverView;
 }
 
 template <typename T>
-bool is_symbolic_(const T& value) {
+bool is_symbolic(const T& value) {
   if constexpr (std::is_same_v<T, c10::SymInt>) {
     return value.is_symbolic();
   } else if constexpr (std::is_same_v<T, SymIntArrayRef>) {
-    return std::any_of(value.begin(), value.end(), is_symbolic_<c10::SymInt>);
+    return std::any_of(value.begin(), value.end(), is_symbolic<c10::SymInt>);
   } else {
-    return value.has_value() && is_symbolic_(value.value());
+    return value.has_value() && is_symbolic(value.value());
   }
 }
 
 } // namespace
+} // namespace schemac

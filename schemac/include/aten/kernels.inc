@@ -1,3 +1,4 @@
+namespace schemac {
 namespace {
 
 template <typename Result, typename... Parameters>
@@ -42,3 +43,4 @@ class Kernels {
 };
 
 } // namespace
+} // namespace schemac

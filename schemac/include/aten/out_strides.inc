@@ -1,7 +1,8 @@
+namespace schemac {
 namespace {
 
 // `result` with the strides that an out kernel would leave in `out`. Sizes that may differ count as different.
-Tensor strided_as_out_(const Tensor& out, const Tensor& result) {
+Tensor strided_as_out(const Tensor& out, const Tensor& result) {
   const auto same = [](SymIntArrayRef left, SymIntArrayRef right) {
     return c10::sym_equals(left, right).guard_or_false(__FILE__, __LINE__);
   };
@@ -13,3 +14,4 @@ Tensor strided_as_out_(const Tensor& out, const Tensor& result) {
 }
 
 } // namespace
+} // namespace schemac

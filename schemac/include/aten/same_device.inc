@@ -1,3 +1,5 @@
+namespace schemac {
+
 // Throws at the first argument with a tensor on another device than those before it.
 class SameDevice {
  public:
@@ -13,3 +15,5 @@ class SameDevice {
   const char* op_;
   std::optional<Device> device_;
 };
+
+} // namespace schemac

@@ -1,3 +1,5 @@
+namespace schemac {
+
 // What structured kernels share. `DeviceSupport`, above, allocates for this file's device.
 
 enum class Form { Functional, InPlace, Out };
@@ -116,3 +118,5 @@ class Structured final : public Kernel {
 
   Outputs<N>& outputs_;
 };
+
+} // namespace schemac

@@ -1,3 +1,5 @@
+namespace schemac {
+
 // The innermost vmap, with batching turned off for as long as this lives.
 class PlumbingLevel {
  public:
@@ -36,3 +38,5 @@ class PlumbingLevel {
   c10::impl::ExcludeDispatchKeyGuard guard_{DispatchKey::FuncTorchBatched};
   int64_t level_;
 };
+
+} // namespace schemac

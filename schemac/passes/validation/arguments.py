@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from schemac import ir
 from schemac.context import Context
-from schemac.lowering.names import SCHEMA_KEYWORDS, TAKEN_IN_MODULES
+from schemac.lowering.names import SCHEMA_KEYWORDS, has_reserved_prefix
 from schemac.passes.validation.defaults import default_mistake
+from schemac.passes.validation.names import prefix_message
 
 Mistake = tuple[str, str, str]  # code, message, hint
 _DICT_KEYS = frozenset({"int", "SymInt", "float", "complex", "bool", "str", "Tensor", "Device"})
@@ -31,7 +32,9 @@ def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
 def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
     if argument.name in SCHEMA_KEYWORDS:
         yield "reserved-name", f"PyTorch cannot read a schema that has the name `{argument.name}`", ""
-    elif argument.name in TAKEN_IN_MODULES or argument.name == "__debug__":
+    elif has_reserved_prefix(argument.name):
+        yield "reserved-name", prefix_message(argument.name), ""
+    elif argument.name == "__debug__":
         yield "reserved-name", f"generated Python needs the name `{argument.name}`", ""
     elif keyword.iskeyword(argument.name):
         yield "python-keyword", f"`{argument.name}` is a Python keyword", ""

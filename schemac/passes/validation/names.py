@@ -1,6 +1,6 @@
 """Rules for names that generated code could not use. Each binds only a run that writes such code.
 
-An argument needs no rule here, since its C++ parameter is renamed.
+Most arguments need no rule here, since a C++ parameter is renamed where it has to be.
 """
 
 import keyword
@@ -11,7 +11,7 @@ from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import Diagnostic, Origin
 from schemac.lowering.header_names import HeaderNames, header_names
-from schemac.lowering.names import TAKEN_IN_MODULES, cpp_parameter
+from schemac.lowering.names import PACKAGE_MODULES, RESERVED_PREFIX, cpp_parameter, has_reserved_prefix
 
 _CPP_BACKENDS = frozenset({"cpp", "cpu", "cuda", "python", "registration"})
 _MODULE_ATTRIBUTES = frozenset(
@@ -26,10 +26,22 @@ OF_AN_OPERATOR = frozenset(
     {"op", "op_overloads", "overloads", "_dir", "_has_torchbind_op_overload", "_is_protocol", "_op"}
     | {"_overload_names", "_qualified_op_name", "_schemas"}
 )
-_OF_A_PACKAGE = _MODULE_ATTRIBUTES | TAKEN_IN_MODULES | {"__debug__", "_collections", "_python"}
+_OF_A_PACKAGE = _MODULE_ATTRIBUTES | PACKAGE_MODULES | {"__debug__"}
+# The members of a view's ViewMeta class, and the parameters and types of its methods. PyTorch fixes these names.
+_OF_A_VIEW_CLASS = frozenset(
+    {"base", "forward", "has_symbolic_inputs", "inverse_return_mode", "mutated_view", "name", "out_index", "reverse"}
+    | {"reapply_views", "to_out_index", "to_serializable_tuple", "SerializableTuple", "Tensor", "ViewMeta"}
+)
+
+
+def prefix_message(name: str) -> str:
+    return f"`{name}` has the prefix `{RESERVED_PREFIX}`, which generated code keeps for itself"
 
 
 def check_names(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
+    if "functionalization" in context.backends:
+        for operator in operators:
+            _check_view(operator, context)
     if context.backends.isdisjoint(_CPP_BACKENDS) and "pyi" not in context.backends:
         return
     if context.kind == "library":
@@ -46,6 +58,15 @@ def check_names(library: ir.Library, operators: Sequence[ir.Operator], context: 
         _check_library(operators, taken, context)
         for operator in operators:
             _check_torch_ops(operator, context)
+
+
+def _check_view(operator: ir.Operator, context: Context) -> None:
+    """Each argument of a view but the first becomes a member of its ViewMeta class. A composite view has no class."""
+    if operator.schema.returns_view and not operator.is_implicit:
+        for argument in operator.schema.arguments[1:]:
+            if argument.name in _OF_A_VIEW_CLASS or argument.name.endswith("_ViewMeta"):
+                message = f"the view's ViewMeta class needs the name `{argument.name}`"
+                context.report(operator, "reserved-name", message, word=argument.name)
 
 
 def _taken_by_headers(operators: Sequence[ir.Operator], context: Context) -> HeaderNames:
@@ -90,8 +111,27 @@ def _check_operator(operator: ir.Operator, taken: HeaderNames, context: Context)
             context.report(
                 operator, "reserved-name", _taken_message(loop.function), "ufunc_inner_loop", word=loop.function
             )
-    for value in [value for line in operator.precomputed for value in line.values]:
-        if taken.replaces(flag := cpp_parameter(value.name).upper()):
+    if operator.precomputed:
+        _check_precomputed(operator, taken, context)
+
+
+def _check_precomputed(operator: ir.Operator, taken: HeaderNames, context: Context) -> None:
+    """Each value gives a field, a setter and a template parameter to one struct, and a parameter to `impl`."""
+    values = [value for line in operator.precomputed for value in line.values]
+    fields = {value.name: cpp_parameter(value.name) for value in values}
+    members = [
+        "precompute_out",
+        *[name for field in fields.values() for name in (field, field.upper(), f"set_{field}")],
+    ]
+    parameters = [cpp_parameter(argument.name) for argument in operator.schema.arguments if argument.name not in fields]
+    for value in values:
+        field = fields[value.name]
+        if has_reserved_prefix(value.name):
+            context.report(operator, "reserved-name", prefix_message(value.name), "precomputed", word=value.name)
+        elif members.count(field) > 1 or members.count(field.upper()) > 1 or field in parameters:
+            message = f"the C++ for the precomputed values would use the name `{field}` or `{field.upper()}` twice"
+            context.report(operator, "reserved-name", message, "precomputed", word=value.name)
+        elif taken.replaces(flag := field.upper()):
             message = f"`{value.name}` gives its name to the template parameter `{flag}`, which is a macro"
             context.report(operator, "bad-precomputed", message, "precomputed", word=value.name)
 
@@ -139,7 +179,7 @@ def _check_modules(operators: Sequence[ir.Operator], context: Context) -> None:
     for operator in operators:
         if not (module := operator.python_module):
             continue
-        if keyword.iskeyword(module) or module in _OF_A_PACKAGE:
+        if keyword.iskeyword(module) or module in _OF_A_PACKAGE or has_reserved_prefix(module):
             context.report(
                 operator, "reserved-name", f"Python or generated code needs the name `{module}`", "python_module"
             )

@@ -10,8 +10,10 @@ from schemac.lowering.names import (
     SCHEMA_KEYWORDS,
     TAKEN_BY_GENERATED_CODE,
     cpp_parameter,
+    has_reserved_prefix,
     python_parameter,
 )
+from schemac.passes.validation.names import prefix_message
 
 _RESERVED = CPP_KEYWORDS | SCHEMA_KEYWORDS | TAKEN_BY_GENERATED_CODE | frozenset(keyword.kwlist)
 
@@ -20,6 +22,8 @@ def check_name(operator: ir.Operator, context: Context) -> None:
     name = operator.name
     if name.name in _RESERVED:
         context.report(operator, "reserved-name", f"C++, Python or generated code needs the name `{name.name}`")
+    elif has_reserved_prefix(name.name) or has_reserved_prefix(name.identifier):
+        context.report(operator, "reserved-name", prefix_message(name.identifier))
     if name.overload in SCHEMA_KEYWORDS or name.overload == "default" or name.overload[:2] == "__":
         message = f"PyTorch does not allow the overload name `{name.overload}`"
         context.report(operator, "reserved-name", message, word=name.overload)

@@ -9,7 +9,7 @@ from schemac.lowering.includes import include_lines, operator_headers
 from schemac.lowering.registrations import Registrations
 from schemac.output import File
 
-_ASKED = "DispatchKeySet(c10::computeDispatchKey(dtype, layout, device))"
+_ASKED = "c10::DispatchKeySet(c10::computeDispatchKey(dtype, layout, device))"
 
 
 def backend_select_file(operators: Sequence[LoweredOperator], context: Context) -> File:
@@ -30,12 +30,12 @@ def backend_select_file(operators: Sequence[LoweredOperator], context: Context) 
 
 
 def _wrapper(factory: LoweredOperator) -> str:
-    lines = [f"const auto keys_ = {_ASKED};"]
+    lines = [f"const auto schemac_keys = {_ASKED};"]
     if tensors := ", ".join(tensor_names(factory.ir.schema.arguments)):
         lines = [
-            "const auto keys_ = c10::impl::computeDispatchKeySet(",
+            "const auto schemac_keys = c10::impl::computeDispatchKeySet(",
             f"    {_ASKED} | c10::detail::multi_dispatch_key_set({tensors}),",
-            "    DispatchKeySet(DispatchKeySet::FULL_AFTER, DispatchKey::BackendSelect));",
+            "    c10::DispatchKeySet(DispatchKeySet::FULL_AFTER, DispatchKey::BackendSelect));",
         ]
-    lines.append(f"return {ops_struct(factory.ir)}::redispatch(keys_, {factory.arguments});")
+    lines.append(f"return {ops_struct(factory.ir)}::redispatch(schemac_keys, {factory.arguments});")
     return function(factory.wrapper_head, lines)

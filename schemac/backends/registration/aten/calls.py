@@ -30,11 +30,11 @@ def operator_files(operators: Sequence[LoweredOperator], context: Context) -> It
 
 def _definitions(operator: LoweredOperator, context: Context) -> str:
     struct, signature, arguments = operator.ir.name.identifier, operator.signature, operator.arguments
-    find = f"static const auto handle_ = find_operator<_ops::{struct}>();"
-    call = [find, f"return handle_.call({arguments});"]
+    find = f"static const auto schemac_handle = schemac::find_operator<_ops::{struct}>();"
+    call = [find, f"return schemac_handle.call({arguments});"]
     if context.options.static_dispatch and not operator.ir.manual_kernel_registration:
         call = _static_call(operator, context)
-    redispatch = [find, f"return handle_.redispatch({joined('dispatchKeySet', arguments)});"]
+    redispatch = [find, f"return schemac_handle.redispatch({joined('dispatchKeySet', arguments)});"]
     return f"{function(f'{signature.returns} {struct}::call({signature.definition})', call)}\n" + function(
         f"{signature.returns} {struct}::redispatch({joined(KEY_SET, signature.definition)})", redispatch
     )
@@ -51,12 +51,12 @@ def _static_call(operator: LoweredOperator, context: Context) -> list[str]:
         return [call(keys[0])]
     backends = ", ".join(context.options.static_dispatch)
     refusal = f'TORCH_CHECK(false, "static dispatch has no kernel of {operator.ir.name.text} here; it has {backends}");'
-    lines = [f"const auto key_ = c10::highestPriorityBackendTypeId({_key_set(operator)});"] * bool(keys)
-    lines += [function(f"if (key_ == DispatchKey::{key})", [call(key)]) for key in keys]
+    lines = [f"const auto schemac_key = c10::highestPriorityBackendTypeId({_key_set(operator)});"] * bool(keys)
+    lines += [function(f"if (schemac_key == DispatchKey::{key})", [call(key)]) for key in keys]
     return [*lines, call(fallback) if fallback else refusal]
 
 
 def _key_set(operator: LoweredOperator) -> str:
     tensors = f"c10::detail::multi_dispatch_key_set({', '.join(tensor_names(operator.ir.schema.arguments))})"
-    asked = "DispatchKeySet(c10::computeDispatchKey(dtype, layout, device)) | " * bool(operator.ir.tensor_options)
+    asked = "c10::DispatchKeySet(c10::computeDispatchKey(dtype, layout, device)) | " * bool(operator.ir.tensor_options)
     return asked + tensors

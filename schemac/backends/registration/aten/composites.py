@@ -56,10 +56,12 @@ class _Kernels:
         self._roots.add(view.name.root)
         caller = self._signature(copy, EXPLICIT_NON_FUNCTIONAL)
         arguments = call_arguments(caller, self._conventions.dispatcher.signature(view))
-        lines = [f"return contiguous_copy_({ops_struct(view)}::call({arguments}));"]
+        lines = [f"return schemac::contiguous_copy({ops_struct(view)}::call({arguments}));"]
         if self._context.profile.matches("reshaping_copy", copy.name.text):
             tensor, size = names_of(copy.schema.arguments)
-            lines.insert(0, function(f"if (!can_view_({arguments}))", [f"return {tensor}.reshape_symint({size});"]))
+            lines.insert(
+                0, function(f"if (!schemac::can_view({arguments}))", [f"return {tensor}.reshape_symint({size});"])
+            )
         return self._define(copy, EXPLICIT_NON_FUNCTIONAL, lines)
 
     def functional(self, group: ir.Group) -> str:
@@ -67,13 +69,13 @@ class _Kernels:
         for each in [each for each in source.schema.written if "?" in each.type.text]:
             message = f"no functional variant can be generated, as the mutable `{each.name}` is optional"
             self._context.report(source, "bad-autogen", message, word=each.name, hint="write that variant by hand")
-        return self._define(group.functional, EXPLICIT, on_copies(source, "clone_arg"))
+        return self._define(group.functional, EXPLICIT, on_copies(source, "native::clone_arg"))
 
     def out(self, out: ir.Operator, functional: ir.Operator) -> str:
-        results = parts_of("results_", len(functional.schema.returns))
-        lines = [f"auto results_ = {ops_struct(functional)}::call({functional_arguments(out, functional, {})});"]
+        results = parts_of("schemac_results", len(functional.schema.returns))
+        lines = [f"auto schemac_results = {ops_struct(functional)}::call({functional_arguments(out, functional, {})});"]
         for target, result in zip(result_targets(out.schema), results, strict=True):
-            lines += [f"write_({cpp_parameter(target.name)}, {result});"] if target else []
+            lines += [f"schemac::write({cpp_parameter(target.name)}, {result});"] if target else []
         return self._define(out, EXPLICIT, lines + returning(returned_values(out.schema, results)))
 
     def _signature(self, operator: ir.Operator, key: str) -> Signature:

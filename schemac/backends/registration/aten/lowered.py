@@ -31,7 +31,7 @@ class LoweredOperator:
         return "\n".join(
             [
                 f"{signature.returns} {name}({signature.definition}) {{\n"
-                f"  return {self.wrapper}({call_arguments(signature, self.signature)});\n}}"
+                f"  return at::{self.wrapper}({call_arguments(signature, self.signature)});\n}}"
                 for name, _, _, signature in self.api
             ]
         )

@@ -18,9 +18,9 @@ def wrapper(operator: LoweredOperator, key: str, device_name: str, context: Cont
     callee = f"::{kernel.scope(context.cpp_namespace)}::{kernel.name}"
     lines = [f"return {callee}({call_arguments(operator.signature, native)});"]
     if (hook := hook_of(operator.ir, key, context)) and not hook.is_structured:
-        arguments = ", ".join(filter(None, [operator.arguments, "result_"]))
-        head = f"if ({operator.signature.returns} result_;\n    {attempt(hook, arguments)})"
-        lines.insert(0, function(head, ["return result_;"]))
+        arguments = ", ".join(filter(None, [operator.arguments, "schemac_result"]))
+        head = f"if ({operator.signature.returns} schemac_result;\n    {attempt(hook, arguments)})"
+        lines.insert(0, function(head, ["return schemac_result;"]))
     if context.profile.devices[device_name].is_guarded:
         lines[:0] = [*device_check(operator.ir), *_device_guard(operator.ir, device_name, context)]
     return function(operator.wrapper_head, lines)
@@ -34,11 +34,12 @@ def copying_wrapper(operator: LoweredOperator) -> str:
     assert operator.group is not None
     schema, functional = operator.ir.schema, operator.group.functional
     arguments = functional_arguments(operator.ir, functional, {})
-    lines = [f"const auto results_ = wrapper_{functional.name.identifier}({arguments});"]
-    results = parts_of("results_", len(functional.schema.returns))
+    lines = [f"const auto schemac_results = at::wrapper_{functional.name.identifier}({arguments});"]
+    results = parts_of("schemac_results", len(functional.schema.returns))
     for target, result in zip(result_targets(schema), results, strict=True):
         if target is not None:
-            lines.append(f"copy_result({result}, {cpp_parameter(target.name)}, {str(target in schema.outs).lower()});")
+            may_resize = str(target in schema.outs).lower()
+            lines.append(f"schemac::copy_result({result}, {cpp_parameter(target.name)}, {may_resize});")
     return function(operator.wrapper_head, lines + returning(returned_values(schema, results)))
 
 
@@ -57,16 +58,16 @@ def device_check(operator: ir.Operator) -> list[str]:
     if operator.device_check == "NoCheck" or not can_differ:
         return []
     checks = "".join([f'.with({name}, "{name}")' for name in names_of(tensors)])
-    return [f'SameDevice("{operator.qualified_name}"){checks};']
+    return [f'schemac::SameDevice("{operator.qualified_name}"){checks};']
 
 
 def _device_guard(operator: ir.Operator, device_name: str, context: Context) -> list[str]:
     if not operator.device_guard:
         return []
     if operator.tensor_options:
-        start = [f"globalContext().lazyInitDevice(c10::DeviceType::{device_name});"]
+        start = [f"at::globalContext().lazyInitDevice(c10::DeviceType::{device_name});"]
         is_lazy = context.profile.devices[device_name].is_lazy
-        return [*start * is_lazy, "const DeviceGuard guard_(device_or_default(device));"]
+        return [*start * is_lazy, "const c10::DeviceGuard schemac_guard(c10::device_or_default(device));"]
     schema = operator.schema
     tensors = tensor_names(filter(None, (schema.self_argument, *schema.outs, *schema.positional)))
-    return [f"const OptionalDeviceGuard guard_(device_of({name}));" for name in tensors[:1]]
+    return [f"const c10::OptionalDeviceGuard schemac_guard(at::device_of({name}));" for name in tensors[:1]]

@@ -30,20 +30,21 @@ def device_support(key: str, device: Device) -> str:
 
 def runner(group: ir.Group, key: str, conventions: Conventions, context: Context) -> str:
     signature, count = conventions.dispatcher.signature(group.functional), len(group.lead.schema.outs)
-    outputs = [f"outputs_[{index}]" for index in range(count)]
+    outputs = [f"schemac_outputs[{index}]" for index in range(count)]
     kernel = next((each for each in group.lead.kernels if each.key == key and each.is_structured), None)
     base, work = f"::{context.cpp_namespace}::meta::{meta_class_name(group)}", []
     if kernel:
         base = f"::{kernel.scope(context.cpp_namespace)}::structured_{kernel.name}"
         arguments = ", ".join(impl_inputs(signature, group, conventions) + outputs)
-        work = [f"op_.impl({arguments});"]
+        work = [f"schemac_op.impl({arguments});"]
         if hook := hook_of(group.functional, key, context):
             work.insert(0, function(f"if ({attempt(hook, arguments)})", ["return;"]))
     elif key == EXPLICIT_NON_FUNCTIONAL:
         work = [f"{ops_struct(group.lead)}::call({', '.join(_out_inputs(group) + outputs)});"]
-    keep = "auto values_ = " if any("values_." in line for line in work) else ""
-    lines = [f"Structured<{base}, {count}> op_(outputs_);", keep + meta_call(signature, group, conventions), *work]
-    parameters = joined(f"Outputs<{count}>& outputs_", signature.definition)
+    keep = "auto schemac_values = " if any("schemac_values." in line for line in work) else ""
+    construct = f"schemac::Structured<{base}, {count}> schemac_op(schemac_outputs);"
+    lines = [construct, keep + meta_call(signature, group, conventions), *work]
+    parameters = joined(f"schemac::Outputs<{count}>& schemac_outputs", signature.definition)
     return function(f"C10_NOINLINE void {_runner_name(group)}({parameters})", lines)
 
 
@@ -52,21 +53,29 @@ def _out_inputs(group: ir.Group) -> list[str]:
     normalized = {(each.name, each.type) for line in group.lead.precomputed for each in line.values}
     inputs = group.lead.schema.inputs
     pairs = zip(inputs, names_of(inputs), strict=True)
-    return [f"values_.{name}" if (each.name, each.type) in normalized else name for each, name in pairs]
+    return [f"schemac_values.{name}" if (each.name, each.type) in normalized else name for each, name in pairs]
 
 
 def wrapper(operator: LoweredOperator, group: ir.Group, device: Device) -> str:
     schema, count = operator.ir.schema, len(group.lead.schema.outs)
-    run = f"{_runner_name(group)}({', '.join(['outputs_', *names_of(schema.inputs)])});"
+    run = f"{_runner_name(group)}({', '.join(['schemac_outputs', *names_of(schema.inputs)])});"
     lines = device_check(operator.ir) if device.is_guarded else []
     if given := names_of(schema.outs or schema.written):
-        form = "Form::Out" if schema.outs else "Form::InPlace"
-        lines += [f"Outputs<{count}> outputs_({form}, {', '.join(given)});", run, "outputs_.copy_back();"]
+        form = "schemac::Form::Out" if schema.outs else "schemac::Form::InPlace"
+        lines += [
+            f"schemac::Outputs<{count}> schemac_outputs({form}, {', '.join(given)});",
+            run,
+            "schemac_outputs.copy_back();",
+        ]
         lines += returning(given)
     else:
-        lines += [f"Outputs<{count}> outputs_;", run, *returning([f"outputs_.take({each})" for each in range(count)])]
+        lines += [
+            f"schemac::Outputs<{count}> schemac_outputs;",
+            run,
+            *returning([f"schemac_outputs.take({each})" for each in range(count)]),
+        ]
     return function(f"C10_NOINLINE {operator.wrapper_head}", lines)
 
 
 def _runner_name(group: ir.Group) -> str:
-    return f"run_{group.functional.name.identifier}"
+    return f"schemac_run_{group.functional.name.identifier}"

@@ -26,7 +26,7 @@ def autograd_kernels(wrappers: Wrappers, has_derivative: bool) -> Iterator[Wrapp
     elif schema.written or schema.outs:
         lines = [
             f"schemac::mark_changed({tensors_in(schema.written + schema.outs)});",
-            "const at::AutoDispatchBelowADInplaceOrView below_;",
+            "const at::AutoDispatchBelowADInplaceOrView schemac_below;",
             f"return {onward};",
         ]
         yield wrappers.define("ADInplaceOrView", lines, redispatches=True)
@@ -42,14 +42,17 @@ def _marking_writes(wrappers: Wrappers) -> Wrapper:
         tensors_in(schema.written + schema.outs),
         wrappers.redispatch("dispatchKeySet & c10::after_autograd_keyset"),
     )
-    keep = f"{wrappers.signature.returns} results_ = " if schema.returns else ""
+    sources = f"schemac::differentiated({wrappers.label}, {tensors_in(schema.arguments)}, {written})"
+    keep = f"{wrappers.signature.returns} schemac_results = " if schema.returns else ""
     lines = [
-        f"const auto sources_ = schemac::differentiated({wrappers.label}, {tensors_in(schema.arguments)}, {written});",
+        f"const auto schemac_sources = {sources};",
         f"{keep}(at::AutoDispatchBelowAutograd(), {call});",
-        f"schemac::refuse_backward({wrappers.label}, sources_, {written});",
+        f"schemac::refuse_backward({wrappers.label}, schemac_sources, {written});",
     ]
-    parts = zip(parts_of("results_", len(schema.returns)), schema.returns, strict=True)
+    parts = zip(parts_of("schemac_results", len(schema.returns)), schema.returns, strict=True)
     if fresh := [part for part, result in parts if holds_tensors(result.type) and not result.is_mutable]:
-        lines.append(f"schemac::refuse_backward({wrappers.label}, sources_, schemac::tensors_in({', '.join(fresh)}));")
-    lines += ["return results_;"] * bool(schema.returns)
+        lines.append(
+            f"schemac::refuse_backward({wrappers.label}, schemac_sources, schemac::tensors_in({', '.join(fresh)}));"
+        )
+    lines += ["return schemac_results;"] * bool(schema.returns)
     return wrappers.define("Autograd", lines, redispatches=True, header="schemac/no_derivative.h")

@@ -32,7 +32,7 @@ def _step_by_step(wrappers: Wrappers) -> Wrapper:
 
 def _by_steps(operator: ir.Operator) -> str:
     """The kernel for vmap also serves autograd."""
-    return wrapper_name(operator, _BATCHED)
+    return f"::{operator.namespace}::{wrapper_name(operator, _BATCHED)}"
 
 
 def _autograd(wrappers: Wrappers, formula: ir.Formula, library: ir.Library) -> Wrapper:
@@ -43,9 +43,9 @@ def _autograd(wrappers: Wrappers, formula: ir.Formula, library: ir.Library) -> W
     onward = wrappers.redispatch("dispatchKeySet & c10::after_ADInplaceOrView_keyset")
     lines = [
         function(f"if ({test})", [f"return {_by_steps(operator)}({', '.join(wrappers.names)});"]),
-        f"auto results_ = (at::AutoDispatchBelowADInplaceOrView(), {onward});",
+        f"auto schemac_results = (at::AutoDispatchBelowADInplaceOrView(), {onward});",
         *([_recording(operator, formula, library)] if formula.backwards else []),
-        "return results_;",
+        "return schemac_results;",
     ]
     return wrappers.define("Autograd", lines, redispatches=True, header=_HEADER)
 
@@ -59,10 +59,10 @@ def _recording(operator: ir.Operator, formula: ir.Formula, library: ir.Library) 
         f"{{{cpp_parameter(name)}, {calls[name,].needs if (name,) in calls else 'std::nullopt'}}}" for name in tensors
     ]
     *singles, fused = calls.values()
-    lines = [f"pass_.offer({{{each.targets}}}, [&] {{ return {each.call}; }});" for each in (fused, *singles)]
-    record = f'schemac::record("{operator.qualified_name}", results_, {{{", ".join(inputs)}}}, '
+    lines = [f"schemac_pass.offer({{{each.targets}}}, [&] {{ return {each.call}; }});" for each in (fused, *singles)]
+    record = f'schemac::record("{operator.qualified_name}", schemac_results, {{{", ".join(inputs)}}}, '
     condition = f"if (schemac::need_gradients({', '.join(map(cpp_parameter, formula.backwards[-1].targets))}))"
-    return function(condition, [function(f"{record}[=](schemac::BackwardPass& pass_)", lines) + ");"])
+    return function(condition, [function(f"{record}[=](schemac::BackwardPass& schemac_pass)", lines) + ");"])
 
 
 class _BackwardCall:
@@ -72,12 +72,12 @@ class _BackwardCall:
         operator = library.find(backward.operator.text)
         assert operator is not None
         others = [each.name for each in operator.schema.inputs[len(backward.grads) :]]
-        arguments = [f"pass_.grad({index})" for index in backward.grads]
+        arguments = [f"schemac_pass.grad({index})" for index in backward.grads]
         arguments += [
-            f"pass_.input({tensors.index(name)})" if name in tensors else cpp_parameter(name) for name in others
+            f"schemac_pass.input({tensors.index(name)})" if name in tensors else cpp_parameter(name) for name in others
         ]
         fused = f"{ops_struct(operator)}::call"
-        callee = f"(pass_.is_whole() ? {fused} : {_by_steps(operator)})" if has_several_results else fused
+        callee = f"(schemac_pass.is_whole() ? {fused} : {_by_steps(operator)})" if has_several_results else fused
         self.call = f"{callee}({', '.join(arguments)})"
         self.targets = ", ".join([str(tensors.index(name)) for name in backward.targets])
         self.needs = f"0b{sum(1 << tensors.index(name) for name in others if name in tensors):b}"
@@ -92,7 +92,7 @@ def _autograd_in_place(wrappers: Wrappers, group: ir.Group) -> Wrapper:
     steps = [f"schemac::Write{{{wrappers.label}, false, true}}({target}, {result});", f"return {target};"]
     lines = [
         function(f"if (schemac::need_gradients({tensors}) || schemac::have_tangents({tensors}))", steps),
-        "const at::AutoDispatchBelowAutograd below_;",
+        "const at::AutoDispatchBelowAutograd schemac_below;",
         f"return {wrappers.redispatch('dispatchKeySet & c10::after_autograd_keyset')};",
     ]
     return wrappers.define("Autograd", lines, redispatches=True, header=_HEADER)

@@ -16,7 +16,7 @@ def detours(wrappers: Wrappers, group: ir.Group, key: str, library: ir.Library) 
         return []
     functional = group.functional
     if wrappers.operator is functional:
-        lines = [f"const auto route_ = {route};", *_functional_detours(wrappers, group)]
+        lines = [f"const auto schemac_route = {route};", *_functional_detours(wrappers, group)]
     else:
         lines = [function(f"if ({route} != schemac::Route::Fused)", through_functional(wrappers, group))]
     if functional.formula and has_integers_of_its_own(functional, functional.formula):
@@ -52,8 +52,8 @@ def _functional_detours(wrappers: Wrappers, group: ir.Group) -> list[str]:
     if operator.formula:
         calls["Unfused"] = f"schemac::step_by_step({unfused_formula_object(operator)}, {', '.join(tensors)})"
     empties = empty_results(group)
-    stored = returning(list(map("{}.copy_({})".format, empties, parts_of("results_", len(empties)))))
+    stored = returning(list(map("{}.copy_({})".format, empties, parts_of("schemac_results", len(empties)))))
     return [
-        function(f"if (route_ == schemac::Route::{route})", [f"const auto results_ = {call};", *stored])
+        function(f"if (schemac_route == schemac::Route::{route})", [f"const auto schemac_results = {call};", *stored])
         for route, call in calls.items()
     ]

@@ -52,7 +52,7 @@ def device_lines(wrappers: Wrappers, key: str) -> list[str]:
         lines.append(f"schemac::check_one_device({wrappers.label}, {tensors});")
     if operator.device_guard:
         device = _device_argument(operator) or f"schemac::first_device({tensors})"
-        lines.append(f"const c10::OptionalDeviceGuard guard_({device});")
+        lines.append(f"const c10::OptionalDeviceGuard schemac_guard({device});")
     return lines
 
 
@@ -65,9 +65,9 @@ def backend_select(wrappers: Wrappers) -> Wrapper | None:
     dtype_and_layout = "dtype, layout" if operator.tensor_options else "std::nullopt, std::nullopt"
     backend = f"c10::computeDispatchKey({dtype_and_layout}, {_device_argument(operator) or 'std::nullopt'})"
     lines = [
-        "const auto after_ = c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);",
-        f"const auto keys_ = (dispatchKeySet & after_) | c10::DispatchKeySet({backend});",
-        f"return {wrappers.redispatch('keys_')};",
+        "const c10::DispatchKeySet schemac_after(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);",
+        f"const auto schemac_keys = (dispatchKeySet & schemac_after) | c10::DispatchKeySet({backend});",
+        f"return {wrappers.redispatch('schemac_keys')};",
     ]
     return wrappers.define("BackendSelect", lines, redispatches=True)
 

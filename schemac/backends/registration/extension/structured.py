@@ -12,16 +12,18 @@ from schemac.templates import indented
 
 def structured_kernel(wrappers: Wrappers, group: ir.Group, kernel: ir.Kernel, library: ir.Library) -> Wrapper:
     count = len(group.functional.schema.returns)
-    targets = ", ".join(f"op_.target({index})" for index in range(count))
+    targets = ", ".join(f"schemac_op.target({index})" for index in range(count))
     class_name = f"::{kernel.scope(wrappers.context.cpp_namespace)}::structured_{kernel.name}"
     # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
     lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
     lines += detours(wrappers, group, kernel.key, library)
-    lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> op_")
-    keep = "const auto values_ = " * bool(group.lead.precomputed)
+    lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> schemac_op")
+    keep = "const auto schemac_values = " * bool(group.lead.precomputed)
     lines.append(keep + meta_call(wrappers.signature, group, wrappers.conventions))
-    lines.append(f"op_.impl({', '.join([*impl_inputs(wrappers.signature, group, wrappers.conventions), targets])});")
-    finished = [f"op_.take({index})" for index in range(count)]
+    lines.append(
+        f"schemac_op.impl({', '.join([*impl_inputs(wrappers.signature, group, wrappers.conventions), targets])});"
+    )
+    finished = [f"schemac_op.take({index})" for index in range(count)]
     if written := _written(wrappers.operator):
         lines += [f"{each};" for each in finished]
         finished = written[: len(wrappers.operator.schema.returns)]
@@ -34,13 +36,15 @@ def meta_kernel(wrappers: Wrappers, group: ir.Group) -> Wrapper:
         return wrappers.define("Meta", [*_unused_scalars(wrappers), *returning(empty_results(group))])
     count = len(group.functional.schema.returns)
     lines = [
-        f"schemac::Structured<meta::{meta_class_name(group)}, {count}> op_({wrappers.label});",
+        f"schemac::Structured<meta::{meta_class_name(group)}, {count}> schemac_op({wrappers.label});",
         meta_call(wrappers.signature, group, wrappers.conventions),
-        *returning([f"op_.target({index})" for index in range(count)]),
+        *returning([f"schemac_op.target({index})" for index in range(count)]),
     ]
     body, signature = indented("\n".join(lines)), wrappers.signature
-    run = f"const auto run_ = []({signature.definition}) -> {signature.returns} {{\n{body}\n}};"
-    return wrappers.define("Meta", [run, f"return schemac::with_any_shapes({', '.join(['run_', *wrappers.names])});"])
+    run = f"const auto schemac_run = []({signature.definition}) -> {signature.returns} {{\n{body}\n}};"
+    return wrappers.define(
+        "Meta", [run, f"return schemac::with_any_shapes({', '.join(['schemac_run', *wrappers.names])});"]
+    )
 
 
 def _unused_scalars(wrappers: Wrappers) -> list[str]:
@@ -58,12 +62,12 @@ def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
         given = f"{label}, schemac::Form::{'Out' if schema.outs else 'InPlace'}, {{{', '.join(written)}}}"
         if group.has_generated_meta:
             return [f"{variable}({given});"]
-        return [f"const auto inputs_ = {inputs};", f"{variable}({given}, inputs_);"]
+        return [f"const auto schemac_inputs = {inputs};", f"{variable}({given}, schemac_inputs);"]
     if not group.has_generated_meta:
         return [f"{variable}({label});"]
     tensors = ", ".join(cpp_parameter(each.name) for each in schema.inputs if each.leaf == "Tensor")
     return [
-        f"const bool is_usual_ = schemac::are_alike_and_contiguous({tensors});",
-        f"{variable}({label}, is_usual_ ? schemac::Form::Functional : schemac::Form::Out,",
-        f"    {{{', '.join([f'is_usual_ ? at::Tensor() : {each}' for each in empty_results(group)])}}});",
+        f"const bool schemac_is_usual = schemac::are_alike_and_contiguous({tensors});",
+        f"{variable}({label}, schemac_is_usual ? schemac::Form::Functional : schemac::Form::Out,",
+        f"    {{{', '.join([f'schemac_is_usual ? at::Tensor() : {each}' for each in empty_results(group)])}}});",
     ]

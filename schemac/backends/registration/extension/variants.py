@@ -15,8 +15,8 @@ def through_functional(wrappers: Wrappers, group: ir.Group) -> list[str]:
     """Calls the functional variant, and copies each result to where this variant writes it."""
     schema, functional = wrappers.operator.schema, group.functional
     arguments = functional_arguments(wrappers.operator, functional, {})
-    lines = [f"auto results_ = {ops_struct(functional)}::call({arguments});"]
-    results = parts_of("results_", len(functional.schema.returns))
+    lines = [f"auto schemac_results = {ops_struct(functional)}::call({arguments});"]
+    results = parts_of("schemac_results", len(functional.schema.returns))
     may_cast = str(bool(group.lead.ufunc_loops)).lower()
     for target, result in zip(result_targets(schema), results, strict=True):
         if target is not None:

@@ -18,7 +18,7 @@ class Wrapper(NamedTuple):
 
 
 class Wrappers:
-    """Spells the wrappers of one operator. Their own variables end in `_`."""
+    """Spells the wrappers of one operator. Their own variables start with `schemac_`."""
 
     def __init__(self, operator: ir.Operator, conventions: Conventions, context: Context) -> None:
         self.operator = operator
