@@ -53,6 +53,11 @@ def test_only_the_headers_that_are_included_count(tmp_path):
         "- func: ^__init__(Tensor x) -> Tensor",
         "- func: f.^overloads(Tensor x) -> Tensor",
         "- func: f(Tensor ^__debug__) -> Tensor",
+        "- func: ^schemac_f(Tensor x) -> Tensor",
+        "- func: f(Tensor ^schemac_results) -> Tensor",
+        "- func: f(Tensor x) -> (Tensor a, Tensor ^__schemac_b)",
+        PLAIN + "  python_module: ^_schemac_ops",
+        "- func: arg_max(Tensor x, Scalar ^max_stub) -> Tensor\n  ufunc_inner_loop: f (Float)",
         PLAIN + "  dispatch: {^CPU: assert}",
         PLAIN + "  dispatch: {^CPU: 'time::f'}",
         PLAIN + "  dispatch: {^CPU: 'mine::errno::f'}",
@@ -79,6 +84,21 @@ def test_a_name_that_is_taken(tmp_path, entries):
 )
 def test_a_name_that_is_free(tmp_path, entries):
     assert check(tmp_path, f"library: lib\noperators:\n{entries}") == []
+
+
+@pytest.mark.parametrize("values", ["int ^schemac_n", "int n, int ^set_n", "int ^default", "int ^precompute_out"])
+def test_a_precomputed_value_that_is_taken(tmp_path, values):
+    text = f"""library: lib
+operators:
+- func: f(Tensor x, int default_) -> Tensor
+  structured_delegate: f.out
+- func: f.out(Tensor x, int default_, *, Tensor(a!) out) -> Tensor(a!)
+  structured: True
+  dispatch: {{CPU: f}}
+  precomputed:
+  - {values}
+"""
+    assert check(tmp_path, text)[0] == ("reserved-name", *place(text))
 
 
 def test_a_files_name_is_no_coding_line(library_file, tmp_path):

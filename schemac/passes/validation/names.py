@@ -4,6 +4,7 @@ Most arguments need no rule here, since a C++ parameter is renamed where it has 
 """
 
 import keyword
+import re
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
@@ -11,7 +12,13 @@ from schemac import ir
 from schemac.context import Context
 from schemac.diagnostics import Diagnostic, Origin
 from schemac.lowering.header_names import HeaderNames, header_names
-from schemac.lowering.names import PACKAGE_MODULES, RESERVED_PREFIX, cpp_parameter, has_reserved_prefix
+from schemac.lowering.names import (
+    PACKAGE_MODULES,
+    RESERVED_PREFIX,
+    argument_variable,
+    cpp_parameter,
+    has_reserved_prefix,
+)
 
 _CPP_BACKENDS = frozenset({"cpp", "cpu", "cuda", "python", "registration"})
 _MODULE_ATTRIBUTES = frozenset(
@@ -113,6 +120,17 @@ def _check_operator(operator: ir.Operator, taken: HeaderNames, context: Context)
             )
     if operator.precomputed:
         _check_precomputed(operator, taken, context)
+    if operator.ufunc_loops:
+        _check_ufunc_arguments(operator, context)
+
+
+def _check_ufunc_arguments(operator: ir.Operator, context: Context) -> None:
+    """In a ufunc called `arg_max`, the variable for an argument `max_stub` would hide the dispatch stub."""
+    own_function = re.compile(rf"{operator.name.name}(_\w+)?_(stub|kernel|loop\d+|launch\d*)")
+    for argument in operator.schema.inputs:
+        if own_function.fullmatch(variable := argument_variable(argument.name)):
+            message = f"`{argument.name}` would be `{variable}` in the ufunc's loops, which need that name"
+            context.report(operator, "reserved-name", message, word=argument.name)
 
 
 def _check_precomputed(operator: ir.Operator, taken: HeaderNames, context: Context) -> None:
