@@ -103,7 +103,6 @@ def with_harvested_names(path, entries, backends, **options):
         except schemac.CompileError as error:
             refused = {refused_word(path, mistake) for mistake in error.diagnostics if mistake.severity == "error"}
             for family, word in refused:
-                assert word in names[family], str(error)[:2000]
                 names[family].remove(word)
 
 
