@@ -98,7 +98,7 @@ operators:
   precomputed:
   - {values}
 """
-    assert check(tmp_path, text)[0] == ("reserved-name", *place(text))
+    assert check(tmp_path, text) == [("reserved-name", *place(text))]
 
 
 def test_a_files_name_is_no_coding_line(library_file, tmp_path):

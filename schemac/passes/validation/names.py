@@ -136,18 +136,14 @@ def _check_ufunc_arguments(operator: ir.Operator, context: Context) -> None:
 def _check_precomputed(operator: ir.Operator, taken: HeaderNames, context: Context) -> None:
     """Each value gives a field, a setter and a template parameter to one struct, and a parameter to `impl`."""
     values = [value for line in operator.precomputed for value in line.values]
-    fields = {value.name: cpp_parameter(value.name) for value in values}
-    members = [
-        "precompute_out",
-        *[name for field in fields.values() for name in (field, field.upper(), f"set_{field}")],
-    ]
-    parameters = [cpp_parameter(argument.name) for argument in operator.schema.arguments if argument.name not in fields]
+    setters = {f"set_{cpp_parameter(value.name)}" for value in values}
+    names = {named.name for named in (*operator.schema.arguments, *values)}
     for value in values:
-        field = fields[value.name]
+        field = cpp_parameter(value.name)
         if has_reserved_prefix(value.name):
             context.report(operator, "reserved-name", prefix_message(value.name), "precomputed", word=value.name)
-        elif members.count(field) > 1 or members.count(field.upper()) > 1 or field in parameters:
-            message = f"the C++ for the precomputed values would use the name `{field}` or `{field.upper()}` twice"
+        elif field in {"precompute_out", *setters, *map(cpp_parameter, names - {value.name})}:
+            message = f"the C++ for the precomputed values would use the name `{field}` twice"
             context.report(operator, "reserved-name", message, "precomputed", word=value.name)
         elif taken.replaces(flag := field.upper()):
             message = f"`{value.name}` gives its name to the template parameter `{flag}`, which is a macro"
