@@ -14,6 +14,7 @@ from schemac.output import File
 
 # The fewest elements that are worth a thread.
 _GRAIN, _COSTLY_GRAIN = 32768, 8192
+_LANES_HEADER = "schemac/lanes.h"
 
 
 class Loop(NamedTuple):
@@ -23,6 +24,11 @@ class Loop(NamedTuple):
     vector: str | None
     is_widened: bool
     is_all_vectors: bool  # one function serves both loops, so schemac/loop.h can leave the scalar one out
+    has_lanes: bool  # the profile ships schemac/lanes.h, so the function may be a SCHEMAC_UFUNC
+
+    @property
+    def compute_type(self) -> str:
+        return "float" if self.is_widened else "scalar_t"
 
 
 class Cpu:
@@ -74,9 +80,9 @@ def _kernel(ufunc: LoweredUfunc, context: Context) -> str:
 
 def _loop(scalar: str, loops: ir.DtypeLoops, context: Context) -> Loop:
     is_all_vectors = scalar == loops.vector and loops.dtype in context.profile.formula_dtypes
-    return Loop(
-        scalar, loops.vector, loops.dtype in context.profile.widened_dtypes and not is_all_vectors, is_all_vectors
-    )
+    is_widened = loops.dtype in context.profile.widened_dtypes and not is_all_vectors
+    has_lanes = _LANES_HEADER in context.profile.outputs["ufunc_cpu"].support
+    return Loop(scalar, loops.vector, is_widened, is_all_vectors, has_lanes)
 
 
 def _loop_template(name: str, loop: Loop, ufunc: LoweredUfunc) -> str:
@@ -89,7 +95,7 @@ def _all_vectors(loop: Loop, ufunc: LoweredUfunc) -> list[str]:
     if formula:
         op = ufunc.formula()
     else:
-        lines += ["using opmath_t = at::opmath_type<scalar_t>;", "using vector_t = at::vec::Vectorized<opmath_t>;"]
+        lines += ["using opmath_t = at::opmath_type<scalar_t>;", _vector_alias(loop.scalar, "opmath_t", loop, ufunc)]
         lines += [
             f"const vector_t vector_{each.name}({each.name}.to<opmath_t>());"
             for each in filter(is_scalar, ufunc.scalars)
@@ -105,16 +111,28 @@ def _all_vectors(loop: Loop, ufunc: LoweredUfunc) -> list[str]:
 
 
 def _by_aten(loop: Loop, ufunc: LoweredUfunc) -> list[str]:
-    compute = "float" if loop.is_widened else "scalar_t"
+    compute = loop.compute_type
     scalars = [each.name for each in ufunc.scalars if is_scalar(each)]
     lines = [f"const auto scalar_{each} = {each}.to<{compute}>();" for each in scalars]
     if loop.vector is None:
         lines += ["at::native::cpu_kernel(iter,", f"  {_scalar_lambda(loop, ufunc)});"]
     else:
-        lines.append(f"using vector_t = at::vec::Vectorized<{compute}>;")
+        lines.append(_vector_alias(loop.vector, compute, loop, ufunc))
         lines += [f"const vector_t vector_{each}(scalar_{each});" for each in scalars]
         lines += _vector_loop(loop.vector, loop, ufunc)
     return lines
+
+
+def _vector_alias(function_name: str, number: str, loop: Loop, ufunc: LoweredUfunc) -> str:
+    """Declares `vector_t`, the type in which the function gets its tensors and Scalars."""
+    vector = f"at::vec::Vectorized<{number}>"
+    if not loop.has_lanes:
+        return f"using vector_t = {vector};"
+    arguments = [
+        f"std::declval<{vector}&>()" if parameter in ufunc.tensors or is_scalar(parameter) else parameter.name
+        for parameter in ufunc.parameters
+    ]
+    return f"using vector_t = schemac::lanes::Argument<{number}, decltype({ufunc.call(function_name, arguments)})>;"
 
 
 def _scalar_lambda(loop: Loop, ufunc: LoweredUfunc) -> str:
@@ -124,7 +142,8 @@ def _scalar_lambda(loop: Loop, ufunc: LoweredUfunc) -> str:
 
 def _vector_loop(vector: str, loop: Loop, ufunc: LoweredUfunc) -> list[str]:
     call = ufunc.call(vector, _arguments(ufunc, "vector_", "{}"))
-    on_vectors = f"[=]({_tensors(ufunc, 'vector_t')}) -> vector_t {{ return {call}; }}"
+    result = f"at::vec::Vectorized<{loop.compute_type}>" if loop.has_lanes else "vector_t"
+    on_vectors = f"[=]({_tensors(ufunc, 'vector_t')}) -> {result} {{ return {call}; }}"
     lines = []
     if loop.is_widened:
         lines = [f"const auto on_floats = {on_vectors};", "using narrow_t = at::vec::Vectorized<scalar_t>;"]

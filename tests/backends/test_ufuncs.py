@@ -13,7 +13,8 @@ from tests.support import peer, toolchain
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 UFUNCS = HERE / "ufuncs"
-SHARED_CHECKS = ["values", "layouts", "rounds_once", "any_arity", "cpu_scalars", "refusals"]
+SHARED_CHECKS = ["values", "layouts", "rounds_once", "any_arity", "cpu_scalars", "comparisons", "refusals"]
+OPERATORS = 7
 needs_avx2 = pytest.mark.skipif(not toolchain.HAS_AVX2, reason="this processor has no AVX2")
 needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
 
@@ -29,7 +30,7 @@ class Build:
 
     def unit(self, pattern, name):
         sources = sorted((self.out / "uf").glob(pattern))
-        assert len(sources) == 5
+        assert len(sources) == OPERATORS
         (self.out / name).write_text("".join(f'#include "{source}"\n' for source in sources))
         return self.out / name
 
@@ -59,14 +60,15 @@ def cpu_library(build):
 
 @pytest.mark.parametrize("capability", ["default", pytest.param("avx2", marks=needs_avx2)])
 def test_cpu_loops(cpu_library, capability):
-    check(cpu_library, "cpu", [*SHARED_CHECKS, "cpu_loop_keys"], ATEN_CPU_CAPABILITY=capability)
+    names = [*SHARED_CHECKS, "cpu_loop_keys", "complex_comparisons", "own_vector_code"]
+    check(cpu_library, "cpu", names, ATEN_CPU_CAPABILITY=capability)
 
 
 def test_cuda_functors_on_the_host(build):
     unit = build.unit("UfuncCUDA_*.cu", "functors.cpp")
     functors = toolchain.compile_object(unit, f"-I{HERE / 'cuda_on_host'}", *build.flags)
     library = build.link("host", functors, register=lambda text: text.replace("_CPU, 1>", "_CUDA, 1>"))
-    check(library, "cpu", [*SHARED_CHECKS, "cuda_loop_keys"])
+    check(library, "cpu", ["functors_ran_on_the_host", *SHARED_CHECKS, "cuda_loop_keys"])
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +81,7 @@ def test_cuda_compiles(build, cuda_object):
     symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
     registration = toolchain.compile_object(build.out / "uf/Register.cpp", "-DSCHEMAC_WITH_CUDA", *build.flags)
     needed = [line.split(maxsplit=1)[1] for line in toolchain.run("nm", "-Cu", registration).splitlines()]
-    assert [each in symbols for each in needed if "_CUDA::impl" in each] == [True] * 5
+    assert [each in symbols for each in needed if "_CUDA::impl" in each] == [True] * OPERATORS
     for functor in ("CUDAFunctor_mix<c10::Half>", "CUDAFunctorOnSelf_mix<long>", "CUDAFunctor_poly_four_poly<double>"):
         assert f"uf::native::{functor}" in symbols
 

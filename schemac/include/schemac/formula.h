@@ -68,7 +68,7 @@ SCHEMAC_STEP auto truth(const T& like, S value) {
 }
 
 // A product is rounded before it is added, as in eager PyTorch. Otherwise `x * x - y * y` could be below 0 at `x == y`.
-SCHEMAC_UFUNC mul(T x, T y) {
+SCHEMAC_FUNCTION mul(T x, T y) {
 #ifdef __CUDA_ARCH__
   if constexpr (std::is_same_v<T, float>) {
     return __fmul_rn(x, y);
@@ -119,7 +119,7 @@ SCHEMAC_STEP T mask(Condition condition, T gradient) {
   }
 }
 
-SCHEMAC_UFUNC zero_like(T gradient) {
+SCHEMAC_FUNCTION zero_like(T gradient) {
   return math::mask(math::truth(gradient, 0), gradient);
 }
 

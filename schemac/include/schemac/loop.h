@@ -6,6 +6,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/cpu/vec/functional.h>
 #include <ATen/cpu/vec/vec.h>
+#include <schemac/lanes.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // Part of schemac. Functions that take a float, a double or a Vectorized of them, on the CPU and on CUDA, so that one
-// body serves every loop of a ufunc. Write constants as `T(0.5)`, and use a comparison only as the condition of `where`.
+// body serves every loop of a ufunc. Write constants as `T(0.5)`.
 #pragma once
 
 #include <c10/macros/Macros.h>
@@ -7,12 +7,24 @@
 #include <cmath>
 #include <type_traits>
 
-#ifndef __CUDACC__
-#include <schemac/vector_math.h>
-#endif
-
-// Starts the definition of a ufunc's template over `T`.
+// SCHEMAC_UFUNC starts the definition of a ufunc's template over `T`. In a vector loop, `T` is the Lanes of schemac/lanes.h.
+// SCHEMAC_FUNCTION starts one of schemac's own functions, which work on ATen's vectors, and SCHEMAC_ON_LANES extends it to Lanes.
+#ifdef __CUDACC__
 #define SCHEMAC_UFUNC template <typename T> C10_HOST_DEVICE C10_ALWAYS_INLINE T
+#define SCHEMAC_FUNCTION SCHEMAC_UFUNC
+#define SCHEMAC_ON_LANES(name)
+#else
+#include <schemac/lanes.h>
+#include <schemac/vector_math.h>
+#define SCHEMAC_UFUNC template <typename T> C10_ALWAYS_INLINE typename ::schemac::lanes::Result<T>::type
+#define SCHEMAC_FUNCTION template <typename T> requires(!::schemac::lanes::HasLanes<T>) C10_ALWAYS_INLINE T
+#define SCHEMAC_ON_LANES(name)                                          \
+  template <typename... Operands> requires lanes::HasLanes<Operands...> \
+  C10_ALWAYS_INLINE auto name(Operands... operands) {                   \
+    using Vector = lanes::VectorOf<Operands...>;                        \
+    return lanes::Lanes<Vector>(math::name(lanes::numbers<Vector>(operands)...)); \
+  }
+#endif
 
 namespace schemac::math {
 
@@ -37,10 +49,12 @@ concept IsTensor = requires { typename T::is_tensor; };
   }
 
 #define SCHEMAC_UNARY_AS(apply, name, on_numbers, on_vectors) \
-  SCHEMAC_UFUNC name(T x) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(on_numbers, on_vectors)) }
+  SCHEMAC_FUNCTION name(T x) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(on_numbers, on_vectors)) } \
+  SCHEMAC_ON_LANES(name)
 #define SCHEMAC_UNARY(apply, name) SCHEMAC_UNARY_AS(apply, name, std::name(x), x.name())
 #define SCHEMAC_BINARY(apply, name) \
-  SCHEMAC_UFUNC name(T x, T y) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(std::name(x, y), x.name(y)), y) }
+  SCHEMAC_FUNCTION name(T x, T y) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(std::name(x, y), x.name(y)), y) } \
+  SCHEMAC_ON_LANES(name)
 
 SCHEMAC_UNARY(then, acos)
 SCHEMAC_UNARY(then, asin)
@@ -76,52 +90,75 @@ SCHEMAC_UNARY_AS(then_exactly, round, std::nearbyint(x), x.round())
 SCHEMAC_UNARY_AS(then_exactly, neg, -x, x.neg())
 SCHEMAC_BINARY(then_exactly, pow)
 
-SCHEMAC_UFUNC where(bool condition, T if_true, T if_false) {
+SCHEMAC_FUNCTION where(bool condition, T if_true, T if_false) {
   return condition ? if_true : if_false;
 }
 
+#ifndef __CUDACC__
+template <typename Test, typename A, typename B>
+  requires lanes::HasLanes<Test, A, B>
+C10_ALWAYS_INLINE auto where(Test condition, A if_true, B if_false) {
+  using Vector = lanes::VectorOf<Test, A, B>;
+  const lanes::Lanes<Vector> yes = lanes::numbers<Vector>(if_true), no = lanes::numbers<Vector>(if_false);
+  if constexpr (std::is_arithmetic_v<Test>) {
+    return condition ? yes : no;
+  } else {
+    return lanes::Lanes<Vector>(Vector::blendv(no, yes, lanes::truth<Vector>(condition)));
+  }
+}
+#endif
+
 // As in PyTorch, a NaN on either side is the result.
-SCHEMAC_UFUNC max(T x, T y) {
+SCHEMAC_FUNCTION max(T x, T y) {
   SCHEMAC_EITHER(then_choosing, maximum, return math::where((x != x) | (x >= y), x, y), y)
 }
+SCHEMAC_ON_LANES(max)
 
-SCHEMAC_UFUNC min(T x, T y) {
+SCHEMAC_FUNCTION min(T x, T y) {
   SCHEMAC_EITHER(then_choosing, minimum, return math::where((x != x) | (x <= y), x, y), y)
 }
+SCHEMAC_ON_LANES(min)
 
-SCHEMAC_UFUNC clamp(T x, T low, T high) {
+SCHEMAC_FUNCTION clamp(T x, T low, T high) {
   SCHEMAC_EITHER(then_choosing, clamp, return math::min(math::max(x, low), high), low, high)
 }
+SCHEMAC_ON_LANES(clamp)
 
-SCHEMAC_UFUNC relu(T x) {
+SCHEMAC_FUNCTION relu(T x) {
   SCHEMAC_EITHER(then_exactly, relu, return math::where(x < T(0), T(0), x))
 }
+SCHEMAC_ON_LANES(relu)
 
-SCHEMAC_UFUNC sign(T x) {
+SCHEMAC_FUNCTION sign(T x) {
   SCHEMAC_EITHER(then_exactly, sign, return math::where(x > T(0), T(1), math::where(x < T(0), T(-1), T(0))))
 }
+SCHEMAC_ON_LANES(sign)
 
-SCHEMAC_UFUNC detach(T x) {
+SCHEMAC_FUNCTION detach(T x) {
   SCHEMAC_EITHER(then_exactly, detach, return x)
 }
+SCHEMAC_ON_LANES(detach)
 
-SCHEMAC_UFUNC rsqrt(T x) {
+SCHEMAC_FUNCTION rsqrt(T x) {
   SCHEMAC_EITHER(then, rsqrt, return T(1) / math::sqrt(x))
 }
+SCHEMAC_ON_LANES(rsqrt)
 
-SCHEMAC_UFUNC sigmoid(T x) {
+SCHEMAC_FUNCTION sigmoid(T x) {
   SCHEMAC_EITHER(then, sigmoid, return T(1) / (T(1) + math::exp(T(0) - x)))
 }
+SCHEMAC_ON_LANES(sigmoid)
 
 // An activation of torch.nn.functional. Tensor has no method for these, so StepValue has one of the same name.
 #define SCHEMAC_ACTIVATION(name, value) \
-  SCHEMAC_UFUNC name(T x) {             \
+  SCHEMAC_FUNCTION name(T x) {          \
     if constexpr (IsTensor<T>) {        \
       return x.name();                  \
     } else {                            \
       return value;                     \
     }                                   \
-  }
+  }                                     \
+  SCHEMAC_ON_LANES(name)
 
 SCHEMAC_ACTIVATION(silu, x / (T(1) + math::exp(T(0) - x)))
 SCHEMAC_ACTIVATION(softplus, math::where(x > T(20), x, math::log1p(math::exp(x))))
@@ -135,5 +172,6 @@ SCHEMAC_ACTIVATION(gelu_tanh, T(0.5) * x * (T(1) + math::tanh(T(0.79788456080286
 #undef SCHEMAC_BINARY
 #undef SCHEMAC_BY_TYPE
 #undef SCHEMAC_EITHER
+#undef SCHEMAC_ON_LANES
 
 } // namespace schemac::math

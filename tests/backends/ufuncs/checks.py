@@ -1,5 +1,6 @@
 """What the ufuncs of ops.yaml must compute on any device. Run as `checks.py LIBRARY DEVICE CHECK...`."""
 
+import ctypes
 import sys
 
 import pytest
@@ -61,6 +62,42 @@ def cpu_scalars():
         assert torch.equal(ops.mix(number, a), mix(1.5, a.float()).to(dtype))
 
 
+COMPARISONS = [
+    lambda x, y: x * (x > 0),
+    lambda x, y: (x >= y) + 1,
+    lambda x, y: x == y,
+    lambda x, y: (x > y).int() - (x < y).int(),
+    lambda x, y: -(x != y).int() * y,
+    lambda x, y: y * ((x > 0) & (y <= 0)) + ((x < 0) | (y > 0)) + ((x > 0) ^ (y > 0)),
+    lambda x, y: ((x > 0) & ~(y > 0)) + 2 * (x < y),
+    lambda x, y: x * (2 * x > -y),
+    lambda x, y: (x > y) * y,
+    lambda x, y: x.maximum(y) * (x.relu() > y.relu()),
+    lambda x, y: torch.where((x > y) & (y > 0), x, y),
+]
+
+
+def comparisons():
+    for dtype in (torch.float32, torch.bfloat16, torch.int32):
+        x, y = random(2, 1003, dtype=dtype)
+        if dtype.is_floating_point:
+            x[::17], y[::19] = torch.nan, torch.inf
+        for form, reference in enumerate(COMPARISONS):
+            expected = reference(x, y).to(dtype)
+            torch.testing.assert_close(ops.compare(x, y, form), expected, atol=0, rtol=0, equal_nan=True)
+
+
+def complex_comparisons():
+    x, y = torch.view_as_complex(torch.randint(2, (2, 131, 2)).float())
+    assert torch.equal(ops.compare(x, y, 0), torch.where(x == y, 1, -1).to(x.dtype))
+
+
+def own_vector_code():
+    for dtype in (torch.float32, torch.float16, torch.float64, torch.int32):
+        x, y = random(2, 131, dtype=dtype)
+        assert torch.equal(ops.larger(x, y), x.maximum(y))
+
+
 def refusals():
     with pytest.raises(NotImplementedError, match=r"uf::mix.* not implemented for 'Double'"):
         ops.mix(random(3).double(), random(3))
@@ -91,6 +128,14 @@ def cuda_loop_keys():
     for dtype in (torch.int64, torch.int16):
         with pytest.raises(NotImplementedError):
             which(dtype)
+
+
+def functors_ran_on_the_host():
+    loops = ctypes.c_int64.in_dll(ctypes.CDLL(library), "loops_on_host")
+    before, x = loops.value, random(9)
+    ops.mix(x, x), ops.flip(x.half()), ops.which(x, x), ops.gap(x, x), ops.compare(x, x, 0)
+    ops.poly.four(x.double(), 1, x, x, None, x, False)
+    assert loops.value == before + 6
 
 
 for name in names:

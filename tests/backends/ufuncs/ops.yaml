@@ -26,6 +26,20 @@ operators:
       CUDAFunctor: Five (Double)
       CUDAFunctorOnSelf: Six (Double)
 
+  # Comparisons in SCHEMAC_UFUNC bodies.
+  - func: compare(Tensor x, Tensor y, int form) -> Tensor
+    ufunc_inner_loop:
+      Generic: compare (Float, BFloat16, Int)
+      CPU: same (ComplexFloat)
+
+  # Each way to write vector code of one's own.
+  - func: larger(Tensor x, Tensor y) -> Tensor
+    ufunc_inner_loop:
+      CPU: overloaded (Double)
+      CPUScalar: larger (Float, Half)
+      CPUVector: masks (Float, Half)
+      Generic: larger (Int)
+
   # PyTorch's own form, with a `meta` written by hand.
   - func: gap(Tensor a, Tensor b) -> Tensor
     structured_delegate: gap.out
