@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 UFUNCS = HERE / "ufuncs"
 SHARED_CHECKS = ["values", "layouts", "rounds_once", "any_arity", "cpu_scalars", "comparisons", "refusals"]
-OPERATORS = 7
+OPERATORS = 8
 needs_avx2 = pytest.mark.skipif(not toolchain.HAS_AVX2, reason="this processor has no AVX2")
 needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
 
@@ -62,6 +62,16 @@ def cpu_library(build):
 def test_cpu_loops(cpu_library, capability):
     names = [*SHARED_CHECKS, "cpu_loop_keys", "complex_comparisons", "own_vector_code"]
     check(cpu_library, "cpu", names, ATEN_CPU_CAPABILITY=capability)
+
+
+def test_a_branch_on_vectors_is_a_clear_error(tmp_path):
+    (tmp_path / "branch.cpp").write_text("""
+        #include <schemac/math.h>
+        SCHEMAC_UFUNC relu(T x) { return x > 0 ? x : T(0); }
+        auto result = relu(schemac::lanes::Lanes<schemac::math::Floats>(1));
+    """)
+    with pytest.raises(AssertionError, match=r"cannot test a comparison of vectors\. Use schemac::math::where"):
+        toolchain.compile_object(tmp_path / "branch.cpp", f"-I{SUPPORT_HEADERS}")
 
 
 def test_cuda_functors_on_the_host(build):

@@ -85,6 +85,28 @@ def test_export_keeps_shapes_dynamic(model, strict):
     assert_close(program.run_decompositions().module()(x), model(x))
 
 
+class Selecting(torch.nn.Module):
+    """Calls each variant of a ufunc on rows whose number depends on data."""
+
+    def forward(self, x):
+        rows, ops = x[x[:, 0] > 0], torch.ops.zoo
+        results = [ops.mix(rows, rows), ops.mix(x[0], rows), ops.mix(rows.t(), rows[:, 0])]
+        results += [ops.mix(rows[:, ::2], rows[:, :1]), ops.mix_(rows.clone(), x[0])]
+        return [*results, ops.mix.out(rows, rows, out=torch.empty_like(rows))]
+
+
+@pytest.mark.parametrize("tracer", ["export", "fullgraph"])
+def test_sizes_that_depend_on_data(zoo, tracer):
+    model, x = Selecting(), matrix().abs()
+    if tracer == "export":
+        traced = torch.export.export(model, (x,)).run_decompositions().module()
+    else:
+        traced = torch.compile(model, fullgraph=True, backend="aot_eager")
+    for signs in ([1, 1, 1], [1, -1, 1], [-1, 1, -1], [-1, -1, -1]):
+        signed = x * torch.tensor(signs)[:, None]
+        assert_close(traced(signed), model(signed))
+
+
 def test_inductor(zoo):
     model, x = Model(zoo), matrix()
     assert_close(torch.compile(model, fullgraph=True)(x), model(x))

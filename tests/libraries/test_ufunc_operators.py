@@ -59,6 +59,23 @@ def test_broadcasting_promotion_and_strides_agree_with_meta(zoo, a, b):
     assert (traced.shape, traced.stride(), traced.dtype) == (result.shape, result.stride(), result.dtype)
 
 
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (torch.full((70,), 256.0).bfloat16(), torch.full((70,), 257)),
+        (torch.full((70,), 1.0).bfloat16(), torch.tensor(1.003)),
+        (torch.full((70,), 1.0).bfloat16(), torch.tensor(1.003, dtype=torch.float64)),
+    ],
+)
+def test_an_input_that_bfloat16_cannot_hold_is_not_rounded(zoo, a, b):
+    """With a large `k`, the last digits of `a - b` decide the result."""
+    expected = mix(a.float(), b.float(), 4096).bfloat16()
+    assert not torch.equal(expected, zoo.mix(a, b.bfloat16(), k=4096))
+    results = [zoo.mix(a, b, k=4096), zoo.mix(a, b, k=4096, out=a.new_empty(0)), zoo.mix_(a.clone(), b, k=4096)]
+    assert_close(results, [expected] * 3, atol=0, rtol=0)
+    assert_close(zoo.mix(b, a, k=4096), mix(b.float(), a.float(), 4096).bfloat16(), atol=0, rtol=0)
+
+
 def test_large_inputs_use_threads(zoo):
     threads = torch.get_num_threads()
     torch.set_num_threads(2)

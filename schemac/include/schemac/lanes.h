@@ -17,7 +17,10 @@ struct Condition {
   Vector mask;
 
   explicit operator bool() const {
-    static_assert(sizeof(Vector) == 0, "`if` and `?:` cannot test a comparison of vectors; use schemac::math::where");
+    static_assert(
+        sizeof(Vector) == 0,
+        "`if` and `?:` cannot test a comparison of vectors. Use schemac::math::where, or, to call a helper's overload for "
+        "Vectorized, pass it schemac::math::as_aten(x).");
     return false;
   }
 };
@@ -108,9 +111,9 @@ C10_ALWAYS_INLINE Vector bits(const T& operand) {
 #define SCHEMAC_OPERATOR(op) \
   template <typename A, typename B> requires HasLanes<A, B> C10_ALWAYS_INLINE auto operator op(const A& a, const B& b)
 
-#define SCHEMAC_ASSIGNMENT(op)                                                                                 \
+#define SCHEMAC_ASSIGNMENT(op)                                                                            \
   template <typename V, typename B> C10_ALWAYS_INLINE Lanes<V>& operator op##=(Lanes<V>& a, const B& b) { \
-    return a = a op b;                                                                                         \
+    return a = a op b;                                                                                    \
   }
 
 #define SCHEMAC_ARITHMETIC(op)                       \
@@ -131,18 +134,18 @@ C10_ALWAYS_INLINE Vector bits(const T& operand) {
     }                                                                     \
   }
 
-#define SCHEMAC_BITWISE(op)                            \
-  SCHEMAC_OPERATOR(op) {                               \
-    using V = VectorOf<A, B>;                          \
-    if constexpr (IsTruth<A> && IsTruth<B>) {          \
-      return Condition<V>{truth<V>(a) op truth<V>(b)}; \
-    } else {                                           \
-      return Lanes<V>(bits<V>(a) op bits<V>(b));       \
-    }                                                  \
-  }                                                    \
-  SCHEMAC_ASSIGNMENT(op)                               \
+#define SCHEMAC_BITWISE(op)                                                                                      \
+  SCHEMAC_OPERATOR(op) {                                                                                         \
+    using V = VectorOf<A, B>;                                                                                    \
+    if constexpr (IsTruth<A> && IsTruth<B>) {                                                                    \
+      return Condition<V>{truth<V>(a) op truth<V>(b)};                                                           \
+    } else {                                                                                                     \
+      return Lanes<V>(bits<V>(a) op bits<V>(b));                                                                 \
+    }                                                                                                            \
+  }                                                                                                              \
+  SCHEMAC_ASSIGNMENT(op)                                                                                         \
   template <typename V, IsTruth B> C10_ALWAYS_INLINE Condition<V>& operator op##=(Condition<V>& a, const B& b) { \
-    return a = a op b;                                 \
+    return a = a op b;                                                                                           \
   }
 
 SCHEMAC_ARITHMETIC(+) SCHEMAC_ARITHMETIC(-) SCHEMAC_ARITHMETIC(*) SCHEMAC_ARITHMETIC(/) SCHEMAC_ARITHMETIC(%)

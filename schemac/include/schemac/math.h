@@ -18,10 +18,10 @@
 #include <schemac/vector_math.h>
 #define SCHEMAC_UFUNC template <typename T> C10_ALWAYS_INLINE typename ::schemac::lanes::Result<T>::type
 #define SCHEMAC_FUNCTION template <typename T> requires(!::schemac::lanes::HasLanes<T>) C10_ALWAYS_INLINE T
-#define SCHEMAC_ON_LANES(name)                                          \
-  template <typename... Operands> requires lanes::HasLanes<Operands...> \
-  C10_ALWAYS_INLINE auto name(Operands... operands) {                   \
-    using Vector = lanes::VectorOf<Operands...>;                        \
+#define SCHEMAC_ON_LANES(name)                                                    \
+  template <typename... Operands> requires lanes::HasLanes<Operands...>           \
+  C10_ALWAYS_INLINE auto name(Operands... operands) {                             \
+    using Vector = lanes::VectorOf<Operands...>;                                  \
     return lanes::Lanes<Vector>(math::name(lanes::numbers<Vector>(operands)...)); \
   }
 #endif
@@ -48,11 +48,11 @@ concept IsTensor = requires { typename T::is_tensor; };
     return on_vectors;                          \
   }
 
-#define SCHEMAC_UNARY_AS(apply, name, on_numbers, on_vectors) \
+#define SCHEMAC_UNARY_AS(apply, name, on_numbers, on_vectors)                                         \
   SCHEMAC_FUNCTION name(T x) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(on_numbers, on_vectors)) } \
   SCHEMAC_ON_LANES(name)
 #define SCHEMAC_UNARY(apply, name) SCHEMAC_UNARY_AS(apply, name, std::name(x), x.name())
-#define SCHEMAC_BINARY(apply, name) \
+#define SCHEMAC_BINARY(apply, name)                                                                               \
   SCHEMAC_FUNCTION name(T x, T y) { SCHEMAC_EITHER(apply, name, SCHEMAC_BY_TYPE(std::name(x, y), x.name(y)), y) } \
   SCHEMAC_ON_LANES(name)
 
@@ -107,6 +107,16 @@ C10_ALWAYS_INLINE auto where(Test condition, A if_true, B if_false) {
   }
 }
 #endif
+
+// A scalar as it is, and Lanes as ATen's vector. A helper's overload for Vectorized is picked only for the latter.
+template <typename T>
+C10_HOST_DEVICE C10_ALWAYS_INLINE auto as_aten(T x) {
+  if constexpr (requires { typename T::aten_vector; }) {
+    return typename T::aten_vector(x);
+  } else {
+    return x;
+  }
+}
 
 // As in PyTorch, a NaN on either side is the result.
 SCHEMAC_FUNCTION max(T x, T y) {

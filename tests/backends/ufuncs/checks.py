@@ -96,6 +96,7 @@ def own_vector_code():
     for dtype in (torch.float32, torch.float16, torch.float64, torch.int32):
         x, y = random(2, 131, dtype=dtype)
         assert torch.equal(ops.larger(x, y), x.maximum(y))
+        assert torch.equal(ops.delegating(x.float(), y.float()), x.maximum(y).float())
 
 
 def refusals():

@@ -51,7 +51,8 @@ UFUNC larger(T x, T y) { return x > y ? x : y; }
 SCHEMAC_UFUNC masks(T x, T y) {
   const T stored = x > y;
   const T chosen = schemac::math::max(T::blendv(y, x, x > y), at::vec::minimum(x, y));
-  return twice(chosen) - T::blendv(y, x, stored) + ((x.abs() < x) & y) + x * (x.abs() < y.abs().neg());
+  const T selected = ((x > y) & x) | ((x <= y) & y);
+  return (twice(chosen) - T::blendv(y, x, stored)) * (selected.abs() == chosen.abs());
 }
 
 template <typename T>
@@ -63,6 +64,8 @@ SCHEMAC_UFUNC overloaded(T x, T y) { return x > y ? x : y; }
 
 template <typename T>
 at::vec::Vectorized<T> overloaded(at::vec::Vectorized<T> x, at::vec::Vectorized<T> y) { return larger(x, y); }
+
+SCHEMAC_UFUNC delegating(T x, T y) { return larger(schemac::math::as_aten(x), schemac::math::as_aten(y)); }
 #endif
 
 } // namespace uf::ufunc

@@ -39,6 +39,10 @@ operators:
       CPUScalar: larger (Float, Half)
       CPUVector: masks (Float, Half)
       Generic: larger (Int)
+  - func: delegating(Tensor x, Tensor y) -> Tensor
+    ufunc_inner_loop:
+      CPU: delegating (Float)
+      CUDA: larger (Float)
 
   # PyTorch's own form, with a `meta` written by hand.
   - func: gap(Tensor a, Tensor b) -> Tensor

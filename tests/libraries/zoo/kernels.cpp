@@ -1,8 +1,20 @@
+#include <ATen/ExpandUtils.h>
 #include <ATen/WrapDimUtils.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/from_blob.h>
+#include <zoo/Functions.h>
 #include <zoo/NativeFunctions.h>
 
 namespace zoo {
+
+// A tensor's elements as a kernel sees them through a raw pointer, which knows nothing of lazy conjugation or negation.
+static at::Tensor memory_of(const at::Tensor& x) {
+  return at::from_blob(x.data_ptr(), x.sizes(), x.strides(), x.options());
+}
+
+static at::MemoryFormat channels_last_for(int64_t dims) {
+  return dims == 4 ? at::MemoryFormat::ChannelsLast : dims == 5 ? at::MemoryFormat::ChannelsLast3d : at::MemoryFormat::Contiguous;
+}
 
 meta::structured_reverse::meta_return_ty meta::structured_reverse::meta(const at::Tensor& self, int64_t dim) {
   const int64_t wrapped = at::maybe_wrap_dim(dim, self.dim());
@@ -29,6 +41,51 @@ void meta::structured_ends::meta(const at::Tensor& x) {
 void native::structured_ends_cpu::impl(const at::Tensor& x, const at::Tensor& first, const at::Tensor& last) {
   first.copy_(x.select(1, 0));
   last.copy_(x.select(1, -1));
+}
+
+void meta::structured_gap::meta(const at::Tensor& self, const at::Tensor& other, bool symbolic) {
+  const c10::SymDimVector shape = at::infer_size_symdimvector(self.sym_sizes(), other.sym_sizes());
+  const auto options = self.options().memory_format(channels_last_for(shape.size()));
+  if (symbolic) {
+    set_output(0, shape, options);
+  } else {
+    set_output_raw_strided(0, C10_AS_INTARRAYREF_SLOW(shape), {}, options);
+  }
+}
+
+// Right only if `out` has the memory format that `meta` asked for.
+void native::structured_gap_cpu::impl(const at::Tensor& self, const at::Tensor& other, bool, const at::Tensor& out) {
+  const at::Tensor result = memory_of(self).sub(memory_of(other)).to(out.dtype()).contiguous(channels_last_for(out.dim()));
+  std::copy_n(static_cast<const char*>(result.const_data_ptr()), result.nbytes(), static_cast<char*>(out.data_ptr()));
+}
+
+at::Tensor native::minus(const at::Tensor& self, const at::Tensor& other) {
+  return memory_of(self).sub(memory_of(other));
+}
+
+void native::fill(at::Tensor& out, const at::Tensor& x, const std::optional<at::Tensor>& also, at::TensorList more) {
+  memory_of(out).copy_(memory_of(x));
+  if (also) {
+    memory_of(*also).copy_(memory_of(x));
+  }
+  for (const at::Tensor& target : more) {
+    memory_of(target).copy_(memory_of(x));
+  }
+}
+
+std::tuple<at::Tensor&, at::Tensor&> native::twins_out(const at::Tensor& x, at::Tensor& left, at::Tensor& right) {
+  left.resize_(x.sizes());
+  right.resize_(x.sizes());
+  fill(left, x, right, {});
+  return {left, right};
+}
+
+void native::fill_from_first(at::Tensor& out, const c10::List<std::optional<at::Tensor>>& maybe) {
+  out.copy_(*maybe.get(0));
+}
+
+at::Tensor native::row(const at::Tensor& x, const c10::List<std::optional<at::Tensor>>& index) {
+  return x.select(0, index.get(0)->item<int64_t>());
 }
 
 // Through raw pointers, as kernels in the field write, so that PyTorch sees nothing of it.
@@ -89,11 +146,21 @@ std::tuple<at::Tensor, at::Tensor> native::both(at::Tensor& q, at::Tensor& k, co
 }
 
 at::Tensor native::first_of(const c10::List<std::optional<at::Tensor>>& maybe) {
-  return maybe.get(0)->detach().clone();
+  return memory_of(*maybe.get(0)).clone();
 }
 
 at::Tensor native::deep(c10::Dict<std::string, at::Tensor> named, at::ArrayRef<std::vector<at::Tensor>> rows) {
-  return named.at("x").detach().add(rows[0][0].detach());
+  return memory_of(named.at("x")).add(memory_of(rows[0][0]));
+}
+
+bool native::keeps_containers(const at::Tensor& x) {
+  const at::Tensor view = x.conj();
+  const c10::List<std::optional<at::Tensor>> maybe({view});
+  c10::Dict<std::string, at::Tensor> named;
+  named.insert("x", view);
+  zoo::first_of(maybe);
+  zoo::deep(named, {std::vector{view}});
+  return maybe.get(0)->is_same(view) && named.at("x").is_same(view);
 }
 
 std::string native::kind(double) {

@@ -41,6 +41,30 @@ operators:
       CPU: ends_cpu
     autogen: ends
 
+  # Structured, with a `meta` that asks for channels last by a memory format, in one of two ways.
+  - func: gap.out(Tensor self, Tensor other, bool symbolic=False, *, Tensor(a!) out) -> Tensor(a!)
+    structured: True
+    dispatch:
+      CPU: gap_cpu
+    autogen: gap, gap_
+
+  - func: minus(Tensor self, Tensor other) -> Tensor
+    dispatch:
+      CPU: minus
+    autogen: minus_, minus.out
+
+  # These copy the memory of `x` to each of their outputs.
+  - func: fill(Tensor! out, Tensor x, Tensor!? also, Tensor![] more) -> ()
+    dispatch:
+      CPU: fill
+  - func: twins.out(Tensor x, *, Tensor(a!) left, Tensor(b!) right) -> (Tensor(a!), Tensor(b!))
+    dispatch:
+      CPU: twins_out
+
+  # Implicit composites: one that writes, and one that returns a view.
+  - func: fill_from_first(Tensor! out, Tensor?[] maybe) -> ()
+  - func: row(Tensor(a) x, Tensor?[] index) -> Tensor(a)
+
   - func: double_into(Tensor! out, Tensor x, Tensor!? calls=None) -> ()
     dispatch:
       CPU: double_into_cpu
@@ -98,6 +122,9 @@ operators:
   - func: deep(Dict(str, Tensor) named, Tensor[][] rows) -> Tensor
     dispatch:
       CPU: deep
+
+  # Passes a conjugate view to those two, and says whether its own containers still hold that view.
+  - func: keeps_containers(Tensor x) -> bool
 
   - func: kind.float(float value) -> str
   - func: kind.int(int value) -> str
