@@ -61,7 +61,7 @@ def _meta_function(ufunc: LoweredUfunc) -> str:
     lines = [f"schemac::build_ufunc(*this, {{.outputs = {ufunc.outputs}, {flags.lower()}}}, {inputs});"]
     checked = [] if operator.formula else list(filter(is_scalar, ufunc.scalars))
     for scalar in checked:
-        what = cpp_string(f"{operator.namespace}::{operator.name.name}: {scalar.name}")
+        what = cpp_string(f"{operator.namespace}::{operator.name.name}: {ufunc.name_in_schema(scalar)}")
         lines.append(f"schemac::check_scalar(*this, {scalar.name}, {what});")
     parameters = ", ".join(
         each.definition if each in ufunc.tensors + checked else each.type for each in ufunc.parameters
