@@ -11,7 +11,7 @@ demo: .venv-demo/installed
 	@find build/demo -type f | sort
 
 test: lint cuda-headers other-python
-	$(PYTEST)
+	$(PYTEST) --every-diagnostic
 
 # The compiler's own tests on a second Python. They read PyTorch's files, and do not import it.
 other-python: .venv/installed
@@ -22,8 +22,8 @@ else
 	.venv-other/bin/pip install --quiet -e ".[testing]" jsonschema pytest pytest-xdist
 	ln -sf $(CURDIR)/.venv/lib/*/site-packages/torch $(CURDIR)/.venv/lib/*/site-packages/torchgen \
 	  $(CURDIR)/.venv/lib/*/site-packages/executorch .venv-other/lib/*/site-packages
-	.venv-other/bin/pytest -n 2 -m "not slow" tests/test_*.py tests/loader tests/passes tests/extending/test_plugins.py \
-	  tests/formulas/test_reading.py tests/grammar/test_parse.py tests/tools/test_json.py tests/executorch/test_input.py
+	.venv-other/bin/pytest -n 2 -m "not slow" tests/test_*.py tests/base tests/cli tests/driver tests/loader tests/passes \
+	  tests/formulas/test_reading.py tests/grammar/test_parse.py tests/serialization/test_json.py tests/backends/executorch/test_input.py
 endif
 
 # All that needs no C++ compiler and no type checker.
@@ -36,11 +36,11 @@ sweep: .venv/installed cuda-headers
 
 # These two fetch PyTorch's wheels. `make compare RELEASE=2.16.0` runs the comparisons on that release's torchgen.
 compare: .venv/installed
-	$(BIN)/python -m tests.releases.compare $(or $(RELEASE),$(error name one, as in RELEASE=2.16.0))
+	$(BIN)/python -m tests.profiles.compare $(or $(RELEASE),$(error name one, as in RELEASE=2.16.0))
 
 # The same for each release with a profile. It also reads the operator file of every release since 2.1.
 releases: .venv/installed
-	$(BIN)/python -m tests.releases.compare
+	$(BIN)/python -m tests.profiles.compare
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import schemac
 from benches import inputs
 from benches.timing import compile_bytecode, medians, run_once
-from tests.support import executorch, peer
+from harness import executorch, peer
 
 DEFAULT = "cpp,cpu,cuda,pyi"
 ATEN = "cpp,vmap,registration,functionalization,cpu,cuda,aoti,declarations"
@@ -18,7 +18,7 @@ FOR_PYTORCH = ["functionalization", "vmap", "aoti", "declarations"]
 SPLIT = "--per-operator-headers"
 
 
-class Job(NamedTuple):
+class Case(NamedTuple):
     """Each of the last three takes an output folder, and returns a command line."""
 
     name: str
@@ -41,7 +41,7 @@ def command(*words):
 
 
 def compiling(path, backends, peers=None):
-    return Job(
+    return Case(
         backends,
         call("compile", path, backends, out="OUT"),
         command("compile", path, "-b", backends, "-o", "OUT"),
@@ -49,14 +49,14 @@ def compiling(path, backends, peers=None):
     )
 
 
-def general_jobs(path, operator, peers):
-    yield Job("analyze", call("analyze", path), None, peers.get("analyze"))
+def general_cases(path, operator, peers):
+    yield Case("analyze", call("analyze", path), None, peers.get("analyze"))
     yield from (compiling(path, each, peers.get(each)) for each in FOR_ALL)
     for name, *others in (["check"], ["explain", operator], ["diff", path]):
-        yield Job(name, call(name, path, *others), command(name, path, *others))
+        yield Case(name, call(name, path, *others), command(name, path, *others))
 
 
-def tree_jobs(path):
+def tree_cases(path):
     tree, tags = path.parent.parent, path.with_name("tags.yaml")
 
     def torchgen(*flags):
@@ -67,24 +67,24 @@ def tree_jobs(path):
         return python(f"from torchgen.packaged.autograd.gen_python_functions import gen; gen(*{arguments!r})")(out)
 
     analyze = python(f"import torchgen.gen as gen; gen.parse_native_yaml({str(path)!r}, {str(tags)!r})")
-    yield from general_jobs(
+    yield from general_cases(
         path, "add.Tensor", {"analyze": analyze, "cpp": torchgen(SPLIT, "--generate", "headers"), "python": bindings}
     )
     shims = schemac.installed_torch_yaml().parents[3] / "aoti/fallback_ops.py"
     for backends in FOR_PYTORCH:
-        yield Job(
+        yield Case(
             backends,
             call("compile", path, backends, out="OUT", shims=repr(str(shims))),
             None if backends == "aoti" else compiling(path, backends).command,
         )
     aten = command("aten", *peer.flags_for("OUT", tree), SPLIT)
-    yield Job("aten", call("compile", path, ATEN, out="OUT", shims=repr(str(shims))), aten, torchgen(SPLIT))
+    yield Case("aten", call("compile", path, ATEN, out="OUT", shims=repr(str(shims))), aten, torchgen(SPLIT))
 
 
-def kernel_jobs(path, folder):
+def kernel_cases(path, folder):
     flags, templates = ["--functions-yaml-path", path], executorch.write_templates(folder)
     ours = command("executorch", *executorch.flags_for("OUT"), *flags)
-    yield Job(
+    yield Case(
         "executorch",
         compiling(path, "executorch").library,
         ours,
@@ -92,14 +92,14 @@ def kernel_jobs(path, folder):
     )
 
 
-def again(job, folder):
+def again(case, folder):
     """Into folders that are up to date. The peers do all their work again, so their first time stands."""
     commands = []
-    for each in (job.library, job.command):
+    for each in (case.library, case.command):
         out = tempfile.mkdtemp(dir=folder)
         run_once(each, out)
         commands.append(lambda _, each=each, out=out: each(out))
-    return Job(f"{job.name}, again", *commands)
+    return Case(f"{case.name}, again", *commands)
 
 
 def in_another_process(function, *arguments):
@@ -108,45 +108,45 @@ def in_another_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def cases(folder):
-    """(input, rounds, jobs)"""
+def workloads(folder):
+    """(input, rounds, cases)"""
     for count, label, rounds in [(5, "5 operators", 9), (None, "real", 3), (2090, "tenfold", 1)]:
 
-        def jobs(count=count, label=label):
+        def cases(count=count, label=label):
             (own := folder / label).mkdir()
             if count == 5:
-                yield from general_jobs(inputs.small(own), "blend", {})
+                yield from general_cases(inputs.small(own), "blend", {})
             else:
-                yield from tree_jobs(in_another_process(inputs.tenfold, own) if count else peer.ATEN_YAML)
-            yield from kernel_jobs(inputs.kernel_file(own, count), own)
+                yield from tree_cases(in_another_process(inputs.tenfold, own) if count else peer.ATEN_YAML)
+            yield from kernel_cases(inputs.kernel_file(own, count), own)
 
-        yield label, rounds, jobs
+        yield label, rounds, cases
     for count in (30, 300):
-        yield f"{count} overloads", 5, lambda count=count: general_jobs(inputs.overloads(folder, count), "f.v1", {})
+        yield f"{count} overloads", 5, lambda count=count: general_cases(inputs.overloads(folder, count), "f.v1", {})
 
 
-def row(label, job, rounds, first_peer=None):
-    given = [each for each in job[1:] if each]
+def row(label, case, rounds, first_peer=None):
+    given = [each for each in case[1:] if each]
     figures = dict(zip(given, medians(given, rounds), strict=True))
-    library, shell, theirs = (figures.get(each) for each in job[1:])
+    library, shell, theirs = (figures.get(each) for each in case[1:])
     theirs = theirs or first_peer
     ratio = f"{theirs.seconds / max(each.seconds for each in (library, shell) if each):.1f}x" if theirs else ""
-    print(f"| {label} | {job.name} | {library} | {shell or ''} | {theirs or ''} | {ratio} |", flush=True)
+    print(f"| {label} | {case.name} | {library} | {shell or ''} | {theirs or ''} | {ratio} |", flush=True)
     return theirs
 
 
 def main(word=""):
     """WORD picks the inputs whose label has it."""
     compile_bytecode()
-    print("| input | job | library | command | peer | ratio |\n|---|---|---|---|---|---|")
+    print("| input | case | library | command | peer | ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for label, rounds, jobs in cases(Path(folder)):
-            for job in jobs() if word in label else ():
-                if label == "tenfold" and job.name not in ("analyze", "executorch"):
-                    job = job._replace(peer=None)  # it would take minutes
-                theirs = row(label, job, rounds)
-                if job.name in ("aten", "executorch", DEFAULT):
-                    row(label, again(job, folder), 9, theirs)
+        for label, rounds, cases in workloads(Path(folder)):
+            for case in cases() if word in label else ():
+                if label == "tenfold" and case.name not in ("analyze", "executorch"):
+                    case = case._replace(peer=None)  # it would take minutes
+                theirs = row(label, case, rounds)
+                if case.name in ("aten", "executorch", DEFAULT):
+                    row(label, again(case, folder), 9, theirs)
 
 
 if __name__ == "__main__":

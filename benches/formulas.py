@@ -13,7 +13,7 @@ import yaml
 import schemac
 from benches.plot import draw
 from benches.timing import keep_freed_memory
-from tests.support import eager
+from harness import eager
 
 # Name -> (tensors, formula). The kernels were not tuned on the last three.
 FORMULAS = {

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import schemac
-from tests.support import executorch, peer, trees
+from harness import executorch, peer, trees
 
 SMALL = """
 library: small

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benches.timing import run_once
-from tests.support import peer, toolchain, trees
+from harness import peer, toolchain, trees
 
 FLAGS = ["-O2", "-DNDEBUG", "-DAT_PER_OPERATOR_HEADERS", "-DCAFFE2_BUILD_MAIN_LIB", "-fvisibility=hidden"]
 SHARDS = [f"RegisterCPU_{index}.cpp" for index in range(4)]

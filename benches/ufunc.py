@@ -11,7 +11,7 @@ import torch
 from torchgen import dest, gen, model
 
 import schemac
-from tests.support import peer, toolchain
+from harness import peer, toolchain
 
 UFUNCS = {
     "reference": ("a, b", "(a + k * b) * (a - b) + a * a"),

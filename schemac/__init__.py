@@ -6,34 +6,34 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from schemac import ir
     from schemac.backends import Backend
+    from schemac.base.diagnostics import CompileError, Diagnostic, Location
+    from schemac.base.output import File
+    from schemac.base.tree import installed_torch_yaml
     from schemac.build import load
-    from schemac.compiler import Result, analyze, compile, parse
     from schemac.context import Context
-    from schemac.diagnostics import CompileError, Diagnostic, Location
+    from schemac.driver.compile import Result, analyze, compile, parse
     from schemac.ir import Library, Operator, Schema, Visitor
-    from schemac.output import File
     from schemac.passes import Pass
     from schemac.serialization import from_json, to_json
     from schemac.tools.check import check
     from schemac.tools.explain import explain
     from schemac.tools.releases import diff
-    from schemac.tree import installed_torch_yaml
 else:
     # Names are imported on first use, so that loading a cached library does not import the compiler.
     _NAMES_BY_MODULE = {
         "backends": ["Backend"],
         "build": ["load"],
-        "compiler": ["Result", "analyze", "compile", "parse"],
+        "driver.compile": ["Result", "analyze", "compile", "parse"],
         "context": ["Context"],
-        "diagnostics": ["CompileError", "Diagnostic", "Location"],
+        "base.diagnostics": ["CompileError", "Diagnostic", "Location"],
         "ir": ["Library", "Operator", "Schema", "Visitor"],
-        "output": ["File"],
+        "base.output": ["File"],
         "passes": ["Pass"],
         "serialization": ["from_json", "to_json"],
         "tools.check": ["check"],
         "tools.explain": ["explain"],
         "tools.releases": ["diff"],
-        "tree": ["installed_torch_yaml"],
+        "base.tree": ["installed_torch_yaml"],
     }
 
     def __getattr__(name):

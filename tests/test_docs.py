@@ -6,33 +6,28 @@ from pathlib import Path
 import attrs
 
 import schemac
+from schemac.base.options import OptionKeywords
 from schemac.loader.formats import Entry
-from schemac.options import OptionKeywords, Options
+from schemac.targets import TARGET_NAMES, target_named
+from tests.support.diagnostics import codes_in_source
 
 ROOT = Path(__file__).parent.parent
-NOT_CODES = {"tensor-options", "site-packages", "in-place", "schemac-ir", "json-schema"}
 
 
 def quoted(*pages):
     return {word for page in pages for word in re.findall(r"`([\w-]+)`", (ROOT / "docs" / page).read_text())}
 
 
-def test_every_diagnostic_code_is_listed_and_has_a_test():
-    source = "".join(path.read_text() for path in (ROOT / "schemac").rglob("*.py"))
-    codes = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) - NOT_CODES
+def test_every_diagnostic_code_is_listed():
+    codes = codes_in_source()
     assert len(codes) > 70
     assert codes - quoted("diagnostics.md") == set()
-    tests = "".join(path.read_text() for suffix in ("py", "txt") for path in (ROOT / "tests").rglob(f"*.{suffix}"))
-    assert {code for code in codes if code not in tests} == set()
 
 
 def test_every_key_and_option_is_listed():
     assert attrs.fields_dict(Entry).keys() <= quoted("input.md")
-    assert (
-        attrs.fields_dict(Options).keys()
-        == OptionKeywords.__annotations__.keys()
-        <= quoted("api.md", "aten.md", "executorch.md")
-    )
+    options = {option for name in TARGET_NAMES for option in attrs.fields_dict(target_named(name).options)}
+    assert options == OptionKeywords.__annotations__.keys() <= quoted("api.md", "aten.md", "executorch.md")
 
 
 def test_the_examples_run(tmp_path, monkeypatch):

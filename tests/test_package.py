@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import toolchain
+from harness import toolchain
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parent.parent

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol
 
-from schemac.output import File
+from schemac.base.output import File
 
 if TYPE_CHECKING:
     from schemac.context import Context

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from schemac import ir
+from schemac.base.output import File
 from schemac.context import Context
-from schemac.output import File
 from schemac.serialization import to_json
 
 

@@ -87,6 +87,6 @@ def _module_name(library: str) -> str:
 
 
 def _error(code: str, message: str, source: Path, hint: str = "") -> Exception:
-    from schemac.diagnostics import CompileError, Diagnostic, Location
+    from schemac.base.diagnostics import CompileError, Diagnostic, Location
 
     return CompileError(Diagnostic(code, message, Location(str(source)), hint))

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from schemac.base.digests import digest
+from schemac.base.records import read_record, write_record
 from schemac.build import cuda, fingerprints, locks, pruning, toolchain
 
 _BUILDS_KEPT = 8  # of one library
@@ -22,14 +24,14 @@ class Cache:
 
     def __init__(self, source: Path, flags: toolchain.Flags, profile: Path | None) -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "schemac"
-        key = fingerprints.digest(source, profile, flags, toolchain.identity(), fingerprints.of_schemac())
+        key = digest([source, profile, flags, toolchain.identity(), fingerprints.of_schemac()])
         self._folder = Path(os.environ.get("SCHEMAC_CACHE") or home).absolute() / key
         self._source, self._flags, self._profile = source, flags, profile
 
     def find(self) -> Entry | None:
         pruning.mark_used(self._folder)
-        for path in self._folder.glob("builds/*/record.json"):
-            record = fingerprints.read_record(path)
+        for path in self._folder.glob("builds/*/record"):
+            record = read_record(path)
             is_whole = record and fingerprints.are_current(record["files"])
             if is_whole and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
                 return Entry(record["name"], path.parent / record["name"], record["warnings"])
@@ -43,15 +45,15 @@ class Cache:
                 return entry
             if not quiet:
                 print(f"schemac: building {self._source}", file=sys.stderr, flush=True)
-            job = units.Job(self._source, toolchain.local_capabilities(), self._flags, self._profile)
-            built = package.build(job, self._folder, lock, quiet)
-            folder = self._folder / "builds" / fingerprints.digest(built.inputs, built.gpus)
+            request = units.BuildRequest(self._source, toolchain.local_capabilities(), self._flags, self._profile)
+            built = package.build(request, self._folder, lock, quiet)
+            folder = self._folder / "builds" / digest([built.inputs, built.gpus])
             package.write_package(built, folder / built.name)
             outputs = fingerprints.of_files(folder / built.name / name for name in built.files)
-            files = fingerprints.with_statuses(built.inputs | outputs)
+            files = fingerprints.with_stamps(built.inputs | outputs)
             record = {"name": built.name, "files": files, "gpus": built.gpus, "warnings": built.warnings}
             # Written last: without it, a build that was cut short is never found.
-            fingerprints.write_record(folder / "record.json", record)
+            write_record(folder / "record", record)
             for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_BUILDS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
         pruning.prune(self._folder.parent)

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from schemac import reruns
+from schemac.base.diagnostics import CompileError, Diagnostic
+from schemac.base.digests import digest
+from schemac.base.output import write_files
 from schemac.build import fingerprints, isolate
-from schemac.diagnostics import CompileError, Diagnostic
-from schemac.output import write_files
-from schemac.reruns.record import digest
+from schemac.driver import reruns
 
 
 def main(arguments: list[str]) -> int:
@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
 
 def _check(source: Path, extension: Path) -> None:
     from schemac.build.failures import check_kernels_exist
-    from schemac.compiler import analyze
+    from schemac.driver.compile import analyze
 
     check_kernels_exist(extension, analyze(source))
 
@@ -49,29 +49,29 @@ def _record_libraries(extension: Path) -> None:
 def _configure(source: Path, work: Path, destination: Path, languages: list[str]) -> None:
     """Writes the sources, the Python package, and `library.cmake`, which describes the units."""
     from schemac.build.toolchain import portable_capabilities
-    from schemac.build.units import Job, generate
+    from schemac.build.units import BuildRequest, plan_build
 
     # A target may be given another YAML file, and two sources of one library name cannot share a folder.
     sources = work / digest(source)[:8]
-    generated = generate(Job(source, portable_capabilities(), allows_cuda="CUDA" in languages), sources)
-    library, toolchain = generated.result.library, generated.toolchain
+    plan = plan_build(BuildRequest(source, portable_capabilities(), allows_cuda="CUDA" in languages), sources)
+    library, toolchain = plan.result.library, plan.toolchain
     inputs = [source, *(library.folder / path for path in library.python)]
-    package = {f"{library.name}/{path}": text for path, text in generated.package.items()}
+    package = {f"{library.name}/{path}": text for path, text in plan.package.items()}
     warnings = _write_package(package, destination, source, inputs)
     lines = [
         _set("name", [library.name]),
-        _set("units", (unit.source for unit in generated.units)),
-        *(_set(f"flags_{index}", unit.flags) for index, unit in enumerate(generated.units)),
+        _set("units", (unit.source for unit in plan.units)),
+        *(_set(f"flags_{index}", unit.flags) for index, unit in enumerate(plan.units)),
         _set("launcher", isolate.LAUNCHER),
-        _set("includes", generated.include_folders),
+        _set("includes", plan.include_folders),
         _set("inputs", inputs),
         _set("cxx_flags", toolchain.cxx_flags),
         _set("cuda_flags", toolchain.cuda_flags),
         _set("link_flags", toolchain.link_flags),
     ]
     write_files({"library.cmake": "\n".join(lines) + "\n"}, work)
-    sys.stderr.write(generated.note)
-    for warning in (*generated.result.diagnostics, *warnings):
+    sys.stderr.write(plan.note)
+    for warning in (*plan.result.diagnostics, *warnings):
         print(warning, file=sys.stderr)
 
 

@@ -5,37 +5,37 @@ import subprocess
 from pathlib import Path
 
 from schemac import ir
-from schemac.build.units import Generated
-from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.build.units import BuildPlan
 
 # `file:line:column: text` from GCC and Clang, and `file(line): text` from nvcc.
 _MESSAGE = re.compile(r"^(/.+?)(?::(\d+):(\d+)|\((\d+)\)): +(.*)", re.MULTILINE)
 _SHOWN_LINES = 40
 
 
-def compiler_error(log: str, generated: Generated) -> CompileError:
+def compiler_error(log: str, plan: BuildPlan) -> CompileError:
     # ninja repeats the failed command, which is of no use here.
     output = re.sub(r"^FAILED: .*\n.*\n|^ninja: build stopped.*\n", "", log, flags=re.MULTILINE).strip()
     messages = list(_MESSAGE.finditer(output))
     first = next((each for each in messages if "error" in each[5].partition(":")[0]), None)
     cause = first[5].partition(": ")[2] if first else output.partition("\n")[0]
     shown = "\n      ".join(output.splitlines()[:_SHOWN_LINES])
-    place = _users_place([*filter(None, [first]), *messages], generated)
-    hint = f"{_declared_as(cause, generated)}the compiler said:\n      {shown}"
+    place = _users_place([*filter(None, [first]), *messages], plan)
+    hint = f"{_declared_as(cause, plan)}the compiler said:\n      {shown}"
     return CompileError(Diagnostic("build-failed", cause, place, hint))
 
 
-def _declared_as(cause: str, generated: Generated) -> str:
+def _declared_as(cause: str, plan: BuildPlan) -> str:
     """The usual mistake is a kernel whose parameters are not quite those that its schema gives."""
     name = re.search(r"native::(\w+)\(", cause)
-    header = generated.result.files.get(f"{generated.result.library.name}/NativeFunctions.h", "")
+    header = plan.result.files.get(f"{plan.result.library.name}/NativeFunctions.h", "")
     declaration = name and re.search(rf"^\w+ (.* {name[1]}\(.*\));", header, re.MULTILINE)
     return f"by its schema, the kernel is `{declaration[1]}`\n    " if declaration else ""
 
 
-def _users_place(messages: list[re.Match[str]], generated: Generated) -> Location:
+def _users_place(messages: list[re.Match[str]], plan: BuildPlan) -> Location:
     """The first message in a file of the user's, or else the entry of the ufunc that was being compiled."""
-    library, generated_folder = generated.result.library, generated.include_folders[0]
+    library, generated_folder = plan.result.library, plan.include_folders[0]
     for message in messages:
         path = Path(message[1])
         is_own = path.is_relative_to(library.folder) or any(
@@ -53,7 +53,7 @@ def _users_place(messages: list[re.Match[str]], generated: Generated) -> Locatio
         for ufunc in library.ufuncs:
             if re.fullmatch(rf"Ufunc[A-Za-z]+_{ufunc.name}", Path(message[1]).stem):
                 return ufunc.group.lead.origin.locate("elementwise" if ufunc.group.lead.formula else "ufunc_inner_loop")
-    return Location(str(generated.source))
+    return Location(str(plan.source))
 
 
 def check_kernels_exist(extension: Path, library: ir.Library) -> None:

@@ -13,9 +13,11 @@ from typing import NamedTuple
 import ninja
 import torch
 
+from schemac.base.digests import digest
+from schemac.base.records import read_record, write_record
 from schemac.build import failures, fingerprints, isolate
 from schemac.build.toolchain import cxx
-from schemac.build.units import EXTENSION, Generated, Unit
+from schemac.build.units import EXTENSION, BuildPlan, Unit
 
 Inputs = dict[str, str | None]
 _PROGRESS = "schemac: "
@@ -34,20 +36,20 @@ class Read(NamedTuple):
     libraries: Inputs
 
 
-def build_extension(generated: Generated, folder: Path, lock: int, quiet: bool) -> Read | None:
+def build_extension(plan: BuildPlan, folder: Path, lock: int, quiet: bool) -> Read | None:
     """Builds `folder / EXTENSION`, while `lock` is held. Returns None if some of what was read changed meanwhile."""
-    library = generated.result.library
-    objects = {f"{fingerprints.digest(unit)}.o": unit for unit in generated.units}
-    (folder / "build.ninja").write_text("\n".join(_rules(objects, generated, folder)) + "\n", encoding="utf-8")
+    library = plan.result.library
+    objects = {f"{digest(unit)}.o": unit for unit in plan.units}
+    (folder / "build.ninja").write_text("\n".join(_rules(objects, plan, folder)) + "\n", encoding="utf-8")
     _discard_stale(objects, folder)
     started = time.time_ns()
     log = _run(folder, lock, quiet)
     record = {name: inputs for name in objects if (inputs := _object_inputs(folder / name, library.folder, started))}
-    fingerprints.write_record(folder / "objects.json", record)
+    write_record(folder / "objects.record", record)
     if log is not None:
-        raise failures.compiler_error(log, generated)
+        raise failures.compiler_error(log, plan)
     failures.check_kernels_exist(folder / EXTENSION, library)
-    libraries = fingerprints.of_files(_linked_files(generated, folder))
+    libraries = fingerprints.of_files(_linked_files(plan, folder))
     if objects.keys() - record.keys() or not fingerprints.untouched_since(started, libraries):
         return None
     compiled = {path: fingerprint for inputs in record.values() for path, fingerprint in inputs.items()}
@@ -71,30 +73,30 @@ def _shadows(paths: Sequence[str], folder: Path) -> set[Path]:
     return {parent / path.relative_to(folder) for parent in {each.parent for each in own} for path in own}
 
 
-def _linked_files(generated: Generated, folder: Path) -> list[Path]:
+def _linked_files(plan: BuildPlan, folder: Path) -> list[Path]:
     """Returns the libraries and objects that the linker found, and other files that its flags name, such as scripts."""
     traced = os.fsdecode((folder / _LINKER_TRACE).read_bytes()).splitlines()
     names = [re.sub(r"\([^/]*\)$", "", line) for line in traced]  # some linkers write `archive(member)`
-    names += [word for flag in generated.toolchain.link_flags for word in re.split("[,=@]", flag)]
-    paths = dict.fromkeys(generated.result.library.folder / name for name in names)
+    names += [word for flag in plan.toolchain.link_flags for word in re.split("[,=@]", flag)]
+    paths = dict.fromkeys(plan.result.library.folder / name for name in names)
     return [path for path in paths if os.path.isfile(path) and not str(path).startswith((f"{folder}/", *_TORCH))]
 
 
 def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> None:
     """ninja goes by modification times, so it is left only objects that are known to be good."""
-    record = fingerprints.read_record(folder / "objects.json") or {}
+    record = read_record(folder / "objects.record") or {}
     good = {name for name in objects if name in record and fingerprints.still_hold(record[name])}
     for path in [folder / EXTENSION, *folder.glob("*.o"), *folder.glob("*.o.d")]:
         if path.name.removesuffix(".d") not in good:
             path.unlink(missing_ok=True)
 
 
-def _rules(objects: Mapping[str, Unit], generated: Generated, folder: Path) -> Iterator[str]:
-    toolchain, library = generated.toolchain, generated.result.library
+def _rules(objects: Mapping[str, Unit], plan: BuildPlan, folder: Path) -> Iterator[str]:
+    toolchain, library = plan.toolchain, plan.result.library
     # In the YAML's folder, so that paths in the user's flags are relative to it, as all their other paths are.
     command = _STEP.format(folder=_escaped(shlex.quote(str(library.folder))))
     yield f"rule run\n  command = {command}\n  description = $what"
-    includes = [f"-I{each}" for each in generated.include_folders]
+    includes = [f"-I{each}" for each in plan.include_folders]
     nvcc = [toolchain.nvcc, f"-ccbin={cxx()[0]}"] if len(cxx()) == 1 else [toolchain.nvcc]
     for name, unit in objects.items():
         launcher = isolate.LAUNCHER if unit.is_isolated else ()

@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.digests import digest
 from schemac.build import cuda, fingerprints
 from schemac.build.ninja import Inputs, build_extension
-from schemac.build.units import EXTENSION, Job, generate
-from schemac.diagnostics import CompileError, Diagnostic, Location
+from schemac.build.units import EXTENSION, BuildRequest, plan_build
 
 _ATTEMPTS = 3
 
@@ -21,26 +22,26 @@ class Built(NamedTuple):
     warnings: list[str]
 
 
-def build(job: Job, folder: Path, lock: int, quiet: bool) -> Built:
+def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
     """`folder` keeps the generated sources and the objects from one build to the next."""
     for _ in range(_ATTEMPTS):
         started = time.time_ns()
-        generated = generate(job, folder / "generated")
+        plan = plan_build(request, folder / "generated")
         if not quiet:
-            sys.stderr.write(generated.note)
-        library = generated.result.library
-        paths = [job.source, *filter(None, [job.profile]), *(library.folder / path for path in library.python)]
+            sys.stderr.write(plan.note)
+        library = plan.result.library
+        paths = [request.source, *filter(None, [request.profile]), *(library.folder / path for path in library.python)]
         read = fingerprints.of_files(paths)
-        compiled = build_extension(generated, folder, lock, quiet)
+        compiled = build_extension(plan, folder, lock, quiet)
         if compiled is not None and fingerprints.untouched_since(started, paths):
-            files = {name: text.encode() for name, text in generated.package.items()}
+            files = {name: text.encode() for name, text in plan.package.items()}
             files[EXTENSION] = (folder / EXTENSION).read_bytes()
             files |= {name: text.encode() for name, text in linked_record(compiled.libraries).items()}
-            warnings = list(map(str, generated.result.diagnostics))
-            gpus = cuda.visible_gpus() if generated.depends_on_gpus else None
+            warnings = list(map(str, plan.result.diagnostics))
+            gpus = cuda.visible_gpus() if plan.depends_on_gpus else None
             return Built(library.name, files, read | compiled.sources | compiled.libraries, gpus, warnings)
     message = "the library's files keep changing while it is built"
-    raise CompileError(Diagnostic("build-failed", message, Location(str(job.source))))
+    raise CompileError(Diagnostic("build-failed", message, Location(str(request.source))))
 
 
 def linked_record(libraries: Inputs) -> dict[str, str]:
@@ -48,7 +49,7 @@ def linked_record(libraries: Inputs) -> dict[str, str]:
 
     The package keys torch.compile's caches by its own files, and a shared library's code is in no other of them.
     """
-    return {"_linked.txt": fingerprints.digest(list(libraries.values()))}
+    return {"_linked.txt": digest(list(libraries.values()))}
 
 
 def write_package(built: Built, package: Path) -> None:

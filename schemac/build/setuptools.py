@@ -11,11 +11,12 @@ from setuptools import Distribution, Extension
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError as SetupError
 
-from schemac.build import fingerprints, locks, package
+from schemac.base.diagnostics import CompileError
+from schemac.base.digests import digest
+from schemac.build import locks, package
 from schemac.build.toolchain import Flags, identity, portable_capabilities
-from schemac.build.units import Job
-from schemac.compiler import analyze
-from schemac.diagnostics import CompileError
+from schemac.build.units import BuildRequest
+from schemac.driver.compile import analyze
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 
@@ -48,7 +49,9 @@ def setup_keywords(
         raise SystemExit(str(error)) from None
 
     flags = Flags.of(cxx_flags, cuda_flags, link_flags)
-    job = Job(Path(source).resolve(), portable_capabilities(), flags, Path(profile).resolve() if profile else None)
+    request = BuildRequest(
+        Path(source).resolve(), portable_capabilities(), flags, Path(profile).resolve() if profile else None
+    )
 
     class BuildLibrary(build_ext):
         def run(self) -> None:
@@ -61,10 +64,10 @@ def setup_keywords(
         def build_extension(self, extension: Extension) -> None:
             if extension.name != f"{library.name}._C":
                 return super().build_extension(extension)
-            folder = Path(self.build_temp).resolve() / f"{library.name}-{fingerprints.digest(identity())}"
+            folder = Path(self.build_temp).resolve() / f"{library.name}-{digest(identity())}"
             with locks.locked(folder) as lock:
                 try:
-                    built = package.build(job, folder, lock, quiet=False)
+                    built = package.build(request, folder, lock, quiet=False)
                 except CompileError as error:
                     raise SetupError(str(error)) from None
             return package.write_package(built, Path(self.build_lib) / library.name)

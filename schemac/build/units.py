@@ -8,11 +8,11 @@ from typing import NamedTuple
 import torch
 
 from schemac import ir
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.output import write_files
 from schemac.build import cuda
 from schemac.build.toolchain import Flags, Toolchain, capability_flags, toolchain
-from schemac.compiler import Result, compile
-from schemac.diagnostics import CompileError, Diagnostic, Location
-from schemac.output import write_files
+from schemac.driver.compile import Result, compile
 
 BACKENDS = ("cpp", "cpu", "cuda", "registration", "python", "pyi")
 EXTENSION = "_C" + sysconfig.get_config_var("EXT_SUFFIX")
@@ -26,7 +26,7 @@ class Unit(NamedTuple):
     is_isolated: bool = False  # some processors that load the library cannot run it; see isolate.py
 
 
-class Job(NamedTuple):
+class BuildRequest(NamedTuple):
     source: Path
     capabilities: Sequence[str]
     flags: Flags = Flags()
@@ -34,7 +34,7 @@ class Job(NamedTuple):
     allows_cuda: bool = True
 
 
-class Generated(NamedTuple):
+class BuildPlan(NamedTuple):
     source: Path
     result: Result
     toolchain: Toolchain
@@ -50,23 +50,23 @@ class Generated(NamedTuple):
         return {path.removeprefix(prefix): text for path, text in files if path.endswith((".py", ".pyi", "/py.typed"))}
 
 
-def generate(job: Job, folder: Path) -> Generated:
-    result = compile(job.source, BACKENDS, folder, profile=job.profile)
+def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
+    result = compile(request.source, BACKENDS, folder, profile=request.profile)
     library = result.library
-    _check_exist([library.folder / path for path in library.sources + library.headers], job.source)
+    _check_exist([library.folder / path for path in library.sources + library.headers], request.source)
     wants_cuda = bool(torch.version.cuda) and _has_cuda_code(library)
-    toolkit, note = _toolkit(job) if wants_cuda else (None, "")
+    toolkit, note = _toolkit(request) if wants_cuda else (None, "")
     module = _joined(folder, "module.cpp", [f"{library.name}/Bindings.cpp", f"{library.name}/Register.cpp"])
     # With this flag, ATen's helpers include only the operators that they use.
     units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"])]
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
     units += _functors(library, folder) if toolkit else []
     # Of the copies of an inline variable the linker takes the first, so the most portable code comes first.
-    for capability in job.capabilities:
-        units += _loops(library, folder, capability, is_baseline=capability == job.capabilities[0])
-    depends_on_gpus = wants_cuda and not cuda.names_gpus(job.flags.cuda)
+    for capability in request.capabilities:
+        units += _loops(library, folder, capability, is_baseline=capability == request.capabilities[0])
+    depends_on_gpus = wants_cuda and not cuda.names_gpus(request.flags.cuda)
     includes = [folder, library.folder]
-    return Generated(job.source, result, toolchain(job.flags, toolkit), units, includes, depends_on_gpus, note)
+    return BuildPlan(request.source, result, toolchain(request.flags, toolkit), units, includes, depends_on_gpus, note)
 
 
 def _has_cuda_code(library: ir.Library) -> bool:
@@ -78,15 +78,15 @@ def _has_cuda_code(library: ir.Library) -> bool:
     )
 
 
-def _toolkit(job: Job) -> tuple[cuda.Toolkit | None, str]:
+def _toolkit(request: BuildRequest) -> tuple[cuda.Toolkit | None, str]:
     try:
-        if not job.allows_cuda:
+        if not request.allows_cuda:
             raise cuda.Unavailable("the project has not enabled that language")
-        return cuda.find_toolkit(job.flags.cuda), ""
+        return cuda.find_toolkit(request.flags.cuda), ""
     except cuda.Unavailable as reason:
         return None, f"schemac: building without CUDA, as {reason}\n"
     except ValueError as error:
-        place = Location(str(job.source))
+        place = Location(str(request.source))
         raise CompileError(Diagnostic("build-failed", f"TORCH_CUDA_ARCH_LIST: {error}", place)) from None
 
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
 from schemac.cli import aten_command, compile_command, executorch_command, tool_commands
-from schemac.diagnostics import CompileError, Diagnostic, Location
 
 _COMMANDS = {
     "compile": (compile_command.configure, "generate code from an operator file"),

@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+from schemac.base.diagnostics import Diagnostic
+from schemac.base.options import OptionKeywords
+from schemac.base.tree import find_shim_list
 from schemac.cli.flags import add_depfile, add_flag
 from schemac.cli.stand_ins import lists_path, run_stand_in
-from schemac.diagnostics import Diagnostic
-from schemac.options import Options
-from schemac.reruns import Output, Product
-from schemac.tree import find_shim_list
+from schemac.driver.reruns import Output, Product
 
 _DEVICES = ("mps", "xpu", "mtia")
 _SHIM_DEVICES = ("mps", "xpu")  # an update of the shim headers covers these too
@@ -72,10 +72,11 @@ def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
 
 def _produce(source: Path, backends: list[str], flags: argparse.Namespace) -> Product[None]:
     from schemac.cli.cmake_lists import cmake_lists
-    from schemac.passes import CPP_PASSES
-    from schemac.pipeline import generate
+    from schemac.context.aten import AtenContext
+    from schemac.driver.pipeline import generate
 
-    _, by_backend, diagnostics, context = generate(source, backends, _options(flags, source), CPP_PASSES)
+    _, by_backend, diagnostics, context = generate(source, backends, _options(flags, source), with_python=False)
+    assert isinstance(context, AtenContext)
     by_backend.get("cpp", {}).pop(context.path_of("tags_entry"), None)
     placed = [] if flags.dry_run else by_backend.items()
     outputs = [each for backend, files in placed for each in _placed(backend, files, flags, context.path_of("tags"))]
@@ -83,15 +84,15 @@ def _produce(source: Path, backends: list[str], flags: argparse.Namespace) -> Pr
         listed = [name for files in by_backend.values() for name in files]
         lists = cmake_lists(listed, flags.install_dir, path.name, _devices(flags), context)
         outputs.append(Output(path.name, path.parent, lists))
-    return Product(None, outputs, diagnostics, context.inputs)
+    return Product(None, outputs, diagnostics, ())
 
 
 def _devices(flags: argparse.Namespace) -> list[str]:
     return [name for name in _DEVICES if getattr(flags, name)]
 
 
-def _options(flags: argparse.Namespace, source: Path) -> Options:
-    return Options(
+def _options(flags: argparse.Namespace, source: Path) -> OptionKeywords:
+    return OptionKeywords(
         library="aten",
         tags=source.with_name("tags.yaml"),
         templates=Path(flags.source_path, "templates"),

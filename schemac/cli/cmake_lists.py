@@ -3,14 +3,18 @@
 import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from schemac.context import Context
+
+if TYPE_CHECKING:
+    from schemac.context.aten import AtenContext
 
 _SPECIAL = re.compile(r'["\\$;]')
 
 
 def cmake_lists(
-    paths: Iterable[str], install_dir: str, name: str, devices: Collection[str], context: Context
+    paths: Iterable[str], install_dir: str, name: str, devices: Collection[str], context: "AtenContext"
 ) -> dict[str, str]:
     """File name -> text. Each sets a variable named after it. Only what lies in `ATen/` is listed."""
     unbuilt = {f"{device}_" for device in context.profile.device_keys if device not in devices}

@@ -3,10 +3,10 @@
 import argparse
 
 from schemac.backends import DEFAULT_BACKENDS
+from schemac.base.diagnostics import Diagnostic
 from schemac.cli.flags import add_depfile
 from schemac.cli.source_flags import add_plugins, add_source, options_of, source_of
-from schemac.compiler import compile
-from schemac.diagnostics import Diagnostic
+from schemac.driver.compile import compile
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="one header for each operator (default: on for PyTorch, off for a library)",
     )
-    parser.add_argument("--no-symint", dest="symint", action="store_false", help="bind SymInt as plain integers")
     parser.add_argument(
-        "--stub-package", action="store_true", help="write stubs for an installed PyTorch, as torch-stubs"
+        "--no-symint", dest="symint", action="store_false", default=None, help="bind SymInt as plain integers"
+    )
+    parser.add_argument(
+        "--stub-package", action="store_true", default=None, help="write stubs for an installed PyTorch, as torch-stubs"
     )
     add_depfile(parser)
     parser.set_defaults(run=_run)

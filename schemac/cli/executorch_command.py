@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from schemac.base.diagnostics import Diagnostic
+from schemac.base.options import OptionKeywords
+from schemac.base.tree import installed_torch_yaml
 from schemac.cli.flags import add_depfile, add_flag
 from schemac.cli.stand_ins import lists_path, run_stand_in
-from schemac.diagnostics import Diagnostic
-from schemac.options import Options
-from schemac.reruns import Output, Product
-from schemac.tree import installed_torch_yaml
+from schemac.driver.reruns import Output, Product
 
 _SUFFIXES = {"headers": ".h", "sources": ".cpp"}
 
@@ -52,19 +52,19 @@ def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
 
 def _produce(source: Path, flags: argparse.Namespace) -> Product[None]:
     from schemac.cli.cmake_lists import cmake_list
-    from schemac.pipeline import generate
+    from schemac.driver.pipeline import generate
 
-    generated, folder = generate(source, ["executorch"], _options(flags)), Path(flags.install_dir)
+    compilation, folder = generate(source, ["executorch"], _options(flags)), Path(flags.install_dir)
     parts = [
-        Output(part, folder, {path: text for path, text in generated.files.items() if path.endswith(_SUFFIXES[part])})
+        Output(part, folder, {path: text for path, text in compilation.files.items() if path.endswith(_SUFFIXES[part])})
         for part in flags.generate
     ]
     outputs = [] if flags.dry_run else list(parts)
     if path := lists_path(flags):
         listed = [name for part in parts for name in part.files if not name.endswith("Everything.cpp")]
-        text = cmake_list(path.stem, flags.install_dir, listed, generated.context)
+        text = cmake_list(path.stem, flags.install_dir, listed, compilation.context)
         outputs.append(Output(path.name, path.parent, {path.name: text}))
-    return Product(None, outputs, generated.diagnostics, generated.context.inputs)
+    return Product(None, outputs, compilation.diagnostics, ())
 
 
 def _source(flags: argparse.Namespace) -> Path:
@@ -75,9 +75,9 @@ def _source(flags: argparse.Namespace) -> Path:
     return Path(flags.functions_yaml_path or flags.custom_ops_yaml_path)
 
 
-def _options(flags: argparse.Namespace) -> Options:
+def _options(flags: argparse.Namespace) -> OptionKeywords:
     """Build scripts pass an empty path for a file that they do not have."""
-    return Options(
+    return OptionKeywords(
         aten=flags.aten_yaml_path or None,
         tags=flags.tags_path or None,
         custom_ops=flags.custom_ops_yaml_path or None,

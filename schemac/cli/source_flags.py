@@ -7,20 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from attrs import fields_dict
-
-from schemac.options import Options
-from schemac.plugins import as_passes, with_plugins_loaded
-from schemac.tree import installed_torch_yaml
+from schemac.base.options import OptionKeywords
+from schemac.base.tree import installed_torch_yaml
+from schemac.driver.plugins import as_passes, with_plugins_loaded
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("yaml", nargs="?", metavar="YAML", help="a library, an overlay, or PyTorch's operator file")
     source.add_argument("--torch", action="store_true", help="use the installed PyTorch's file")
-    parser.add_argument(
-        "--overlay", dest="overlays", action="append", default=[], metavar="YAML", help="a file that adds to it"
-    )
+    parser.add_argument("--overlay", dest="overlays", action="append", metavar="YAML", help="a file that adds to it")
     add_reading(parser)
     tree = parser.add_argument_group("PyTorch's tree", "These are found from the place of YAML unless given.")
     tree.add_argument("--aten", metavar="YAML", help="native_functions.yaml, for an overlay or a kernel file")
@@ -29,7 +25,7 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     tree.add_argument("--templates", metavar="DIR", help="ATen's templates")
     tree.add_argument("--autograd-templates", metavar="DIR", help="the templates for Python bindings")
     tree.add_argument("--release", metavar="X.Y", help="the release of PyTorch")
-    tree.add_argument("--devices", default=(), metavar="NAMES", help="also write C++ for mps, xpu or mtia")
+    tree.add_argument("--devices", metavar="NAMES", help="also write C++ for mps, xpu or mtia")
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -65,4 +61,5 @@ def source_of(flags: argparse.Namespace) -> Path:
 
 
 def options_of(flags: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(flags).items() if name in fields_dict(Options)}
+    """Returns the options that flags set. A flag that is not given has None, which stands for the default."""
+    return {name: value for name, value in vars(flags).items() if name in OptionKeywords.__annotations__}

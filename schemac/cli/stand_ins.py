@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from schemac.diagnostics import Diagnostic
-from schemac.reruns import Job, Product, update
+from schemac.base.diagnostics import Diagnostic
+from schemac.driver.reruns import Job, Product, update
 
 
 def lists_path(flags: argparse.Namespace) -> Path | None:

@@ -5,9 +5,9 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from schemac.base.diagnostics import Diagnostic, Location
+from schemac.base.tree import installed_torch_yaml
 from schemac.cli.source_flags import add_plugins, add_reading, add_source, options_of, source_of
-from schemac.diagnostics import Diagnostic, Location
-from schemac.tree import installed_torch_yaml
 
 Diagnostics = tuple[Diagnostic, ...]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lark import Token
 
 from schemac import ir
-from schemac.diagnostics import did_you_mean
+from schemac.base.diagnostics import did_you_mean
 from schemac.grammar.errors import ParseError
 from schemac.grammar.literals import literal
 from schemac.ir.types import BUILT_IN_TYPES

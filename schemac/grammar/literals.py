@@ -5,7 +5,7 @@ import re
 
 from lark import Token
 
-from schemac.diagnostics import did_you_mean
+from schemac.base.diagnostics import did_you_mean
 from schemac.grammar.errors import ParseError
 from schemac.ir import Constant, Default
 from schemac.ir.defaults import DTYPE_CONSTANTS, OTHER_CONSTANTS

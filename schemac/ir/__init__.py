@@ -6,6 +6,7 @@ from schemac.ir.groups import DtypeLoops, Group, Ufunc, ViewGroup
 from schemac.ir.library import Library, Tag
 from schemac.ir.operator import Addition, Kernel, Operator, Precomputed, TensorLayout, UfuncLoop, ufunc_kernels
 from schemac.ir.python import Deprecation, Overload, PythonFunction
+from schemac.ir.registration import Registration, Strategy
 from schemac.ir.schema import Argument, Kind, OperatorName, Schema
 from schemac.ir.selection import Selection
 from schemac.ir.types import TENSOR, Alias, AliasedType, GenericType, ListType, NamedType, OptionalType, Type
@@ -36,9 +37,11 @@ __all__ = [
     "Overload",
     "Precomputed",
     "PythonFunction",
+    "Registration",
     "Schema",
     "Selection",
     "Step",
+    "Strategy",
     "Tag",
     "TensorLayout",
     "Type",

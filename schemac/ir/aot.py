@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from schemac.diagnostics import Location
+from schemac.base.diagnostics import Location
 from schemac.ir.operator import Operator
 from schemac.ir.types import TENSOR
 

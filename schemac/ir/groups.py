@@ -25,6 +25,11 @@ class Group:
         return self.functional if self.functional.structured or self.out is None else self.out
 
     @property
+    def handwritten_mutator(self) -> Operator:
+        """The in-place or mutable variant from which a generated functional variant is made."""
+        return next(variant for variant in (self.inplace, self.mutable) if variant and not variant.is_generated)
+
+    @property
     def is_structured(self) -> bool:
         return self.lead.structured
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from schemac.diagnostics import Origin
+from schemac.base.diagnostics import Origin
 from schemac.ir.derived import assign, eager
 from schemac.ir.formula import Formula
 from schemac.ir.schema import Argument, OperatorName, Schema
@@ -164,6 +164,11 @@ class Operator:
         return self.structured or self.structured_delegate is not None
 
     @property
+    def has_formula_keys(self) -> bool:
+        """Whether its entry has `elementwise` or `dtypes`."""
+        return bool(self.ufunc_loops) and self.ufunc_loops[-1].key == FORMULA_LOOP
+
+    @property
     def is_backward(self) -> bool:
         """Whether it computes gradients of another operator's formula."""
         return self.is_generated and self.formula is not None
@@ -172,6 +177,13 @@ class Operator:
     def is_implicit(self) -> bool:
         """Whether all that it does, autograd included, follows from the operators that its one kernel calls."""
         return self.keys == {IMPLICIT}
+
+    def kernel_for(self, key: str) -> Kernel | None:
+        """Returns the kernel that this operator itself has under a dispatch key."""
+        for kernel in self.kernels:
+            if kernel.key == key:
+                return kernel
+        return None
 
     def __repr__(self) -> str:
         return f"<Operator {self.qualified_schema}>"

@@ -2,7 +2,7 @@
 
 from attrs import field, frozen
 
-from schemac.diagnostics import Origin
+from schemac.base.diagnostics import Origin
 from schemac.ir.operator import Operator
 from schemac.ir.schema import Argument, Schema
 

@@ -55,6 +55,11 @@ class Type:
         """The annotation on the value or on its elements. Of several, the outermost that writes."""
         return None
 
+    @derived
+    def holds_tensors(self) -> bool:
+        """Whether it is a Tensor, or has one inside any of its containers."""
+        return self.text == "Tensor" or any(child.holds_tensors for child in self.children)
+
     def walk(self) -> "Iterator[Type]":
         yield self
         for child in self.children:

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from schemac.diagnostics import CompileError, Diagnostic, KeyPath, Location
+from schemac.base.diagnostics import CompileError, Diagnostic, KeyPath, Location
+from schemac.base.inputs import read_bytes
 from schemac.grammar.parser import MAX_LENGTH
-from schemac.inputs import read_bytes
 from schemac.loader.comments import without_comments
 from schemac.loader.positions import Positions
 

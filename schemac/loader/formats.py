@@ -10,7 +10,7 @@ from attrs import define, field
 from cattrs.gen import make_dict_structure_fn, override
 
 from schemac import ir
-from schemac.diagnostics import Diagnostic, Origin, did_you_mean
+from schemac.base.diagnostics import Diagnostic, Origin, did_you_mean
 from schemac.grammar import ParseError
 from schemac.ir.operator import Category, DeviceCheck, Variant
 from schemac.loader import values

@@ -1,18 +1,25 @@
 """From a YAML entry to an Operator, with what the entry leaves unsaid spelled out."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from attrs import evolve
 
 from schemac import ir
+from schemac.base.diagnostics import Origin
+from schemac.base.options import StrPath
 from schemac.context import Context
-from schemac.diagnostics import Origin
 from schemac.ir.operator import FORMULA_LOOP, IMPLICIT, Variant
 from schemac.loader.formats import Entry
+from schemac.loader.records import read_tags
+from schemac.loader.source import Source
+from schemac.profiles import Profile
 
 _FUNCTION: frozenset[Variant] = frozenset({"function"})
 T = TypeVar("T")
+ProfileT = TypeVar("ProfileT", bound=Profile)
 
 
 @lru_cache(maxsize=1024)
@@ -20,7 +27,50 @@ def _shared_set(items: tuple[T, ...]) -> frozenset[T]:
     return frozenset(items)
 
 
-def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: frozenset[str]) -> ir.Operator:
+class Added(NamedTuple):
+    """What overlays add to a file."""
+
+    entries: Sequence[tuple[Entry, Origin]] = ()  # of new operators
+    kernels: Sequence[ir.Addition] = ()  # for any operator
+
+
+def read_overlays(paths: Sequence[StrPath], profile: ProfileT, source: Source) -> tuple[ProfileT, Added]:
+    """Returns the profile with the dispatch keys that the overlays declare, and all else that they add."""
+    if not paths:
+        return profile, Added()
+    from schemac.loader.overlays import Overlays  # few runs need its classes
+
+    overlays = Overlays(profile, source)
+    for path in paths:
+        overlays.read(Path(path))
+    return overlays.profile, Added(overlays.entries, overlays.additions)
+
+
+def library_of(
+    entries: Sequence[tuple[Entry, Origin]],
+    added: Added,
+    tags_file: Path | None,
+    context: Context,
+    formula_dtypes: tuple[str, ...] = (),
+) -> ir.Library:
+    """Makes a library of a file's entries and of those that overlays add."""
+    tags = read_tags(tags_file, context)
+    settings = context, frozenset(tag.name for tag in tags), formula_dtypes
+    operators = [to_operator(entry, origin, *settings) for entry, origin in entries]
+    operators += [evolve(to_operator(entry, origin, *settings), is_added=True) for entry, origin in added.entries]
+    return ir.Library(
+        name=context.library_name,
+        operators=tuple(operators),
+        additions=tuple(added.kernels),
+        tags=tags,
+        folder=context.source.parent,
+    )
+
+
+def to_operator(
+    entry: Entry, origin: Origin, context: Context, known_tags: frozenset[str], formula_dtypes: tuple[str, ...] = ()
+) -> ir.Operator:
+    """Makes an operator of one entry. A formula that names no dtypes gets `formula_dtypes`."""
     schema = entry.func
     namespace = schema.name.namespace or context.library_name
     if schema.name.namespace:
@@ -28,7 +78,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
     # Loops on a functional entry are shorthand for a whole structured group.
     loops = entry.ufunc_inner_loop
     if entry.elementwise is not None or entry.dtypes:
-        loops += (ir.UfuncLoop(FORMULA_LOOP, schema.ufunc_name, entry.dtypes or context.profile.formula_dtypes),)
+        loops += (ir.UfuncLoop(FORMULA_LOOP, schema.ufunc_name, entry.dtypes or formula_dtypes),)
     is_shorthand = bool(loops) and schema.kind == "functional"
     structured = entry.structured or is_shorthand
     return ir.Operator(
@@ -38,7 +88,7 @@ def to_operator(entry: Entry, origin: Origin, context: Context, known_tags: froz
         variants=_shared_set(entry.variants) or _FUNCTION,
         kernels=_kernels(entry, schema, structured, context),
         tags=_shared_set((*entry.tags, *implied_tags(schema, namespace, context, known_tags))),
-        autogen=() if schema.name.text in context.profile.ignored_autogen else entry.autogen,
+        autogen=entry.autogen,
         structured=structured,
         structured_delegate=entry.structured_delegate,
         structured_inherits=entry.structured_inherits or ("TensorIteratorBase" if is_shorthand else None),

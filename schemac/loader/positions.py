@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from schemac.diagnostics import KeyPath, Location
+from schemac.base.diagnostics import KeyPath, Location
 from schemac.ir.derived import derived
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")

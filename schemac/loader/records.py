@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from schemac import ir
+from schemac.base.diagnostics import CompileError, Diagnostic, Origin
 from schemac.context import Context
-from schemac.diagnostics import CompileError, Diagnostic, Origin
 from schemac.grammar import ParseError
 from schemac.loader import values
 from schemac.loader.document import YamlDocument
@@ -22,22 +22,24 @@ def records(
             yield value, place
 
 
-def read_list(path: Path, context: Context) -> tuple[list[Any], Origin]:
+def read_list(path: Path, diagnostics: list[Diagnostic]) -> tuple[list[Any], Origin]:
     document = YamlDocument(path)
     try:
-        return values.items(document.read(context.diagnostics)), Origin(document)
+        return values.items(document.read(diagnostics)), Origin(document)
     except ParseError as error:
         raise CompileError(Diagnostic(error.code, error.message, Origin(document).locate())) from None
 
 
-def side_file(record: type[Record], path: Path | None, context: Context) -> Iterator[tuple[Record, Origin]]:
+def side_file(
+    record: type[Record], path: Path | None, diagnostics: list[Diagnostic]
+) -> Iterator[tuple[Record, Origin]]:
     if path is not None:
-        yield from records(record, *read_list(path, context), context.diagnostics)
+        yield from records(record, *read_list(path, diagnostics), diagnostics)
 
 
 def read_tags(path: Path | None, context: Context) -> tuple[ir.Tag, ...]:
     tags = {name: ir.Tag(name) for name in context.profile.tags}
-    for entry, origin in side_file(TagEntry, path, context):
+    for entry, origin in side_file(TagEntry, path, context.diagnostics):
         if not entry.desc.strip():
             message = f"the tag `{entry.tag}` has no description"
             context.diagnostics.append(Diagnostic("bad-value", message, origin.locate("desc")))

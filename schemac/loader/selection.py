@@ -6,8 +6,8 @@ from typing import Any
 from attrs import define
 
 from schemac import ir
+from schemac.base.diagnostics import Diagnostic, Origin
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Origin
 from schemac.loader import values
 from schemac.loader.document import YamlDocument
 from schemac.loader.formats import key, structure

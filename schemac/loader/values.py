@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from schemac import grammar, ir
-from schemac.diagnostics import did_you_mean
+from schemac.base.diagnostics import did_you_mean
 
 T = TypeVar("T")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)

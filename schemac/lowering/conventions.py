@@ -1,7 +1,6 @@
 """Calling conventions: an operator's C++ signature as each kind of caller or kernel sees it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 
 from attrs import evolve, field, frozen
 
@@ -18,11 +17,18 @@ OPTIONS_TYPE = "at::TensorOptions"
 
 @frozen
 class Parameter:
-    """Parameters of different conventions that have one `name` play one role."""
+    """One parameter of a C++ function.
+
+    Parameters of different conventions that have the same `name` play the same role. To learn what a parameter is, ask
+    its `argument`, since a profile may change how any type is spelled.
+    """
 
     name: str
     type: str
     default: str | None = None
+    argument: ir.Argument | None = field(default=None, eq=False)  # None for one that no schema has
+    is_writable: bool = field(default=False, eq=False)  # it is a reference that is not const
+    is_packed_options: bool = field(default=False, eq=False)  # it stands for dtype, layout, device and pin_memory
 
     definition: str = eager()
     declaration: str = eager()
@@ -31,9 +37,6 @@ class Parameter:
         definition = f"{self.type} {self.name}"
         assign(self, "definition", definition)
         assign(self, "declaration", f"{definition}={self.default}" if self.default else definition)
-
-
-_shared_parameter = lru_cache(maxsize=4096)(Parameter)  # most are the same in every convention
 
 
 class Signature:
@@ -60,6 +63,8 @@ class Signature:
 class Convention:
     types: TypeTable
     returns: TypeTable
+    has_symint: bool = True  # false where a SymInt is passed as a plain integer
+    has_const_mutables: bool = False  # true where a tensor that is written to is passed as a const reference
     has_defaults: bool = False
     repeats_list_defaults: bool = False
     avoids_wrong_references: bool = False  # returns a value where a boxed call would give the wrong argument
@@ -101,20 +106,22 @@ class Convention:
         default = None
         if argument.default and self.has_defaults:
             default = cpp_default(argument.type, argument.default, self.repeats_list_defaults)
-            if type_ == "c10::SymIntArrayRef" and not default.startswith("{"):
+            is_symint_list = self.has_symint and isinstance(argument.type, ir.ListType) and argument.leaf == "SymInt"
+            if is_symint_list and isinstance(argument.default.value, int) and not self.repeats_list_defaults:
                 default = f"c10::SymInt({default})"  # C++ makes only one implicit conversion
-        return _shared_parameter(cpp_parameter(argument.name), type_, default)
+        is_writable = argument.is_mutable and not self.has_const_mutables
+        return Parameter(cpp_parameter(argument.name), type_, default, argument, is_writable)
 
     def _options(self, four: list[Parameter]) -> list[Parameter]:
         if self.options_default:
             return [evolve(each, default=self.options_default) for each in four]
         if not self.packs_options:
             return four
-        dtype, *others = [each.default for each in four]
+        dtype, *others = four
         default = None
-        if self.has_defaults and set(others) == {"::std::nullopt"}:
-            default = "{}" if dtype == "::std::nullopt" else dtype
-        return [Parameter("options", OPTIONS_TYPE, default)]
+        if self.has_defaults and all(map(_defaults_to_none, others)):
+            default = "{}" if _defaults_to_none(dtype) else dtype.default
+        return [Parameter("options", OPTIONS_TYPE, default, is_packed_options=True)]
 
     def adapted_to(self, operator: ir.Operator) -> "Convention":
         """This convention with the rows that two of an operator's keys add."""
@@ -123,7 +130,10 @@ class Convention:
             const = self.const_rows if key[0] else {}
             lists = cpp_types.IN_STRUCTURED_GROUP if key[1] else {}
             self._adapted[key] = evolve(
-                self, types=self.types.layer({**const, **lists}), returns=self.returns.layer(const)
+                self,
+                types=self.types.layer({**const, **lists}),
+                returns=self.returns.layer(const),
+                has_const_mutables=self.has_const_mutables or key[0],
             )
         return self._adapted[key]
 
@@ -140,7 +150,8 @@ class Conventions:
             avoids_wrong_references=profile.cpp_avoids_wrong_references,
         )
         self.dispatcher = base.layer(profile.cpp_types)
-        self.structured = self.dispatcher.layer(cpp_types.STRUCTURED).layer(profile.cpp_structured_types)
+        structured = self.dispatcher.layer(cpp_types.STRUCTURED).layer(profile.cpp_structured_types)
+        self.structured = evolve(structured, has_symint=False, has_const_mutables=True)
         friendly = evolve(self.dispatcher, has_defaults=True, outs_first=True, packs_options=True)
         kernel = base.layer(cpp_types.NATIVE).layer(profile.cpp_types)
         self._friendly = _by_symint(friendly)
@@ -160,6 +171,11 @@ class Conventions:
         return (self._kernel_with_defaults if has_defaults else self._kernel)[kernel.takes_symint]
 
 
+def _defaults_to_none(parameter: Parameter) -> bool:
+    default = parameter.default and parameter.argument and parameter.argument.default
+    return isinstance(default, ir.Default) and default.value is None
+
+
 def _may_return_references(schema: ir.Schema) -> bool:
     """After a boxed call, the dispatcher takes a reference for the first argument if that is one, or else the last."""
     returns, arguments = schema.returns, schema.arguments
@@ -175,4 +191,4 @@ def _is_returned_as(argument: ir.Argument, result: ir.Argument) -> bool:
 
 
 def _by_symint(convention: Convention) -> dict[bool, Convention]:
-    return {True: convention, False: convention.layer(cpp_types.WITHOUT_SYMINT)}
+    return {True: convention, False: evolve(convention.layer(cpp_types.WITHOUT_SYMINT), has_symint=False)}

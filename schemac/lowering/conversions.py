@@ -1,6 +1,7 @@
 """Calls between conventions: arguments are matched by role, then converted."""
 
-from schemac.lowering.conventions import OPTIONS_TYPE, Parameter, Signature
+from schemac import ir
+from schemac.lowering.conventions import Parameter, Signature
 
 # (the type at hand, the type wanted) -> the expression. C++ makes all other conversions by itself.
 _CONVERSIONS = {
@@ -35,25 +36,22 @@ _FROM_OPTIONS = {
     # TensorOptions can hold a memory format too, and only one of the two may be set.
     "memory_format": "c10::impl::check_tensor_options_and_extract_memory_format(options, memory_format)",
 }
-_THIS = {"at::Tensor &": "const_cast<at::Tensor&>(*this)", "const at::Tensor &": "*this"}
 
 
 def call_arguments(caller: Signature, callee: Signature) -> str:
     """The arguments with which a function calls `callee`. A caller without `self` is a Tensor method."""
     if caller.definition == callee.definition:
         return ", ".join([each.name for each in callee.parameters])
-    at_hand = {each.name: each.type for each in caller.parameters}
-    return ", ".join([_supply(each, at_hand) for each in callee.parameters])
+    at_hand = {parameter.name: parameter for parameter in caller.parameters}
+    return ", ".join([_supply(wanted, at_hand) for wanted in callee.parameters])
 
 
-def _supply(wanted: Parameter, at_hand: dict[str, str]) -> str:
-    if (
-        wanted.name in _FROM_OPTIONS
-        and at_hand.get("options") == OPTIONS_TYPE
-        and wanted.type.startswith("::std::optional")
-    ):
+def _supply(wanted: Parameter, at_hand: dict[str, Parameter]) -> str:
+    """Returns the expression that gives one parameter its value, from the caller's parameters."""
+    is_option = wanted.name in _FROM_OPTIONS and wanted.argument and isinstance(wanted.argument.type, ir.OptionalType)
+    if is_option and "options" in at_hand and at_hand["options"].is_packed_options:
         return _FROM_OPTIONS[wanted.name]
-    if wanted.name not in at_hand:
-        return _THIS[wanted.type]
-    conversion = _CONVERSIONS.get((at_hand[wanted.name], wanted.type))
+    if wanted.name == "self" and "self" not in at_hand:
+        return "const_cast<at::Tensor&>(*this)" if wanted.is_writable else "*this"
+    conversion = _CONVERSIONS.get((at_hand[wanted.name].type, wanted.type))
     return conversion.format(wanted.name) if conversion else wanted.name

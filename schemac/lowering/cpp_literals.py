@@ -24,15 +24,6 @@ def _escape(match: re.Match[str]) -> str:
     return "".join(f"\\{byte:03o}" for byte in match[0].encode(errors="surrogateescape"))
 
 
-def include(path: str) -> str:
-    return f"#include <{path}>"
-
-
-def cpp_comment(text: str) -> str:
-    """One line, whatever `text` holds."""
-    return f"// {text if text.isprintable() else cpp_string(text)}"
-
-
 def cpp_default(type_: ir.Type, default: ir.Default, repeats: bool = False) -> str:
     """With `repeats`, the lone default of a sized list is written once for each element."""
     value = default.value

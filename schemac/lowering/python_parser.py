@@ -1,12 +1,11 @@
 """Signatures as PyTorch's PythonArgParser spells them."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from schemac import ir
-from schemac.context import Context
 from schemac.lowering.cpp_literals import cpp_default
 from schemac.lowering.tables import TypeTable, UnsupportedType
-from schemac.profiles import Profile
 
 _SELF_NAMED = ("Tensor", "Scalar", "bool", "SymInt", "ScalarType", "Layout", "Device", "DeviceIndex")
 _LISTS = {"int": "IntArrayRef", "SymInt": "SymIntArrayRef", "Tensor": "TensorList", "Scalar": "ScalarList"}
@@ -37,9 +36,10 @@ _NONE = ir.Default("None", None)
 class ParserSignatures:
     """Spells overloads. It lowers each distinct argument once."""
 
-    def __init__(self, context: Context) -> None:
-        self._types = _TYPES_BY_SYMINT[context.options.symint].layer(context.profile.python_parser_types)
-        self._self_name = context.profile.python_self
+    def __init__(self, self_name: str, symint: bool = True, rows: Mapping[str, str] | None = None) -> None:
+        """`self_name` is what Python calls a `self` tensor, and `rows` are laid over the parser's types."""
+        self._types = _TYPES_BY_SYMINT[symint].layer(rows or {})
+        self._self_name = self_name
         self._known: dict[str, str] = {}
 
     def spell(self, overload: ir.Overload) -> str:
@@ -75,16 +75,6 @@ def out_parameter(overload: ir.Overload) -> tuple[ir.Argument, ...]:
 def _optional_out(name: str, type_or_count: ir.Type | int) -> tuple[ir.Argument]:
     type_ = ir.ListType(ir.TENSOR, type_or_count) if isinstance(type_or_count, int) else type_or_count
     return (ir.Argument(name, type_, _NONE),)
-
-
-def returns_its_list(operator: ir.Operator, profile: Profile) -> bool:
-    """An in-place foreach operator returns nothing, but its binding returns the list that it was given."""
-    return (
-        profile.python_arg_parser
-        and operator.name.is_inplace
-        and not operator.schema.returns
-        and profile.matches("foreach", operator.name.name)
-    )
 
 
 def python_name(argument: ir.Argument, self_name: str) -> str:

@@ -1,38 +1,19 @@
-"""Passes, each from Library to Library. They decide; backends only spell what they decided."""
+"""Passes, each from Library to Library. They decide, and backends only spell what they decided.
+
+A target lists the passes that it runs, and sets those that have settings. Passes go on after a mistake, so that one run
+reports all mistakes. Each must therefore cope with operators that validation has refused.
+"""
 
 from typing import Protocol
 
 from schemac.context import Context
 from schemac.ir import Library
-from schemac.passes.formulas import DifferentiateFormulas
-from schemac.passes.overlays import ApplyOverlays
-from schemac.passes.overloads import GroupOverloads
-from schemac.passes.pairing import PairVariants
-from schemac.passes.sorting import SortOverloads
-from schemac.passes.tensor_options import SynthesizeTensorOptions
-from schemac.passes.ufuncs import ResolveUfuncs
-from schemac.passes.validation import Validate
-from schemac.passes.variants import SynthesizeVariants
-from schemac.passes.views import GroupViews
 
 
 class Pass(Protocol):
+    """A step of the compiler that checks a library, or returns it with more decided."""
+
     @property
     def name(self) -> str: ...
 
     def run(self, library: Library, context: Context) -> Library: ...
-
-
-CPP_PASSES: tuple[Pass, ...] = (
-    SynthesizeTensorOptions(),
-    Validate(),
-    SynthesizeVariants(),
-    DifferentiateFormulas(),
-    ApplyOverlays(),
-    PairVariants(),
-    GroupViews(),
-    ResolveUfuncs(),
-)
-BUILT_IN_PASSES: tuple[Pass, ...] = (*CPP_PASSES, GroupOverloads(), SortOverloads())
-# What runs again when a user's pass changes the operators. A variant that it removed must stay removed.
-REPEATED_PASSES = tuple(each for each in BUILT_IN_PASSES if not isinstance(each, SynthesizeVariants))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from schemac import ir
+from schemac.base.diagnostics import Diagnostic
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic
 
 
 def resolve_deprecations(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from schemac import ir
+from schemac.base.diagnostics import Diagnostic, Location, did_you_mean
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Location, did_you_mean
 from schemac.ir.operator import COMPOSITE_KEYS
 from schemac.passes.families import families
 

@@ -9,13 +9,18 @@ from schemac.passes.families import Family, families, near_miss
 
 
 class PairVariants:
+    """With `needs_out`, as in PyTorch's tree, only operators that have an out variant form a group."""
+
     name = "pairing"
+
+    def __init__(self, *, needs_out: bool) -> None:
+        self._needs_out = needs_out
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
         groups = []
         for members in families(library.operators, context.profile):
             family = _by_kind(members, context)
-            if group := _group(family, context):
+            if group := _group(family, self._needs_out):
                 _check_group(group, library, context)
                 groups.append(group)
             else:
@@ -33,9 +38,9 @@ def _by_kind(members: list[ir.Operator], context: Context) -> Family:
     return family
 
 
-def _group(family: Family, context: Context) -> ir.Group | None:
+def _group(family: Family, needs_out: bool) -> ir.Group | None:
     functional = family.get("functional")
-    has_variants = "out" in family if context.profile.groups_need_out else len(family) > 1
+    has_variants = "out" in family if needs_out else len(family) > 1
     if functional is None or not (has_variants or functional.structured):
         return None
     return ir.Group(functional, family.get("out"), family.get("inplace"), family.get("mutable"))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import permutations
 
 from attrs import evolve
 
@@ -18,7 +20,7 @@ class SortOverloads:
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
         precedes = _type_order(context.profile.python_precedence)
-        signatures = ParserSignatures(context)
+        signatures = context.parser_signatures
         functions = [
             _sorted(function, precedes, signatures, context) if len(function.overloads) > 1 else function
             for function in library.python_functions
@@ -55,21 +57,15 @@ def _sorted(
     """A topological sort. Ties go by signature, so the order of the file does not matter."""
     overloads = sorted(function.overloads, key=signatures.spell)
     types = [[each.type.text for each in overload.inputs] for overload in overloads]
-    followers = [[index for index, other in enumerate(types) if _goes_first(mine, other, precedes)] for mine in types]
-    waiting = [0] * len(overloads)
-    for indexes in followers:
-        for index in indexes:
-            waiting[index] += 1
-    order = [index for index, count in enumerate(waiting) if not count]
-    for placed in order:
-        for index in followers[placed]:
-            waiting[index] -= 1
-            if not waiting[index]:
-                order.append(index)
-    if len(order) < len(overloads):
-        _report_cycle([overloads[index].operator for index, count in enumerate(waiting) if count], context)
+    graph = TopologicalSorter[int](dict.fromkeys(range(len(overloads)), ()))
+    for earlier, later in permutations(range(len(overloads)), 2):
+        if _goes_first(types[earlier], types[later], precedes):
+            graph.add(later, earlier)
+    try:
+        return evolve(function, overloads=tuple([overloads[index] for index in graph.static_order()]))
+    except CycleError as error:
+        _report_cycle([overloads[index].operator for index in sorted(set(error.args[1]))], context)
         return function
-    return evolve(function, overloads=tuple(overloads[index] for index in order))
 
 
 def _goes_first(first: list[str], second: list[str], precedes: Precedes) -> bool:

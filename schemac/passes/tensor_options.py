@@ -16,18 +16,24 @@ PYTHON_KEYWORDS = tuple(
 
 
 class SynthesizeTensorOptions:
+    """With `has_python_keywords`, Python takes a factory's options as PyTorch's own do, `requires_grad` included."""
+
     name = "tensor-options"
 
+    def __init__(self, *, has_python_keywords: bool) -> None:
+        self._has_python_keywords = has_python_keywords
+
     def run(self, library: ir.Library, context: Context) -> ir.Library:
-        return evolve(library, operators=tuple([_with_options(each, context) for each in library.operators]))
+        operators = [_with_options(operator, self._has_python_keywords, context) for operator in library.operators]
+        return evolve(library, operators=tuple(operators))
 
 
-def _with_options(operator: ir.Operator, context: Context) -> ir.Operator:
+def _with_options(operator: ir.Operator, has_python_keywords: bool, context: Context) -> ir.Operator:
     options = _find(operator.schema.keyword_only)
     if not options:
         return operator
     category = _category(operator, context)
-    keywords = PYTHON_KEYWORDS if context.profile.python_arg_parser and category != "dummy" else options
+    keywords = PYTHON_KEYWORDS if has_python_keywords and category != "dummy" else options
     return evolve(operator, tensor_options=options, option_keywords=keywords, is_factory=category == "factory")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, count
 from string import ascii_lowercase
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -18,26 +19,36 @@ _argument = lru_cache(maxsize=1024)(ir.Argument)  # most variants have the same 
 _BEST_SOURCE_FIRST: tuple[ir.Kind, ...] = ("mutable", "inplace", "functional", "out", "scratch")
 
 
-class SynthesizeVariants:
-    name = "variants"
+class SynthesizeVariants(NamedTuple):
+    """Adds the operators that `autogen` names.
+
+    For `f(Tensor x) -> Tensor`, `autogen: f.out` adds `f.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)`.
+    """
+
+    skips_implicit: bool  # `autogen` is ignored where all variants are implicit composites and none is tagged `core`
+    makes_inplace: bool  # `autogen` may name an in-place variant
+    keeps_module: bool  # a variant has the `python_module` of the operator that it is made from
+    name: str = "variants"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
         taken = {operator.name.identifier for operator in library.operators}
         generated: list[ir.Operator] = []
         for members in families(library.operators, context.profile):
-            if not _is_left_alone(members, context):
-                generated += _generate(members, taken, context)
+            if not (self.skips_implicit and all(map(_is_only_a_decomposition, members))):
+                generated += _generate(members, taken, self, context)
         return evolve(library, operators=library.operators + tuple(generated))
 
 
-def _is_left_alone(members: list[ir.Operator], context: Context) -> bool:
-    for member in members:
-        if IMPLICIT not in member.keys or "core" in member.tags:
-            return False
-    return context.profile.autogen_skips_implicit
+VARIANTS_AS_IN_PYTORCH = SynthesizeVariants(skips_implicit=True, makes_inplace=False, keeps_module=False)
 
 
-def _generate(members: list[ir.Operator], taken: set[str], context: Context) -> Iterator[ir.Operator]:
+def _is_only_a_decomposition(operator: ir.Operator) -> bool:
+    return IMPLICIT in operator.keys and "core" not in operator.tags
+
+
+def _generate(
+    members: list[ir.Operator], taken: set[str], settings: SynthesizeVariants, context: Context
+) -> Iterator[ir.Operator]:
     family: Family = {member.schema.kind: member for member in members}
     requests = {name.text: member for member in members for name in member.autogen}
     if not requests and "out" in family:
@@ -48,14 +59,14 @@ def _generate(members: list[ir.Operator], taken: set[str], context: Context) -> 
         context.report(source, "no-tensor-result", f"`{source.name}` can have no out variant", hint=hint)
     if not requests:
         return
-    schemas = _missing_variants(family, source, context) if _can_generate(members, context) else ()
+    schemas = _missing_variants(family, source, settings.makes_inplace) if _can_generate(members, context) else ()
     offers = {schema.name.text: schema for schema in schemas}
     _check_requests(requests, offers, members, taken, context)
     lead = next((member for member in members if member.structured), None)
     for name, schema in offers.items():
         if name in requests and schema.name.identifier not in taken:
             taken.add(schema.name.identifier)
-            variant = _variant(schema, source, lead, context)
+            variant = _variant(schema, source, lead, settings.keeps_module, context)
             check_argument_names(variant, context)  # an input may already be called `out`
             yield variant
 
@@ -88,7 +99,7 @@ def _has_tensor_result(schema: ir.Schema) -> bool:
     return schema.kind == "inplace" or any(each.leaf == "Tensor" for each in schema.returns)
 
 
-def _missing_variants(family: Family, source: ir.Operator, context: Context) -> Iterator[ir.Schema]:
+def _missing_variants(family: Family, source: ir.Operator, makes_inplace: bool) -> Iterator[ir.Schema]:
     schema = source.schema
     if schema.kind == "inplace" and not schema.written:
         return
@@ -97,11 +108,7 @@ def _missing_variants(family: Family, source: ir.Operator, context: Context) -> 
     # Only `meta` could say what to allocate for an out variant.
     if "functional" not in family and (source.structured or not schema.outs):
         yield _functional_variant(schema)
-    if (
-        "inplace" not in family
-        and (source.structured or "functional" in family)
-        and context.profile.autogen_makes_inplace
-    ):
+    if "inplace" not in family and (source.structured or "functional" in family) and makes_inplace:
         functional = family["functional"].schema if "functional" in family else _functional_variant(schema)
         types = [each.annotated_type for each in functional.positional[:1] + functional.returns]
         if types == [ir.TENSOR, ir.TENSOR] and len(functional.returns) == 1 and not functional.written:
@@ -171,7 +178,9 @@ def _fresh_aliases(schema: ir.Schema) -> Iterator[str]:
     return (name for name in names if name not in used)
 
 
-def _variant(schema: ir.Schema, source: ir.Operator, lead: ir.Operator | None, context: Context) -> ir.Operator:
+def _variant(
+    schema: ir.Schema, source: ir.Operator, lead: ir.Operator | None, keeps_module: bool, context: Context
+) -> ir.Operator:
     """A structured group's variant delegates to its lead. Any other gets a composite kernel."""
     kernel = schema.name.identifier if schema.outs else schema.name.name
     kernel += "_symint" * schema.takes("SymInt")
@@ -184,7 +193,7 @@ def _variant(schema: ir.Schema, source: ir.Operator, lead: ir.Operator | None, c
         structured_delegate=lead.name if lead else None,
         device_guard=lead is not None,
         device_check=lead.device_check if lead else "NoCheck",
-        python_module=source.python_module if context.profile.python_binds_generated else None,
+        python_module=source.python_module if keeps_module else None,
         use_const_ref_for_mutable_tensors=source.use_const_ref_for_mutable_tensors,
         doc=source.doc,
         is_generated=True,

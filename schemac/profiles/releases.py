@@ -3,6 +3,7 @@
 import math
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 FIRST = "2.13"  # the release of pytorch.toml and aten.toml
 
@@ -17,19 +18,22 @@ def release_layers(release: str | None) -> list[str]:
     return [f"until-{each}" for each in reversed(earlier)] + [f"pytorch-{each}" for each in _up_to(release)[1:]]
 
 
-def nearest_release(release: str | None) -> str:
-    """The one whose data `release` gets."""
-    return _up_to(release)[-1]
+class UnknownRelease(NamedTuple):
+    """A release of PyTorch whose C++ no profile describes."""
+
+    message: str
+    hint: str
+    nearest: str  # the release whose profile it gets instead
 
 
-def why_unknown(release: str | None) -> tuple[str, str]:
-    """A message and its hint."""
-    known = ", ".join(described_releases())
+def unknown_release(release: str) -> UnknownRelease:
+    known, nearest = ", ".join(described_releases()), _up_to(release)[-1]
     if not release:
-        return "this tree states no release of PyTorch", f"give `release`; there are profiles for {known}"
-    contents = f'`releases = ["{release}"]` and how it differs from {nearest_release(release)}'
+        hint = f"give `release`; there are profiles for {known}"
+        return UnknownRelease("this tree states no release of PyTorch", hint, nearest)
+    contents = f'`releases = ["{release}"]` and how it differs from {nearest}'
     message = f"there is no profile for the C++ of PyTorch {release}, only for {known}"
-    return message, f"write a TOML file with {contents}, and pass that as `profile`"
+    return UnknownRelease(message, f"write a TOML file with {contents}, and pass that as `profile`", nearest)
 
 
 def _up_to(release: str | None) -> list[str]:

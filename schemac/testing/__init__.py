@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 from schemac import ir
-from schemac.compiler import analyze, parse
+from schemac.driver.compile import analyze, parse
 from schemac.testing import tokens
 from schemac.testing.entries import library_texts
 from schemac.testing.formulas import formulas

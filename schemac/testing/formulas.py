@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hypothesis import strategies as st
 
-from schemac.lowering.formula_functions import FUNCTIONS
+from schemac.formulas.functions import FUNCTIONS
 from schemac.lowering.names import free_name
 
 _CALLS = [

@@ -1,17 +1,16 @@
 """All that is wrong with a file, or likely to be."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Unpack
 
 from schemac.backends import Backend
-from schemac.diagnostics import CompileError, Diagnostic, Location
-from schemac.options import OptionKeywords, Options, StrPath
-from schemac.passes import BUILT_IN_PASSES, Pass
-from schemac.passes.lints import Lint
-from schemac.pipeline import generate
-from schemac.plugins import as_passes
-from schemac.profiles.releases import why_unknown
+from schemac.base.collector import collector_paused
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.options import OptionKeywords, StrPath
+from schemac.driver.pipeline import finish, load, read_source
+from schemac.driver.plugins import as_passes, name_of, with_plugins_loaded
+from schemac.passes import Pass
 
 
 def check(
@@ -26,14 +25,22 @@ def check(
     Without `backends`, it asks those that find mistakes in this kind of file.
     """
     try:
-        result = generate(Path(source), backends, Options(**options), [*BUILT_IN_PASSES, Lint()], as_passes(passes))
+        return _check(Path(source), None if backends is None else with_plugins_loaded(backends), passes, options)
     except CompileError as error:
         return error.diagnostics
-    if result.context.knows_release or backends is not None:
-        return result.diagnostics
-    message, hint = why_unknown(result.context.tree.release)
-    place = Location(str(source))
-    return (
-        Diagnostic("unknown-release", f"C++ is not checked: {message}", place, hint, None, "warning"),
-        *result.diagnostics,
-    )
+
+
+@collector_paused()
+def _check(
+    path: Path, backends: Sequence[str | Backend] | None, passes: Iterable[str | Pass], options: OptionKeywords
+) -> tuple[Diagnostic, ...]:
+    target, source = read_source(path, options, list(map(name_of, backends or ())))
+    chosen = target.checking_backends if backends is None else backends
+    loaded = load(target, source, options, list(map(name_of, chosen)), only_reads=not chosen)
+    built_in, extra = [*target.passes, *target.python_passes, *target.lints], as_passes(passes)
+    unknown = loaded.context.unknown_release
+    if backends is not None or unknown is None:
+        return finish(loaded, chosen, built_in, extra).diagnostics
+    message = f"C++ is not checked: {unknown.message}"
+    warning = Diagnostic("unknown-release", message, Location(str(path)), unknown.hint, severity="warning")
+    return (warning, *finish(loaded, (), built_in, extra).diagnostics)

@@ -7,7 +7,7 @@ from attrs import asdict, frozen
 
 from schemac import ir
 from schemac.ir.operator import COMPOSITE_KEYS
-from schemac.lowering.keys import registered_keys
+from schemac.passes.registrations.aten import kernel_keys
 
 
 class Detail(NamedTuple):
@@ -181,7 +181,7 @@ def _dtypes(old: frozenset[str] | None, new: frozenset[str] | None) -> Iterator[
 
 
 def _kernels(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_library: ir.Library) -> Iterator[Detail]:
-    was, now = registered_keys(old, old_library.group_of(old)), registered_keys(new, new_library.group_of(new))
+    was, now = kernel_keys(old, old_library.group_of(old)), kernel_keys(new, new_library.group_of(new))
     # A composite kernel serves the backends that lose their own, unless it only calls their out variant.
     is_served = not new.keys.isdisjoint(COMPOSITE_KEYS) or new.manual_kernel_registration
     is_lost = any(key not in COMPOSITE_KEYS or key in old.keys for key in was - now)

@@ -1,32 +1,31 @@
 """One operator, through every stage."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Unpack
 
 from schemac import ir
 from schemac.backends import Backend
+from schemac.base.collector import collector_paused
+from schemac.base.diagnostics import CompileError, Diagnostic, Location, did_you_mean
+from schemac.base.options import OptionKeywords, StrPath
 from schemac.context import Context
-from schemac.diagnostics import CompileError, Diagnostic, Location, did_you_mean
-from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL
+from schemac.driver.pipeline import finish, load, read_source
+from schemac.driver.plugins import as_passes, name_of, with_plugins_loaded
 from schemac.lowering.api import api_functions
 from schemac.lowering.conventions import Conventions, Signature
 from schemac.lowering.executorch import executorch_convention
-from schemac.lowering.keys import registered_keys
-from schemac.lowering.python_parser import ParserSignatures
 from schemac.lowering.structured import impl_signature, meta_signature
 from schemac.lowering.tables import UnsupportedType
-from schemac.options import OptionKeywords, Options, StrPath
 from schemac.passes import Pass
 from schemac.passes.sorting import reasons_for_order
-from schemac.pipeline import generate
-from schemac.plugins import as_backends, as_passes
-from schemac.profiles.releases import nearest_release
 from schemac.tools.footprint import footprint
 
 Rows = Iterable[tuple[str, str]]
 
 
+@collector_paused()
 def explain(
     source: StrPath,
     name: str,
@@ -36,17 +35,19 @@ def explain(
     **options: Unpack[OptionKeywords],
 ) -> str:
     """`name` is `add.Tensor` or `aten::add.Tensor`. Without `backends`, it shows all that serve this kind of file."""
-    library, _, _, context = generate(Path(source), [], Options(**options), extra=as_passes(passes))
-    shown = as_backends(context.profile.backends if backends is None else backends)
+    target, read = read_source(Path(source), options, [])
+    shown = with_plugins_loaded(target.backends if backends is None else backends)
+    loaded = load(target, read, options, list(map(name_of, shown)), only_reads=True)
+    library, _, _, context = finish(loaded, [], [*target.passes, *target.python_passes], as_passes(passes))
     operator = _operator(name, library, context)
     group = library.group_of(operator)
-    spelling = "" if context.knows_release else f", as PyTorch {nearest_release(context.tree.release)} spells them"
+    spelling = f", as PyTorch {unknown.nearest} spells them" if (unknown := context.unknown_release) else ""
     sections: dict[str, Rows] = {
         "Variants": _variants(operator, library),
-        "Kernels": _kernels(operator, group, context),
+        "Kernels": _kernels(operator, library, context),
         f"Signatures{spelling}": _signatures(operator, group, context),
         **dict(_python(operator, library, context)),
-        "Files of it and its variants": footprint(operator, library, shown, context),
+        "Files of it and its variants": footprint(operator, shown, loaded._replace(library=library)),
     }
     place = f"{'generated from' if operator.is_generated else 'defined at'} {operator.origin.locate('func')}"
     tags = [f"tags: {', '.join(sorted(operator.tags))}"] * bool(operator.tags)
@@ -82,23 +83,21 @@ def _variants(operator: ir.Operator, library: ir.Library) -> Rows:
             yield role, member.name.text + " (generated)" * member.is_generated + " (structured)" * member.structured
 
 
-def _kernels(operator: ir.Operator, group: ir.Group | None, context: Context) -> Rows:
+def _kernels(operator: ir.Operator, library: ir.Library, context: Context) -> Iterator[tuple[str, str]]:
+    """Each registration's dispatch key, with the kernel that serves it or the way in which that is generated."""
     if operator.manual_kernel_registration:
-        return [("any", "registered by hand")]
-    inherited = [each for each in group.lead.kernels if each.is_structured] if group else []
-    texts = {
-        "Meta": "generated: it runs `meta` alone" if group and group.is_structured else "generated: it returns `self`",
-        EXPLICIT_NON_FUNCTIONAL: "generated: it runs `meta`, and calls the out variant",
-    }
-    for kernel in (*inherited, *operator.kernels):
-        name = f"{kernel.scope(context.cpp_namespace)}::{'structured_' * kernel.is_structured}{kernel.name}"
-        texts[kernel.key] = "generated from the functional variant" if kernel.copies_functional else name
-    return [(key, texts[key]) for key in sorted(registered_keys(operator, group))]
+        yield "any", "registered by hand"
+    for _, key, strategy, kernel in sorted(library.registrations_of(operator), key=attrgetter("key")):
+        if kernel and strategy in (ir.Strategy.CALL_KERNEL, ir.Strategy.STRUCTURED):
+            prefix = "structured_" if kernel.is_structured else ""
+            yield key, f"{kernel.scope(context.cpp_namespace)}::{prefix}{kernel.name}"
+        else:
+            yield key, f"generated: it {strategy.value}"
 
 
 def _signatures(operator: ir.Operator, group: ir.Group | None, context: Context) -> Iterator[tuple[str, str]]:
     try:
-        yield from _aten_signatures(operator, group, Conventions(context.profile))
+        yield from _aten_signatures(operator, group, context.conventions)
     except UnsupportedType as error:
         yield "C++", f"none, as it has no type for `{error.type}`"
     try:
@@ -124,7 +123,7 @@ def _spelled(name: str, signature: Signature) -> str:
 
 
 def _python(operator: ir.Operator, library: ir.Library, context: Context) -> Iterator[tuple[str, Rows]]:
-    signatures = ParserSignatures(context)
+    signatures = context.parser_signatures
     for function in library.python_functions:
         is_mine = [operator in (each.operator, each.out) for each in function.overloads]
         if any(is_mine):

@@ -6,40 +6,37 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.backends import Backend
-from schemac.context import Context
-from schemac.diagnostics import CompileError
-from schemac.pipeline import emit, serves
+from schemac.base.diagnostics import CompileError
+from schemac.driver.pipeline import Loaded, backend_of, emit
+from schemac.driver.plugins import name_of
 
 
-def footprint(
-    operator: ir.Operator, library: ir.Library, backends: Iterable[Backend], context: Context
-) -> Iterator[tuple[str, str]]:
-    """(backend, a path or the reason for none)"""
-    relatives = _only(_relatives(operator, library), library)
-    for backend in backends:
-        if reason := _why_skipped(backend, operator, library, context):
+def footprint(operator: ir.Operator, backends: Iterable[str | Backend], loaded: Loaded) -> Iterator[tuple[str, str]]:
+    """Yields rows of a backend's name and a path, or the reason why that backend writes nothing for the operator."""
+    target, library, context = loaded
+    relatives = loaded._replace(library=_only(_relatives(operator, library), library))
+    for given in backends:
+        backend = backend_of(given, target)
+        if backend is None:
+            yield name_of(given), "skipped: it does not serve this kind of file"
+        elif reason := getattr(backend, "skips", lambda *_: None)(operator, library, context):
             yield backend.name, f"skipped: {reason}"
         else:
-            texts = _paths(backend, relatives, context) or ["nothing"]
-            yield from zip([backend.name, *[""] * len(texts)], texts, strict=False)
+            first, *others = _paths(backend, relatives) or ["nothing"]
+            yield backend.name, first
+            yield from (("", path) for path in others)
 
 
-def _why_skipped(backend: Backend, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
-    if not serves(backend, context):
-        return "it does not serve this kind of file"
-    return getattr(backend, "skips", lambda *_: None)(operator, library, context)
-
-
-def _paths(backend: Backend, library: ir.Library, context: Context) -> list[str]:
-    scratch = evolve(context, diagnostics=[])
+def _paths(backend: Backend, loaded: Loaded) -> list[str]:
+    """Returns the files that differ from those of an empty library, or the backend's first error."""
+    scratch = loaded._replace(context=evolve(loaded.context, diagnostics=[]))
+    diagnostics, paths = scratch.context.diagnostics, []
     try:
-        without = set(emit(backend, _only([], library), scratch))
-        paths = sorted(
-            {file.path for file in emit(backend, library, scratch) if file not in without and not file.is_shared}
-        )
+        without = set(emit(backend, scratch._replace(library=_only([], loaded.library))))
+        paths = sorted({file.path for file in emit(backend, scratch) if file not in without and not file.is_shared})
     except CompileError as error:
-        scratch.diagnostics += error.diagnostics
-    errors = [f"fails: {each.message}" for each in scratch.diagnostics if each.severity == "error"]
+        diagnostics += error.diagnostics
+    errors = [f"fails: {diagnostic.message}" for diagnostic in diagnostics if diagnostic.severity == "error"]
     return errors[:1] or paths
 
 
@@ -69,5 +66,6 @@ def _only(operators: list[ir.Operator], library: ir.Library) -> ir.Library:
         groups=tuple([each for each in library.groups if each.functional.qualified_name in kept]),
         view_groups=tuple([each for each in library.view_groups if each.view.qualified_name in kept]),
         ufuncs=tuple([each for each in library.ufuncs if each.group.functional.qualified_name in kept]),
+        registrations=tuple([row for row in library.registrations if row.operator.qualified_name in kept]),
         python_functions=tuple([each for each in functions if each.overloads]),
     )

@@ -1,4 +1,4 @@
-"""JSON Schemas of the formats: of the IR from its classes, and of the YAML from the loader's keys."""
+"""JSON Schemas of the formats: of the IR from the description of its format, and of the YAML from the loader's keys."""
 
 from collections.abc import Iterable
 from types import NoneType, UnionType
@@ -10,13 +10,14 @@ from schemac import ir
 from schemac.ir.operator import Category, DeviceCheck, Variant
 from schemac.ir.schema import Kind
 from schemac.loader.values import LOOP_KEYS
-from schemac.profiles import load_profile
-from schemac.serialization import FORMAT, LEFT_OUT, VERSION
+from schemac.profiles.library import LibraryProfile
+from schemac.serialization.version1 import FORMAT, RECORDS, VERSION
 
 Json = dict[str, Any]
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _TEXT, _FLAG, _NULL = {"type": "string"}, {"type": "boolean"}, {"type": "null"}
 _SCALARS: dict[Any, Json] = {str: _TEXT, bool: _FLAG, int: {"type": "integer"}, NoneType: _NULL, ir.OperatorName: _TEXT}
+_SPELLED_OUT: dict[Any, str] = {ir.Schema: "Schema", ir.Argument: "Argument"}
 
 
 def _record(properties: Json, required: Iterable[str] | None = None) -> Json:
@@ -50,8 +51,8 @@ def ir_schema() -> Json:
 
 
 def _properties(class_: type, definitions: Json) -> Json:
-    fields = [each for each in attrs.fields(class_) if each.init and each.name not in LEFT_OUT]
-    return {each.name: _of(each.type, definitions) for each in fields}
+    attributes = attrs.fields_dict(class_)
+    return {key: _of(attributes[name].type, definitions) for key, name in RECORDS[class_].fields.items()}
 
 
 def _of(type_: Any, definitions: Json) -> Json:
@@ -66,9 +67,10 @@ def _of(type_: Any, definitions: Json) -> Json:
         return _any(*[_of(each, definitions) for each in parameters])
     if form in (tuple, frozenset):
         return _list(_of(parameters[0], definitions))
-    if type_.__name__ not in definitions:
-        definitions[type_.__name__] = _record(_properties(type_, definitions))
-    return _ref(type_.__name__)
+    name = RECORDS[type_].name if type_ in RECORDS else _SPELLED_OUT[type_]
+    if name not in definitions:
+        definitions[name] = _record(_properties(type_, definitions))
+    return _ref(name)
 
 
 def _spelled_out() -> Json:
@@ -132,7 +134,7 @@ def yaml_schema() -> Json:
 
 
 def _entry_keys() -> Json:
-    profile = load_profile("library")
+    profile = LibraryProfile.load()
     loops = _any(_TEXT, _record(dict.fromkeys(LOOP_KEYS, _TEXT), []))
     return _described(
         {

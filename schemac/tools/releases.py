@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Unpack
 
 from schemac import ir
-from schemac.compiler import analyze
-from schemac.diagnostics import CompileError, Diagnostic, Location
-from schemac.inputs import MAX_BYTES, read_text
-from schemac.options import OptionKeywords, StrPath
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.inputs import MAX_BYTES, read_text
+from schemac.base.options import OptionKeywords, StrPath
+from schemac.driver.compile import analyze
 from schemac.serialization import from_json
 from schemac.tools.diff import Change, compare
 

@@ -9,7 +9,7 @@ import sys
 import torch
 
 import schemac
-from tests.support import eager
+from harness import eager
 
 library, source, device = sys.argv[1:]
 torch.ops.load_library(library)

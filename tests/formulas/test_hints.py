@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 
 import schemac
-from schemac.passes.formulas.reading import SAME_AS
-from tests.support import eager
+from harness import eager
+from schemac.formulas.reading import SAME_AS
 
 
 def test_a_function_of_pytorch_or_numpy_is_never_taken_for_a_misspelling(library_file):

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import schemac
-from tests.support import eager
+from harness import eager
 
 pytestmark = pytest.mark.slow
 EAGER = {

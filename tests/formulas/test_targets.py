@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 import schemac
-from schemac.lowering.formula_functions import FUNCTIONS
-from tests.support import libtorch, toolchain
+from harness import toolchain
+from schemac.formulas.functions import FUNCTIONS
+from tests.support import libtorch
 
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent

@@ -8,9 +8,9 @@ import torch
 import yaml
 from hypothesis import Phase, given, settings
 
+from harness import eager
 from schemac import testing
-from schemac.lowering.formula_functions import FUNCTIONS
-from tests.support import eager
+from schemac.formulas.functions import FUNCTIONS
 
 pytestmark = pytest.mark.slow
 PARAMETERS = ["Tensor x", "Tensor y", "Tensor z"]

@@ -6,8 +6,8 @@ import attrs
 import pytest
 
 import schemac
+from harness import peer
 from schemac import ir
-from tests.support import peer
 
 
 def test_a_library(example):

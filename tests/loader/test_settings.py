@@ -7,9 +7,9 @@ import attrs
 import pytest
 
 import schemac
-from schemac.options import Options
-from schemac.profiles import load_profile
-from tests.support import toolchain
+from harness import toolchain
+from schemac.profiles.library import LibraryProfile
+from schemac.targets import TARGET_NAMES, target_named
 
 ENTRY = "- func: f(Tensor x) -> Tensor\n"
 FOR_EXECUTORCH = {"fallbacks", "custom_ops", "aten_mode", "manual_registration", "exception_boundary"}
@@ -18,7 +18,7 @@ FOR_PYTORCH = {
     *("shims", "shim_headers", "update_shims", "extend_shims", "aot_ops"),
 }
 FOREIGN = {
-    "library": FOR_EXECUTORCH | FOR_PYTORCH | {"aten", "operators", "selection"},
+    "library": FOR_EXECUTORCH | FOR_PYTORCH | {"aten", "operators", "selection", "deprecated", "devices", "symint"},
     "tree": FOR_EXECUTORCH | {"aten"},
     "overlay": FOR_EXECUTORCH | {"aot_ops", "library"},
     "kernels": FOR_PYTORCH | {"overlays", "deprecated", "devices", "per_operator_headers", "symint", "stub_package"},
@@ -38,7 +38,8 @@ def test_each_option_of_another_kind_of_input(kind, library_file, tree_file, tmp
     values |= {"keys": "CPU", "static_dispatch": "CPU", "operators": "aten::f", "per_operator_headers": True}
     values |= {"profile": tmp_path / "empty.toml", "selection": tmp_path / "selected.yaml", "aot_ops": tmp_path}
     base, refused = {"aten": tree} if kind in ("overlay", "kernels") else {}, set()
-    for option in attrs.fields(Options):
+    options = {option.name: option for name in TARGET_NAMES for option in attrs.fields(target_named(name).options)}
+    for option in options.values():
         value = values.get(option.name, not option.default if type(option.default) is bool else empty)
         found = schemac.check(sources[kind], ["json"], **base | {option.name: value})
         refused |= {option.name for error in found if f"option `{option.name}` does not apply" in error.message}
@@ -69,14 +70,14 @@ def test_a_misspelt_name_in_a_profile(library_file, tmp_path, errors, line, colu
 
 def test_a_profile_may_name_the_codes_of_plugins(tmp_path):
     (tmp_path / "mine.toml").write_text('rule_codes = ["house"]\nrules.house = "never"')
-    assert load_profile("library", tmp_path / "mine.toml").rules["house"] == "never"
+    assert LibraryProfile.load(tmp_path / "mine.toml").rules["house"] == "never"
 
 
 def test_the_rule_codes_are_the_documented_ones():
     page = (Path(schemac.__file__).parents[1] / "docs/diagnostics.md").read_text()
     cells = re.findall(r"^\| (`.*?) \|", page[page.index("## Rules for all") : page.index("## Building")], re.M)
     documented = set(re.findall(r"[a-z-]+", " ".join(cells)))
-    assert load_profile("library").rule_codes == documented - {"breaking-change"} | {"limit"}
+    assert LibraryProfile.load().rule_codes == documented - {"breaking-change"} | {"limit"}
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_the_runtime_keys_are_those_of_the_installed_header():
     source = toolchain.run(*toolchain.compiler("-E", "-P", "-xc++", "-"), input="#include <c10/core/DispatchKey.h>")
     body = re.search(r"enum class DispatchKey :.*?\{(.*?)\}", source, re.S)[1]
     members = {name for name in re.findall(r"\w+", body) if not name.startswith(("StartOf", "EndOf", "0"))}
-    assert load_profile("library").runtime_members - {"Named"} == members - {"Named"}  # earlier releases have it
+    assert LibraryProfile.load().runtime_members - {"Named"} == members - {"Named"}  # earlier releases have it
 
 
 @pytest.mark.parametrize("ending", ["---", "---\n# nothing\n", "...\n---\n---\n"])

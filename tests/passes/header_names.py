@@ -10,11 +10,11 @@ import textwrap
 from pathlib import Path
 
 import schemac
+from harness import toolchain
 from schemac.lowering.header_names import NAMES_FILE, HeaderNames, header_names, is_intrinsic, is_of_a_family
 from schemac.lowering.names import CPP_KEYWORDS, is_implementation_name
-from tests.support import toolchain
 
-INCLUDE = Path(schemac.__file__).parent / "include"
+INCLUDE = Path(schemac.__file__).parent / "backends/library/support"
 _COMMON = [
     "ATen/TensorIterator.h",
     "ATen/core/Reduction.h",

@@ -2,10 +2,9 @@
 
 from torchgen import gen, model
 
-from schemac import Context
+from harness import peer
 from schemac.lowering.python_parser import ParserSignatures
-from schemac.profiles import load_profile
-from tests.support import peer
+from schemac.profiles.aten import AtenProfile
 
 
 def ours(operator):
@@ -68,7 +67,7 @@ def test_view_groups(aten):
 
 
 def test_overloads_and_their_order(aten):
-    signatures = ParserSignatures(Context(peer.ATEN_YAML, "aten", load_profile("pytorch", release=peer.RELEASE)))
+    signatures = ParserSignatures("input", rows=AtenProfile.of_release(peer.RELEASE).python_parser_types)
     found = {
         (function.name, function.module, function.is_method): [
             (signatures.spell(each), ours(each.operator), ours(each.out)) for each in function.overloads

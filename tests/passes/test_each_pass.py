@@ -6,8 +6,7 @@ import pytest
 from attrs import evolve
 
 from schemac import ir
-from schemac.loader import load
-from schemac.options import Options
+from schemac.driver import pipeline
 from schemac.passes.overloads import GroupOverloads
 from schemac.passes.pairing import PairVariants
 from schemac.passes.sorting import SortOverloads
@@ -20,10 +19,15 @@ from schemac.passes.views import GroupViews
 OPTIONS = "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None"
 
 
+def load(path, **options):
+    """Returns the library and the context of a file on which no pass has run."""
+    return pipeline.load(*pipeline.read_source(path, options, ()), options, (), only_reads=True)[1:]
+
+
 @pytest.fixture
 def loaded(library_file):
     def load_entries(*entries, **options):
-        return load(library_file("\n".join(f"- func: {entry}" for entry in entries)), Options(**options))
+        return load(library_file("\n".join(f"- func: {entry}" for entry in entries)), **options)
 
     return load_entries
 
@@ -42,8 +46,8 @@ def test_tensor_options(tree_file):
         f"positional(int n, {OPTIONS}) -> Tensor",
         "partial(int n, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     ]
-    library = SynthesizeTensorOptions().run(
-        *load(tree_file("\n".join(f"- func: {each}" for each in entries)), Options())
+    library = SynthesizeTensorOptions(has_python_keywords=True).run(
+        *load(tree_file("\n".join(f"- func: {each}" for each in entries)))
     )
     assert [each.is_factory for each in library.operators] == [True, False, False, True, False, False, False]
     four = ["dtype", "layout", "device", "pin_memory"]
@@ -92,15 +96,17 @@ def test_validation_reports_and_changes_nothing(loaded):
 )
 def test_variants(loaded, entry, autogen, schemas):
     library, context = loaded(f"{entry}\n  autogen: {autogen}")
-    result = SynthesizeVariants().run(library, context)
+    result = SynthesizeVariants(skips_implicit=False, makes_inplace=True, keeps_module=True).run(library, context)
     assert [str(each.schema) for each in result.operators[1:]] == schemas
     assert all(each.is_generated and "generated" in each.tags for each in result.operators[1:])
-    assert SynthesizeVariants().run(result, context) == result
+    assert (
+        SynthesizeVariants(skips_implicit=False, makes_inplace=True, keeps_module=True).run(result, context) == result
+    )
     assert context.diagnostics == []
 
 
 def test_variants_of_a_ufunc_delegate_to_it(loaded):
-    library = SynthesizeVariants().run(
+    library = SynthesizeVariants(skips_implicit=False, makes_inplace=True, keeps_module=True).run(
         *loaded("f(Tensor x) -> Tensor\n  ufunc_inner_loop: f (Float)\n  autogen: f_, f.out")
     )
     assert [(each.structured_delegate, each.kernels) for each in library.operators[1:]] == [
@@ -109,7 +115,7 @@ def test_variants_of_a_ufunc_delegate_to_it(loaded):
 
 
 def test_pairing(loaded):
-    library = PairVariants().run(
+    library = PairVariants(needs_out=False).run(
         *loaded(
             "f.grad(Tensor self, int n, *, Tensor(a!) grad) -> Tensor(a!)",
             "f_(Tensor(a!) self, int n) -> Tensor(a!)",

@@ -14,9 +14,9 @@ import pytest
 import torch
 
 import schemac
-from schemac.templates import SUPPORT_HEADERS
-from tests.aten.test_programs import PROGRAMS
-from tests.support import executorch, peer, toolchain, trees
+from harness import executorch, peer, toolchain, trees
+from schemac.targets import BACKENDS_FOLDER
+from tests.backends.aten.test_programs import PROGRAMS
 
 OPTIONS = "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None"
 PLAIN = f"""
@@ -68,7 +68,7 @@ EXECUTORCH = """
   dim_order_alias: {D: [0, 1]}
   kernels: [{kernel_name: my::keyed, arg_meta: {x: [T, D], out: [T, D]}}]
 """
-SUPPORT = [path.read_text().rstrip() for path in SUPPORT_HEADERS.glob("*/*.inc")]
+SUPPORT = [path.read_text().rstrip() for path in BACKENDS_FOLDER.glob("*/support/*.inc")]
 # No parameter can hide a member or a qualified name. The first three alternatives skip strings and comments.
 UNQUALIFIED = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*|#.*|(?:::|\.|->)\w+|\b([A-Za-z_]\w*)')
 

@@ -6,7 +6,7 @@ import torch
 import schemac
 from schemac.lowering.header_names import PARTS, HeaderNames, header_names
 from schemac.lowering.names import cpp_parameter
-from schemac.passes.validation import names
+from schemac.passes.validation import library_names
 from tests.passes.header_names import HEADERS, taken_by
 
 PLAIN = "- func: f(Tensor x) -> Tensor\n"
@@ -110,11 +110,11 @@ def test_a_files_name_is_no_coding_line(library_file, tmp_path):
 
 def test_the_attributes_of_torch_ops_are_known():
     namespace = torch.ops.names_under_test
-    assert {*dir(type(torch.ops)), *vars(type(torch.ops)())} <= names.OF_TORCH_OPS
-    assert {*dir(type(namespace)), *vars(namespace)} <= names.OF_A_NAMESPACE
+    assert {*dir(type(torch.ops)), *vars(type(torch.ops)())} <= library_names.OF_TORCH_OPS
+    assert {*dir(type(namespace)), *vars(namespace)} <= library_names.OF_A_NAMESPACE
     packet = torch.ops.aten.relu
     own = {name for name in (*dir(type(packet)), *vars(packet)) if not name.startswith("__")}
-    assert own - set(packet.overloads()) <= names.OF_AN_OPERATOR
+    assert own - set(packet.overloads()) <= library_names.OF_AN_OPERATOR
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from tests.support import toolchain
+from harness import toolchain
 
 # PyTorch's own build treats these as errors.
 WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]

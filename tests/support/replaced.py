@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 import schemac
-from tests.support import libtorch, toolchain
+from harness import toolchain
+from tests.support import libtorch
 
-RUNNING = Path(__file__).parent.parent / "aten/running"
+RUNNING = Path(__file__).parent.parent / "backends/aten/running"
 # Library -> its sources. Each has one wrapper for an operator.
 LIBRARIES = {
     "CPU": ["RegisterCPU_*"],

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import schemac
+from harness import peer
 from schemac.cli import main
-from tests.support import peer
 
 
 def test_an_out_variant_that_differs_in_one_argument(library_file):

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import schemac
+from harness import peer
 from schemac.cli import main
-from tests.support import peer
 
 BASE = "f(Tensor x, int n=1, *, float k=2) -> Tensor"
 # The new schema, and whether it breaks callers.

@@ -4,8 +4,8 @@ import attrs
 import pytest
 
 import schemac
+from harness import peer
 from schemac.cli import main
-from tests.support import peer
 
 
 def sections(text):

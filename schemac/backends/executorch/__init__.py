@@ -7,14 +7,14 @@ from schemac.backends.executorch.bound import bound_operators
 from schemac.backends.executorch.custom import custom_header, custom_sources
 from schemac.backends.executorch.headers import functions_header, natives_header
 from schemac.backends.executorch.table import table_files
-from schemac.context import Context
-from schemac.output import File
+from schemac.base.output import File
+from schemac.context.executorch import ExecuTorchContext
 
 
 class Executorch:
     name = "executorch"
 
-    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+    def emit(self, library: ir.Library, context: ExecuTorchContext) -> Iterator[File]:
         operators = bound_operators(library, context)
         custom = [each for each in operators if each.ir.is_custom]
         yield functions_header(operators, context)

@@ -2,21 +2,22 @@
 
 from schemac import ir
 from schemac.backends.executorch.values import check_passable
-from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Location
+from schemac.base.diagnostics import Diagnostic, Location
+from schemac.context.executorch import ExecuTorchContext
+from schemac.emit.cpp_code import joined
 from schemac.lowering.api import api_functions
-from schemac.lowering.conventions import Convention, Conventions, Signature
-from schemac.lowering.cpp_code import joined
+from schemac.lowering.conventions import Convention, Signature
 from schemac.lowering.executorch import executorch_convention
 from schemac.lowering.names import free_name
 from schemac.lowering.tables import UnsupportedType
 
 
 class BoundOperator:
-    def __init__(self, operator: ir.Operator, own: Convention, aten: Conventions, context: Context) -> None:
+    def __init__(self, operator: ir.Operator, library: ir.Library, own: Convention, context: ExecuTorchContext) -> None:
         self.ir = operator
-        self.aten = aten
-        self.is_root = context.selection.is_root(operator)
+        self.aten = context.conventions
+        self.is_root = library.selection.is_root(operator)
+        self.registrations = library.registrations_of(operator)
         self.signature = own.signature(operator) if not context.options.aten_mode else self._in_aten_mode()
         self.function = f"{operator.name.name}_outf" if operator.schema.outs else operator.name.name
         names = [each.name for each in self.signature.parameters]
@@ -38,13 +39,13 @@ def callee(kernel: ir.Kernel) -> str:
     return f"::{kernel.scope('at')}::{kernel.name}"
 
 
-def bound_operators(library: ir.Library, context: Context) -> list[BoundOperator]:
-    own, aten = executorch_convention(), Conventions(context.profile)
+def bound_operators(library: ir.Library, context: ExecuTorchContext) -> list[BoundOperator]:
+    own = executorch_convention()
     bound, skipped = [], []
-    for operator in [each for each in library.operators if each in context.selection]:
+    for operator in [each for each in library.operators if each in library.selection]:
         if not (cause := _why_not(operator, context)):
-            bound.append(BoundOperator(operator, own, aten, context))
-        elif operator.is_generated and not context.selection.names_exactly(operator):
+            bound.append(BoundOperator(operator, library, own, context))
+        elif operator.is_generated and not library.selection.names_exactly(operator):
             skipped.append(operator.name.text)  # one of ATen's, swept in with its name or with all operators
         else:
             message, word = cause
@@ -59,7 +60,7 @@ def bound_operators(library: ir.Library, context: Context) -> list[BoundOperator
     return bound
 
 
-def _why_not(operator: ir.Operator, context: Context) -> tuple[str, str] | None:
+def _why_not(operator: ir.Operator, context: ExecuTorchContext) -> tuple[str, str] | None:
     """The cause, and the word at fault."""
     schema = operator.schema
     if operator.tensor_options and not context.options.aten_mode:

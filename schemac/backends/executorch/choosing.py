@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 
 from schemac import ir
 from schemac.backends.executorch.bound import BoundOperator, callee
-from schemac.lowering.cpp_code import function
+from schemac.context.executorch import ExecuTorchContext
+from schemac.emit.cpp_code import function
 from schemac.lowering.names import cpp_parameter
-from schemac.templates import support_code
 
 
-def support_for(operators: Iterable[BoundOperator]) -> list[str]:
+def support_for(operators: Iterable[BoundOperator], context: ExecuTorchContext) -> list[str]:
     is_keyed = any(kernel.layouts for each in operators for kernel in each.ir.kernels)
-    return [support_code("layouts", "executorch")] * is_keyed
+    return [context.support_code("layouts")] if is_keyed else []
 
 
 def chosen_call(operator: BoundOperator, arguments: Callable[[ir.Kernel], str], refusal: str) -> list[str]:

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from schemac import ir
 from schemac.backends.executorch.bound import BoundOperator
 from schemac.backends.executorch.choosing import chosen_call, support_for
-from schemac.context import Context
+from schemac.base.output import File
+from schemac.context.executorch import ExecuTorchContext
+from schemac.emit.cpp_code import function, in_namespaces, include, names_of, returning
+from schemac.emit.schemas import schema_blocks
+from schemac.emit.variants import result_targets
 from schemac.lowering.conventions import Signature
 from schemac.lowering.conversions import call_arguments
-from schemac.lowering.cpp_code import function, in_namespaces, names_of, returning
-from schemac.lowering.cpp_literals import include
-from schemac.lowering.registrations import schema_blocks
-from schemac.lowering.variants import result_targets
-from schemac.output import File
 
 
-def custom_header(operators: Sequence[BoundOperator], context: Context) -> File:
+def custom_header(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> File:
     blocks = [(kernel.scope("at"), _declaration(each, kernel)) for each in operators for kernel in each.ir.kernels]
     includes = "\n".join(map(include, ["ATen/ATen.h", "torch/torch.h"]))
     return context.render("custom_natives", includes=includes, body=in_namespaces(blocks))
@@ -26,8 +25,8 @@ def _declaration(operator: BoundOperator, kernel: ir.Kernel) -> str:
     return f"TORCH_API {signature.returns} {kernel.name}({signature.declaration});"
 
 
-def custom_sources(operators: Sequence[BoundOperator], context: Context) -> Iterator[File]:
-    includes = "\n\n".join([f'#include "{context.path_of("custom_natives")}"', *support_for(operators)])
+def custom_sources(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> Iterator[File]:
+    includes = "\n\n".join([f'#include "{context.path_of("custom_natives")}"', *support_for(operators, context)])
     yield context.render("custom_kernels", includes=includes, body=_registered(operators, _kernel_call))
     yield context.render("custom_stubs", includes="", body=_registered(operators, _stub))
     yield context.render("custom_schemas", includes="", body=schema_blocks([each.ir for each in operators]))

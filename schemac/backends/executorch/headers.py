@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from schemac import ir
 from schemac.backends.executorch.bound import BoundOperator
 from schemac.backends.executorch.choosing import chosen_call, support_for
-from schemac.context import Context
+from schemac.base.output import File
+from schemac.context.executorch import ExecuTorchContext
+from schemac.emit.cpp_code import cpp_comment, function, in_namespaces, include, joined, ops_struct
 from schemac.lowering.conversions import call_arguments
-from schemac.lowering.cpp_code import function, in_namespaces, joined, ops_struct
-from schemac.lowering.cpp_literals import cpp_comment, include
-from schemac.output import File
 
 _RUNTIME_HEADERS = (
     "executorch/runtime/core/error.h",
@@ -18,7 +17,7 @@ _RUNTIME_HEADERS = (
 )
 
 
-def natives_header(operators: Sequence[BoundOperator], context: Context) -> File:
+def natives_header(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> File:
     includes = list(map(include, _RUNTIME_HEADERS))
     if context.options.aten_mode:  # these kernels have their declarations, whose defaults must not be repeated
         includes += [include("ATen/NativeFunctions.h"), *_custom_include(context)]
@@ -34,21 +33,21 @@ def _declarations(operator: BoundOperator, kernel: ir.Kernel) -> Iterable[tuple[
         yield kernel.scope("at"), f"{signature.returns} {kernel.name}({parameters});"
 
 
-def functions_header(operators: Sequence[BoundOperator], context: Context) -> File:
+def functions_header(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> File:
     roots = [each for each in operators if each.is_root]
     blocks = [(f"torch::executor::{each.ir.namespace}", _function(each, context)) for each in roots]
     includes = [f'#include "{context.path_of("natives")}"']
     if context.options.aten_mode:
         includes = [include("ATen/Functions.h"), *_custom_include(context)]
-    body = "\n\n".join([*support_for(roots), in_namespaces(blocks)])
+    body = "\n\n".join([*support_for(roots, context), in_namespaces(blocks)])
     return context.render("functions", includes="\n".join(includes), body=body)
 
 
-def _custom_include(context: Context) -> list[str]:
+def _custom_include(context: ExecuTorchContext) -> list[str]:
     return [f'#include "{context.path_of("custom_natives")}"'] * (context.options.custom_ops is not None)
 
 
-def _function(operator: BoundOperator, context: Context) -> str:
+def _function(operator: BoundOperator, context: ExecuTorchContext) -> str:
     signature, own = operator.signature, operator.ir
     if not context.options.aten_mode:
         lines = chosen_call(operator, lambda _: joined(operator.context_name, operator.arguments), "ET_CHECK_MSG")

@@ -4,25 +4,23 @@ from collections.abc import Iterator, Sequence
 
 from schemac import ir
 from schemac.backends.executorch.bound import BoundOperator, callee
-from schemac.backends.executorch.selecting import selected_kernels
 from schemac.backends.executorch.values import stored, unboxed
-from schemac.context import Context
+from schemac.base.output import File
+from schemac.context.executorch import ExecuTorchContext
+from schemac.emit.cpp_code import function
 from schemac.ir.operator import DEFAULT_KEY
-from schemac.lowering.cpp_code import function
-from schemac.output import File
-from schemac.templates import support_code
 
 _ON_EXCEPTION = ['ET_LOG(Error, "A kernel threw: %s", error.what());', "context.fail(Error::Internal);"]
 # ExecuTorch's CMake compiles the first, and other builds the second.
 _SHARD_IDS = ("Everything", "_0")
 
 
-def table_files(operators: Sequence[BoundOperator], context: Context) -> Iterator[File]:
+def table_files(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> Iterator[File]:
     functions: list[str] = []
     rows: list[str] = []
-    for operator in [each for each in operators if each.is_root]:
+    for operator in operators:
         names: dict[str, str] = {}
-        for kernel in selected_kernels(operator, context):
+        for kernel in [registration.kernel for registration in operator.registrations if registration.kernel]:
             if callee(kernel) not in names:
                 names[callee(kernel)] = f"call{len(functions)}_{operator.ir.name.identifier}"
                 functions.append(_unboxing(names[callee(kernel)], operator, kernel, context))
@@ -35,7 +33,7 @@ def table_files(operators: Sequence[BoundOperator], context: Context) -> Iterato
             "manual_table" if is_manual else "static_table",
             shard_id=shard_id,
             includes="\n".join([f'#include "{context.path_of(each)}"' for each in headers]),
-            support=support_code("unboxing", "executorch"),
+            support=context.support_code("unboxing"),
             body="\n\n".join([*functions, function("const Kernel kKernels[] =", rows) + ";"] if rows else []),
             registration=_registration(bool(rows), is_manual),
         )
@@ -48,7 +46,7 @@ def _registration(has_kernels: bool, is_manual: bool) -> str:
     return f"[[maybe_unused]] static const Error is_registered = {call};"
 
 
-def _unboxing(name: str, operator: BoundOperator, kernel: ir.Kernel, context: Context) -> str:
+def _unboxing(name: str, operator: BoundOperator, kernel: ir.Kernel, context: ExecuTorchContext) -> str:
     """No argument gets a variable, so none can clash with a name used here."""
     schema, aten_mode = operator.ir.schema, context.options.aten_mode
     count = len(schema.arguments)

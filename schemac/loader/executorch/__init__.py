@@ -7,38 +7,51 @@ from typing import Any
 from attrs import evolve
 
 from schemac import ir
-from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Origin
+from schemac.base.diagnostics import Diagnostic, Origin
+from schemac.context.executorch import ExecuTorchContext, ExecuTorchOptions
 from schemac.ir.operator import DEFAULT_KEY
 from schemac.loader.executorch.aten import AtenFile
 from schemac.loader.executorch.formats import KernelEntry
 from schemac.loader.executorch.kernels import kernels_of
 from schemac.loader.formats import structure
 from schemac.loader.operators import implied_tags
+from schemac.loader.options import selection_of
 from schemac.loader.records import read_list, read_tags
+from schemac.loader.source import Request
 from schemac.lowering.names import is_free_namespace
+from schemac.profiles.executorch import ExecuTorchProfile
 
 Entries = list[tuple[KernelEntry, Origin]]
 
 
-def load_kernels(items: list[Any], top: Origin, context: Context) -> ir.Library:
+def load_kernels(request: Request[ExecuTorchOptions, ExecuTorchProfile]) -> tuple[ir.Library, ExecuTorchContext]:
+    source, options = request.source, request.options
+    file, list_origin = (source._replace(content=[]) if source.content is None else source).top_level()
+    name, profile = options.library or file.library or "aten", request.profile.load(options.profile)
+    context = ExecuTorchContext(library_name=name, profile=profile, **request.context_fields())
+    return _library(file.operators, list_origin, context), context
+
+
+def _library(items: list[Any], top: Origin, context: ExecuTorchContext) -> ir.Library:
     """`items` are the entries of the main file, as YAML has them."""
     options = context.options
+    selection = selection_of(options.operators, options.selection, context)
     custom_path = Path(options.custom_ops) if options.custom_ops is not None else None
-    custom = list(_entries(*read_list(custom_path, context), context)) if custom_path else []
+    custom = list(_entries(*read_list(custom_path, context.diagnostics), context)) if custom_path else []
     own = [] if custom_path == context.source else list(_entries(items, top, context))
     main = _with_fallbacks(own, custom, context)
     tags = read_tags(Path(options.tags) if options.tags is not None else None, context)
-    aten = AtenFile([entry.op for entry, _ in main + custom if entry.op], context)
+    aten = AtenFile([entry.op for entry, _ in main + custom if entry.op], selection, context)
     operators = [_dispatched(each) for each in aten.selected()] if options.aten_mode else []
     for listed, is_custom in ((main, False), (custom, True)):
         for entry, origin in listed:
             if schema := entry.func or (entry.op and aten.schema_of(entry.op, origin)):
                 operators.append(_operator(entry, schema, origin, is_custom, tags, context))
-    return ir.Library(name=context.library_name, operators=tuple(operators), tags=tags, folder=context.source.parent)
+    name, folder = context.library_name, context.source.parent
+    return ir.Library(name=name, operators=tuple(operators), tags=tags, folder=folder, selection=selection)
 
 
-def _entries(items: list[Any], top: Origin, context: Context) -> Iterator[tuple[KernelEntry, Origin]]:
+def _entries(items: list[Any], top: Origin, context: ExecuTorchContext) -> Iterator[tuple[KernelEntry, Origin]]:
     """Those without a bad key, as what else seems wrong with an entry may only follow from that."""
     diagnostics = context.diagnostics
     for index, raw in enumerate(items):
@@ -54,23 +67,28 @@ def _entries(items: list[Any], top: Origin, context: Context) -> Iterator[tuple[
             diagnostics.append(Diagnostic("missing-key", "`op` or `func` is missing", origin.locate()))
 
 
-def _with_fallbacks(merged: Entries, custom: Entries, context: Context) -> Entries:
+def _with_fallbacks(merged: Entries, custom: Entries, context: ExecuTorchContext) -> Entries:
     """A later file adds only the operators that no earlier one has."""
     for path in () if context.options.aten_mode else context.options.fallbacks:
         taken = {_qualified(entry, context) for entry, _ in merged + custom}
-        fallback = _entries(*read_list(Path(path), context), context)
+        fallback = _entries(*read_list(Path(path), context.diagnostics), context)
         merged += [pair for pair in fallback if _qualified(pair[0], context) not in taken]
     return merged
 
 
-def _qualified(entry: KernelEntry, context: Context) -> ir.OperatorName:
+def _qualified(entry: KernelEntry, context: ExecuTorchContext) -> ir.OperatorName:
     name = entry.func.name if entry.func else entry.op
     assert name is not None
     return evolve(name, namespace=name.namespace or (context.library_name if entry.func else "aten"))
 
 
 def _operator(
-    entry: KernelEntry, schema: ir.Schema, origin: Origin, is_custom: bool, tags: Iterable[ir.Tag], context: Context
+    entry: KernelEntry,
+    schema: ir.Schema,
+    origin: Origin,
+    is_custom: bool,
+    tags: Iterable[ir.Tag],
+    context: ExecuTorchContext,
 ) -> ir.Operator:
     namespace = _qualified(entry, context).namespace
     if not is_free_namespace(namespace):

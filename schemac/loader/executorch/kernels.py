@@ -5,8 +5,8 @@ from itertools import product
 from math import prod
 
 from schemac import ir
-from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Origin, did_you_mean
+from schemac.base.diagnostics import Diagnostic, Origin, did_you_mean
+from schemac.context.executorch import ExecuTorchContext
 from schemac.ir.defaults import DTYPE_CONSTANTS
 from schemac.ir.operator import COMPOSITE_KEYS, DEFAULT_KEY
 from schemac.loader.executorch.formats import KernelChoice, KernelEntry
@@ -17,12 +17,14 @@ from schemac.lowering.names import CPP_KEYWORDS
 MAX_KEYS = 2000  # all that the runtime's table holds, unless it is built with a larger one
 
 
-def kernels_of(entry: KernelEntry, schema: ir.Schema, origin: Origin, context: Context) -> tuple[ir.Kernel, ...]:
+def kernels_of(
+    entry: KernelEntry, schema: ir.Schema, origin: Origin, context: ExecuTorchContext
+) -> tuple[ir.Kernel, ...]:
     return tuple(_Kernels(entry, schema, origin, context).read())
 
 
 class _Kernels:
-    def __init__(self, entry: KernelEntry, schema: ir.Schema, origin: Origin, context: Context) -> None:
+    def __init__(self, entry: KernelEntry, schema: ir.Schema, origin: Origin, context: ExecuTorchContext) -> None:
         self._entry, self._schema, self._origin, self._context = entry, schema, origin, context
 
     def read(self) -> Iterator[ir.Kernel]:

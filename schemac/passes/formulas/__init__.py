@@ -5,13 +5,13 @@ from typing import Literal
 from attrs import evolve
 
 from schemac import ir
+from schemac.base.diagnostics import Diagnostic
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic
+from schemac.formulas.graph import Graph
+from schemac.formulas.reading import Mistake, Reader
 from schemac.grammar import ParseError
 from schemac.grammar.formula import parse_formula
-from schemac.passes.formulas.derivatives import with_backwards
-from schemac.passes.formulas.graph import Graph
-from schemac.passes.formulas.reading import Mistake, Reader
+from schemac.passes.formulas.backwards import with_backwards
 
 MAX_STEPS = 1000
 

@@ -10,10 +10,7 @@ class Lint:
     name = "lints"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
-        if context.is_outside:  # nearly all is PyTorch's, and not for this user to mend
-            return library
-        if "pairing" not in context.profile.skipped_passes:
-            check_near_variants(library, context)
+        check_near_variants(library, context)
         for function in library.python_functions:
             check_reachable(function, context)
         return library

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from schemac import ir
+from schemac.base.diagnostics import Diagnostic
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic
 from schemac.ir.aot import AotHook
 
 
-def check_hooks(operators: Sequence[ir.Operator], context: Context) -> None:
+def check_hooks(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
     seen: dict[tuple[str, str], AotHook] = {}
-    for hook in () if context.has_lost_entries else context.aot_hooks:
+    for hook in () if context.has_lost_entries else library.aot_hooks:
         named = [each.name.text for each in operators if hook.names(each)]
         if len(named) != 1:
             _report(hook, _why_not(hook, named), context)

@@ -33,6 +33,13 @@ def check_cpp_keys(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "options-kind", message, word="dtype")
 
 
+def refuse_formula(operator: ir.Operator, context: Context) -> None:
+    """The rule of a target that has no formulas."""
+    if operator.has_formula_keys:
+        key = "dtypes" if operator.elementwise is None else "elementwise"
+        context.report(operator, "formula-entry", "only a library's operator can have a formula", key)
+
+
 def check_device_check(operator: ir.Operator, context: Context) -> None:
     if operator.device_check != "NoCheck" and context.profile.matches("foreach", operator.name.name):
         message = "a foreach operator takes tensors on different devices"

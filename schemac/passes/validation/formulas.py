@@ -1,19 +1,19 @@
 """Rules for an entry with `elementwise`. The formula itself is read by a pass of its own."""
 
 from schemac import ir
-from schemac.context import Context
-from schemac.diagnostics import did_you_mean
+from schemac.base.diagnostics import did_you_mean
+from schemac.context.library import LibraryContext
 from schemac.ir.defaults import DTYPE_CONSTANTS
 
 MAX_TENSORS = 32
 _TYPES = ("Tensor", "Scalar", "int", "float", "bool")
 
 
-def check_formula(operator: ir.Operator, context: Context) -> None:
+def check_formula(operator: ir.Operator, context: LibraryContext) -> None:
+    if not operator.has_formula_keys:
+        return
     if operator.elementwise is None:
         context.report(operator, "formula-entry", "`dtypes` is for a formula, and there is no `elementwise`", "dtypes")
-    elif not context.profile.formula_dtypes:
-        context.report(operator, "formula-entry", "only a library's operator can have a formula", "elementwise")
     elif operator.schema.kind != "functional":
         hint = "write it on the functional variant, and name this one under `autogen`"
         context.report(operator, "formula-entry", "a formula cannot write to an argument", "elementwise", hint=hint)
@@ -23,7 +23,7 @@ def check_formula(operator: ir.Operator, context: Context) -> None:
         _check_dtypes(operator, context)
 
 
-def _check_keys(operator: ir.Operator, context: Context) -> None:
+def _check_keys(operator: ir.Operator, context: LibraryContext) -> None:
     clashes = {
         "ufunc_inner_loop": len(operator.ufunc_loops) > 1,
         "precomputed": bool(operator.precomputed),
@@ -34,7 +34,7 @@ def _check_keys(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "formula-entry", f"the formula takes the place of this `{key}`", key)
 
 
-def _check_schema(operator: ir.Operator, context: Context) -> None:
+def _check_schema(operator: ir.Operator, context: LibraryContext) -> None:
     schema = operator.schema
     for argument in [each for each in schema.inputs if each.annotated_type.text not in _TYPES]:
         message, hint = f"a formula cannot take `{argument.annotated_type}`", f"it takes {', '.join(_TYPES)}"
@@ -45,7 +45,7 @@ def _check_schema(operator: ir.Operator, context: Context) -> None:
         context.report(operator, "limit", f"a formula has more than {MAX_TENSORS} tensors, results included")
 
 
-def _check_dtypes(operator: ir.Operator, context: Context) -> None:
+def _check_dtypes(operator: ir.Operator, context: LibraryContext) -> None:
     known = context.profile.formula_dtypes
     for word in operator.ufunc_loops[-1].dtypes:
         if not set(context.profile.dtype_classes.get(word, [word])).issubset(known):

@@ -1,8 +1,8 @@
 """Rules for `dispatch`."""
 
 from schemac import ir
+from schemac.base.diagnostics import did_you_mean
 from schemac.context import Context
-from schemac.diagnostics import did_you_mean
 from schemac.ir.operator import COMPOSITE_KEYS, EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED
 from schemac.lowering.names import CPP_KEYWORDS
 

@@ -3,37 +3,21 @@
 Most arguments need no rule here, since a C++ parameter is renamed where it has to be.
 """
 
-import keyword
 import re
 from collections.abc import Iterable, Sequence
-from types import ModuleType
 
 from schemac import ir
+from schemac.base.diagnostics import Diagnostic, Origin
 from schemac.context import Context
-from schemac.diagnostics import Diagnostic, Origin
 from schemac.lowering.header_names import HeaderNames, header_names
 from schemac.lowering.names import (
-    PACKAGE_MODULES,
     RESERVED_PREFIX,
     argument_variable,
     cpp_parameter,
     has_reserved_prefix,
 )
 
-_CPP_BACKENDS = frozenset({"cpp", "cpu", "cuda", "python", "registration"})
-_MODULE_ATTRIBUTES = frozenset(
-    {*dir(ModuleType), *vars(ModuleType("")), "__all__", "__file__", "__getattr__", "__path__"}
-)
-# The attributes that `torch.ops`, one of its namespaces and one of its operators have of their own.
-OF_TORCH_OPS = _MODULE_ATTRIBUTES | {
-    *("__iter__", "__module__", "_dir", "higher_order", "import_module", "load_library", "loaded_libraries")
-}
-OF_A_NAMESPACE = _MODULE_ATTRIBUTES | {"__iter__", "__module__", "__origin__", "__self__", "_dir", "name"}
-OF_AN_OPERATOR = frozenset(
-    {"op", "op_overloads", "overloads", "_dir", "_has_torchbind_op_overload", "_is_protocol", "_op"}
-    | {"_overload_names", "_qualified_op_name", "_schemas"}
-)
-_OF_A_PACKAGE = _MODULE_ATTRIBUTES | PACKAGE_MODULES | {"__debug__"}
+CPP_BACKENDS = frozenset({"cpp", "cpu", "cuda", "python", "registration"})
 # The members of a view's ViewMeta class, and the parameters and types of its methods. PyTorch fixes these names.
 _OF_A_VIEW_CLASS = frozenset(
     {"base", "forward", "has_symbolic_inputs", "inverse_return_mode", "mutated_view", "name", "out_index", "reverse"}
@@ -45,26 +29,19 @@ def prefix_message(name: str) -> str:
     return f"`{name}` has the prefix `{RESERVED_PREFIX}`, which generated code keeps for itself"
 
 
-def check_names(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
+def check_cpp_names(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
+    """Reports the names of operators, kernels and arguments that C++ headers or generated C++ already use."""
     if "functionalization" in context.backends:
         for operator in operators:
             _check_view(operator, context)
-    if context.backends.isdisjoint(_CPP_BACKENDS) and "pyi" not in context.backends:
+    if context.backends.isdisjoint(CPP_BACKENDS):
         return
-    if context.kind == "library":
-        _check_modules(operators, context)
-    if context.backends.isdisjoint(_CPP_BACKENDS):
-        return
-    taken = _taken_by_headers(operators, context)
+    taken = taken_by_headers(operators, context)
     for operator in operators:
         _check_operator(operator, taken, context)
         _check_kernels(operator.kernels, operator.origin, taken, context)
     for addition in library.additions:
         _check_kernels(addition.kernels, addition.origin, taken, context)
-    if context.kind == "library":
-        _check_library(operators, taken, context)
-        for operator in operators:
-            _check_torch_ops(operator, context)
 
 
 def _check_view(operator: ir.Operator, context: Context) -> None:
@@ -76,36 +53,14 @@ def _check_view(operator: ir.Operator, context: Context) -> None:
                 context.report(operator, "reserved-name", message, word=argument.name)
 
 
-def _taken_by_headers(operators: Sequence[ir.Operator], context: Context) -> HeaderNames:
+def taken_by_headers(operators: Sequence[ir.Operator], context: Context) -> HeaderNames:
+    """Returns the names in all the headers that this run's C++ will include."""
     parts = ["common"]
     if any(operator.ufunc_loops for operator in operators):
         parts.append("loops")
     if "python" in context.backends:
         parts.append("python")
     return header_names(*parts)
-
-
-def _check_library(operators: Sequence[ir.Operator], taken: HeaderNames, context: Context) -> None:
-    name, namespace = context.library_name, context.cpp_namespace.partition("::")[0]
-    if taken.takes_namespace(namespace):
-        message = f"`{namespace}` cannot name a C++ namespace, as the headers of PyTorch, Python or the system use it"
-    elif namespace in _inner_namespaces(operators):
-        message = f"generated C++ has a namespace `{namespace}` inside the library's, which would hide that"
-    elif name == "ATen":
-        message = "the library's headers would hide PyTorch's, such as ATen/Functions.h"
-    elif name in OF_TORCH_OPS or name == "_":
-        message = f"`torch.ops.{name}` means something else to PyTorch"
-    else:
-        return
-    hint = f"choose another name, such as `{name}_ops`"
-    context.diagnostics.append(Diagnostic("library-name", message, context.origin.locate("library"), hint))
-
-
-def _inner_namespaces(operators: Sequence[ir.Operator]) -> set[str]:
-    """Those that are open where a structured kernel's class names its base, as `library::meta::structured_f`."""
-    if not any(operator.structured for operator in operators):
-        return set()
-    return {"_ops", "meta", "native", *(["ufunc"] if any(operator.ufunc_loops for operator in operators) else [])}
 
 
 def _check_operator(operator: ir.Operator, taken: HeaderNames, context: Context) -> None:
@@ -171,34 +126,3 @@ def _taken_word(kernel: ir.Kernel, taken: HeaderNames) -> str | None:
 
 def _taken_message(word: str) -> str:
     return f"the C++ headers of PyTorch, Python or the system use the name `{word}`"
-
-
-def _check_torch_ops(operator: ir.Operator, context: Context) -> None:
-    name = operator.name
-    if name.name in OF_A_NAMESPACE - {"name"}:  # `check_name` reports that one
-        context.report(operator, "reserved-name", f"`torch.ops.{operator.namespace}` has `{name.name}` of its own")
-    if name.overload in OF_AN_OPERATOR:
-        message = f"`torch.ops.{operator.namespace}.{name.name}` has `{name.overload}` of its own"
-        context.report(operator, "reserved-name", message, word=name.overload)
-
-
-def _check_modules(operators: Sequence[ir.Operator], context: Context) -> None:
-    """A submodule is an attribute of the package, as are its functions and their named tuples."""
-    attributes: dict[str, ir.Operator] = {}
-    for operator in [operator for operator in operators if not operator.python_module]:
-        names = [name.name for name in (operator.name, *operator.autogen)]
-        if operator.schema.field_names:
-            names.append(f"{operator.name.name}_result")
-        attributes |= dict.fromkeys(names, operator)
-    for operator in operators:
-        if not (module := operator.python_module):
-            continue
-        if keyword.iskeyword(module) or module in _OF_A_PACKAGE or has_reserved_prefix(module):
-            context.report(
-                operator, "reserved-name", f"Python or generated code needs the name `{module}`", "python_module"
-            )
-        elif module in attributes:
-            message = (
-                f"`{operator.namespace}.{module}` would be both a submodule and a name of `{attributes[module].name}`"
-            )
-            context.report(operator, "reserved-name", message, "python_module", related=attributes[module])

@@ -1,12 +1,14 @@
 """Rules that relate an operator to its library and to other operators."""
 
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+
 from schemac import ir
+from schemac.base.diagnostics import did_you_mean
 from schemac.context import Context
-from schemac.diagnostics import did_you_mean
 
 
 def check_relations(library: ir.Library, context: Context) -> None:
-    _check_unique_names(library, context)
     _check_unique_classes(library, context)
     tags = frozenset(tag.name for tag in library.tags)
     names = {operator.name.name for operator in library.operators}
@@ -24,13 +26,20 @@ def check_relations(library: ir.Library, context: Context) -> None:
             _check_inplace_view(operator, names, context)
 
 
-def _check_unique_names(library: ir.Library, context: Context) -> None:
-    """`a.b` and `a_b` clash too, where C++ names a struct after each."""
-    has_structs = "operators" in context.profile.outputs
+def check_unique_identifiers(library: ir.Library, _: Sequence[ir.Operator], context: Context) -> None:
+    """Refuses two operators with one `_ops` struct, which `a.b` and `a_b` would have too."""
+    _check_unique(library, attrgetter("name.identifier"), context)
+
+
+def check_unique_qualified_names(library: ir.Library, _: Sequence[ir.Operator], context: Context) -> None:
+    """Refuses two operators of one name in one namespace."""
+    _check_unique(library, attrgetter("qualified_name"), context)
+
+
+def _check_unique(library: ir.Library, name_of: Callable[[ir.Operator], str], context: Context) -> None:
     seen: dict[str, ir.Operator] = {}
     for operator in library.operators:
-        name = operator.name
-        first = seen.setdefault(name.identifier if has_structs else operator.qualified_name, operator)
+        first = seen.setdefault(name_of(operator), operator)
         if first is not operator:
             clash = "is defined twice" if first.name == operator.name else f"has the C++ name of `{first.name}`"
             hint = "give it an overload name of its own"

@@ -3,11 +3,10 @@
 from collections import Counter
 
 from schemac import ir
+from schemac.base.diagnostics import did_you_mean
 from schemac.context import Context
-from schemac.diagnostics import did_you_mean
 from schemac.ir.defaults import DTYPE_CONSTANTS
-from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL, FORMULA_LOOP, IMPLICIT, IMPLICIT_NESTED
-from schemac.passes.validation.formulas import check_formula
+from schemac.ir.operator import EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED
 
 _LOOPS = "ufunc_inner_loop"
 _UFUNC_TYPES = ("Tensor", "Scalar", "int", "float", "bool", "int?", "float?", "bool?")
@@ -15,12 +14,8 @@ _NOT_FOR_STRUCTURED = frozenset({"Meta", EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPL
 
 
 def check_structured(operator: ir.Operator, context: Context) -> None:
-    if operator.ufunc_loops and operator.ufunc_loops[-1].key == FORMULA_LOOP:
-        check_formula(operator, context)
-    elif operator.structured:
-        _check_lead(operator, context)
-    else:
-        _check_plain_keys(operator, context)
+    if not operator.has_formula_keys:  # each target has its own rule for those
+        (_check_lead if operator.structured else _check_plain_keys)(operator, context)
     if operator.structured_delegate:
         _check_delegate(operator, context)
     if operator.in_structured_group:

@@ -1,0 +1,1 @@
+"""The backends of PyTorch's own tree, which together stand in for torchgen."""

@@ -1,0 +1,79 @@
+"""The `python` backend of PyTorch's tree: the C++ behind `torch.*`, `torch.linalg.*` and Tensor's methods."""
+
+from collections.abc import Iterator, Sequence
+
+from schemac import ir
+from schemac.backends.aten.python.bindings import Binding, Bindings
+from schemac.backends.aten.python.calls import PREAMBLE
+from schemac.backends.aten.python.result_types import result_type_files
+from schemac.backends.aten.shards import shard_of
+from schemac.base.diagnostics import did_you_mean
+from schemac.base.output import File
+from schemac.context.aten import AtenContext
+from schemac.emit.cpp_code import include
+from schemac.lowering.tables import UnsupportedType
+
+_METHODS = "Tensor"
+
+
+class Python:
+    name = "python"
+
+    def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:
+        context.require_release()
+        return _files(library, context)
+
+    def skips(self, operator: ir.Operator, library: ir.Library, context: AtenContext) -> str | None:
+        return context.profile.skips_python(operator)
+
+
+def _files(library: ir.Library, context: AtenContext) -> Iterator[File]:
+    modules = _bind(library, context)
+    yield _render("python_methods", modules.pop(_METHODS), context)
+    for shard, bindings in enumerate(_shards(modules.pop(""), context.profile.python_shards)):
+        yield _render("python_functions", bindings, context, shard_id=f"_{shard}")
+    while modules:
+        module, bindings = modules.popitem()
+        yield _render("python_module", bindings, context, module=module)
+    yield from result_type_files(library, context)
+    tags = sorted(tag.name for tag in library.tags)
+    yield context.render("python_tags", body="\n".join(f'.value("{tag}", at::Tag::{tag})' for tag in tags))
+
+
+def _bind(library: ir.Library, context: AtenContext) -> dict[str, list[Binding]]:
+    bindings = Bindings(context)
+    modules: dict[str, list[Binding]] = {module: [] for module in context.profile.python_objects}
+    for function in library.python_functions:
+        operator = function.overloads[0].operator
+        if function.module not in modules or function.module == _METHODS:
+            message, hint = f"PyTorch has no module `{function.module}`", did_you_mean(function.module, modules)
+            context.report(operator, "unknown-module", message, "python_module", hint=hint)
+            continue
+        try:
+            modules[_METHODS if function.is_method else function.module].append(bindings.of_function(function))
+        except UnsupportedType as error:
+            message = f"PyTorch's bindings cannot convert the `{error.type}` of `{function.name}`"
+            context.report(operator, "no-python-type", message, hint="a profile can list it under `python_skips`")
+    return modules
+
+
+def _shards(bindings: Sequence[Binding], count: int) -> list[list[Binding]]:
+    shards: list[list[Binding]] = [[] for _ in range(count)]
+    for binding in bindings:
+        shards[shard_of(binding.root, count)].append(binding)
+    return shards
+
+
+def _render(output: str, bindings: Sequence[Binding], context: AtenContext, **values: str) -> File:
+    roots = dict.fromkeys([binding.root for binding in bindings])
+    return context.render(
+        output,
+        includes="\n".join([include(context.path_of("function", name=root)) for root in roots]),
+        declarations="\n".join([f"{binding.head};" for binding in bindings]),
+        table="\n".join([binding.row for binding in bindings]),
+        body="\n\n".join([PREAMBLE, *[binding.body for binding in bindings]]),
+        **values,
+    )
+
+
+BACKEND = Python()

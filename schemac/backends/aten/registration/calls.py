@@ -1,0 +1,61 @@
+"""Operators_N.cpp: `call` and `redispatch`, through which every C++ function reaches a kernel."""
+
+from collections.abc import Iterator, Sequence
+
+from schemac.backends.aten.includes import include_lines, operator_headers
+from schemac.backends.aten.keys import FALLBACK_KEYS, fallback_key, static_keys
+from schemac.backends.aten.registration.lowered import LoweredOperator
+from schemac.backends.aten.shards import shard_of
+from schemac.base.output import File
+from schemac.context.aten import AtenContext
+from schemac.emit.cpp_code import KEY_SET, function, joined, tensor_names
+
+
+def operator_files(operators: Sequence[LoweredOperator], context: AtenContext) -> Iterator[File]:
+    shards: list[list[LoweredOperator]] = [[] for _ in range(context.profile.outputs["operator_source"].shards)]
+    for operator in operators:
+        shards[shard_of(operator.root, len(shards))].append(operator)
+    static = context.options.static_dispatch
+    targets = [context.path_of("key_entry", key=key) for key in (*static, *FALLBACK_KEYS)] if static else []
+    for index, shard in enumerate(shards):
+        yield context.render(
+            "operator_source",
+            shard_id=f"_{index}",
+            includes=include_lines(operator_headers("operator", [each.root for each in shard], context), context),
+            static_includes=include_lines(targets, context),
+            body="\n\n".join([context.support_code("find_operator"), *[_definitions(each, context) for each in shard]]),
+        )
+
+
+def _definitions(operator: LoweredOperator, context: AtenContext) -> str:
+    struct, signature, arguments = operator.ir.name.identifier, operator.signature, operator.arguments
+    find = f"static const auto schemac_handle = schemac::find_operator<_ops::{struct}>();"
+    call = [find, f"return schemac_handle.call({arguments});"]
+    if context.options.static_dispatch and not operator.ir.manual_kernel_registration:
+        call = _static_call(operator, context)
+    redispatch = [find, f"return schemac_handle.redispatch({joined('dispatchKeySet', arguments)});"]
+    return f"{function(f'{signature.returns} {struct}::call({signature.definition})', call)}\n" + function(
+        f"{signature.returns} {struct}::redispatch({joined(KEY_SET, signature.definition)})", redispatch
+    )
+
+
+def _static_call(operator: LoweredOperator, context: AtenContext) -> list[str]:
+    """A backend that is alone in having a kernel gets every call."""
+    keys, fallback = static_keys(operator.keys, context), fallback_key(operator.keys)
+
+    def call(key: str) -> str:
+        return f"return ::{context.cpp_namespace}::{key.lower()}::{operator.api[-1].name}({operator.arguments});"
+
+    if len(keys) == 1:
+        return [call(keys[0])]
+    backends = ", ".join(context.options.static_dispatch)
+    refusal = f'TORCH_CHECK(false, "static dispatch has no kernel of {operator.ir.name.text} here; it has {backends}");'
+    lines = [f"const auto schemac_key = c10::highestPriorityBackendTypeId({_key_set(operator)});"] * bool(keys)
+    lines += [function(f"if (schemac_key == DispatchKey::{key})", [call(key)]) for key in keys]
+    return [*lines, call(fallback) if fallback else refusal]
+
+
+def _key_set(operator: LoweredOperator) -> str:
+    tensors = f"c10::detail::multi_dispatch_key_set({', '.join(tensor_names(operator.ir.schema.arguments))})"
+    asked = "c10::DispatchKeySet(c10::computeDispatchKey(dtype, layout, device)) | " * bool(operator.ir.tensor_options)
+    return asked + tensors

@@ -1,0 +1,47 @@
+"""What the sources of all dispatch keys need of one operator, worked out once."""
+
+from schemac import ir
+from schemac.backends.aten.keys import kernel_registrations
+from schemac.context.aten import AtenContext
+from schemac.emit.signatures import has_cpp_signature
+from schemac.ir.derived import derived
+from schemac.lowering.api import ApiFunction, api_functions
+from schemac.lowering.conventions import Conventions
+from schemac.lowering.conversions import call_arguments
+
+
+def lowered_operators(library: ir.Library, context: AtenContext) -> list["LoweredOperator"]:
+    """Lowers every operator that has a C++ signature, and reports the others."""
+    context.require_release()
+    typed = [operator for operator in library.operators if has_cpp_signature(operator, context)]
+    return [LoweredOperator(operator, library, context.conventions) for operator in typed]
+
+
+class LoweredOperator:
+    def __init__(self, operator: ir.Operator, library: ir.Library, conventions: Conventions) -> None:
+        self.ir = operator
+        self.group = library.group_of(operator)
+        self.conventions = conventions
+        self.root = operator.name.root
+        self.registrations = kernel_registrations(operator, library)
+        self.keys = self.registrations.keys()
+        self.signature = signature = conventions.dispatcher.signature(operator)
+        self.arguments = ", ".join([each.name for each in signature.parameters])
+        # Each key has a file of its own, so all its wrappers can have one name.
+        self.wrapper = f"wrapper_{operator.name.identifier}"
+        self.wrapper_head = f"{signature.returns} {self.wrapper}({signature.definition})"
+
+    @derived
+    def api(self) -> list[ApiFunction]:
+        return api_functions(self.ir, self.conventions)
+
+    @derived
+    def key_functions(self) -> str:
+        """The definitions of `at::<key>::<name>`, which call the wrapper without the dispatcher."""
+        return "\n".join(
+            [
+                f"{signature.returns} {name}({signature.definition}) {{\n"
+                f"  return at::{self.wrapper}({call_arguments(signature, self.signature)});\n}}"
+                for name, _, _, signature in self.api
+            ]
+        )

@@ -1,0 +1,47 @@
+"""The `cpp` backend of a library: the headers that declare its operators and the kernels that its user writes."""
+
+from collections.abc import Iterator, Sequence
+
+from schemac import ir
+from schemac.base.output import File
+from schemac.context.library import LibraryContext
+from schemac.emit.cpp_code import quoted_includes
+from schemac.emit.headers.declarations import Declarations
+from schemac.emit.headers.header_set import HeaderSet
+
+
+class Cpp:
+    name = "cpp"
+
+    def emit(self, library: ir.Library, context: LibraryContext) -> Iterator[File]:
+        # The user's headers slow down all that includes ours, so ours include them only for their types.
+        needs_headers = library.headers and any(map(_has_users_types, library.operators))
+        type_headers = quoted_includes(library.headers) if needs_headers else ""
+        yield from _Headers(library, context, context.per_operator_headers, type_headers=type_headers).files()
+        yield from context.support_files("operator")
+
+
+class _Declarations(Declarations):
+    def _dispatch(self, method: str, first: str) -> str:
+        """`call` and `redispatch` are inline, so that a caller need not link to the library."""
+        arguments = ", ".join(filter(None, [first, *(parameter.name for parameter in self.dispatcher.parameters)]))
+        return f" {{\n    return schemac::handle<{self._struct}>().{method}({arguments});\n  }}"
+
+    def _declared_kernels(self) -> Sequence[ir.Kernel]:
+        """A generated variant has no kernel to declare, since its registration calls another variant."""
+        is_variant = self.operator.is_generated and not self.operator.is_backward
+        return () if is_variant else self.operator.kernels
+
+
+class _Headers(HeaderSet[_Declarations]):
+    def _declare(self, operator: ir.Operator) -> _Declarations:
+        return _Declarations(operator, self._library, self._context)
+
+
+def _has_users_types(operator: ir.Operator) -> bool:
+    """Whether its declarations name a custom class, or a base class of the user's."""
+    has_class = "." in operator.result_shape or any("." in each.type.text for each in operator.schema.arguments)
+    return has_class or operator.structured_inherits not in (None, "TensorIteratorBase")
+
+
+BACKEND = Cpp()

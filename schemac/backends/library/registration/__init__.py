@@ -1,0 +1,100 @@
+"""The `registration` backend of a library: it defines the operators, and registers a wrapper for each dispatch key."""
+
+from collections.abc import Callable, Iterator
+
+from schemac import ir
+from schemac.backends.library.formulas import formula_files
+from schemac.backends.library.registration import autograd, formula, plain, structured, variants
+from schemac.backends.library.registration.wrapper import Wrapper, Wrappers
+from schemac.base.output import File
+from schemac.context import Context
+from schemac.emit.cpp_code import include, ops_struct
+from schemac.emit.signatures import has_cpp_signature
+from schemac.ir import Strategy
+
+_HEADERS = ("schemac/structured.h", "schemac/lazy_bits.h", "schemac/mixed_dtypes.h", "schemac/variants.h")
+# PyTorch before 2.13 lacks these two, and for an operator outside ATen they add nothing to its schema.
+_UNREGISTERED_TAGS = frozenset({"inplace", "out"})
+# The function that spells each strategy. The `registrations` pass has decided which one serves each dispatch key.
+_SPELLERS: dict[Strategy, Callable[[Wrappers, ir.Registration], Wrapper]] = {
+    Strategy.CALL_KERNEL: plain.call_kernel,
+    Strategy.SELECT_BACKEND: plain.select_backend,
+    Strategy.RESOLVE_LAZY_BITS: plain.resolve_lazy_bits,
+    Strategy.STRUCTURED: structured.meta_and_impl,
+    Strategy.STRUCTURED_META: structured.meta_alone,
+    Strategy.ELEMENTWISE_META: structured.elementwise_meta,
+    Strategy.VIA_FUNCTIONAL: variants.via_functional,
+    Strategy.VIA_COPIES: variants.via_copies,
+    Strategy.RETURN_COPIES: variants.return_copies,
+    Strategy.UNFUSED: formula.unfused,
+    Strategy.FORMULA_GRADIENT: formula.gradient,
+    Strategy.GRADIENT_ON_COPY: formula.gradient_on_copy,
+    Strategy.NO_DERIVATIVE: autograd.no_derivative,
+    Strategy.NO_DERIVATIVE_OF_WRITES: autograd.no_derivative_of_writes,
+    Strategy.TRACK_VIEW: autograd.track_view,
+    Strategy.BUMP_VERSIONS: autograd.bump_versions,
+    Strategy.REFUSE_TANGENTS: autograd.refuse_tangents,
+}
+
+
+class Registration:
+    name = "registration"
+
+    def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
+        headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
+        definitions, impls = [], []
+        for operator in _registered_operators(library, context):
+            spelling = Wrappers(operator, library, context)
+            wrappers = [_SPELLERS[row.strategy](spelling, row) for row in library.registrations_of(operator)]
+            if operator.formula:
+                headers[context.path_of("formula", name=operator.name.identifier)] = None
+                yield from formula_files(operator, context)
+            headers |= {wrapper.header: None for wrapper in wrappers if wrapper.header}
+            definitions += [_if_built(wrapper, wrapper.definition) for wrapper in wrappers if wrapper.definition]
+            impls += [_if_built(wrapper, _impl(operator, wrapper, context)) for wrapper in wrappers]
+        schemas = map(_def, library.in_overload_order())  # PyTorch tries overloads in the order of their definition
+        yield context.render(
+            "registration",
+            includes="\n".join(map(include, headers)),
+            body="\n\n".join(definitions),
+            registrations="\n".join([*schemas, *impls]),
+        )
+        yield from context.support_files("registration")
+
+
+def _registered_operators(library: ir.Library, context: Context) -> Iterator[ir.Operator]:
+    """Yields backward operators first, as the others call their wrappers. Reports those that C++ cannot register."""
+    for operator in sorted(library.operators, key=lambda operator: not operator.is_backward):
+        if has_cpp_signature(operator, context) and _can_be_registered(operator, context):
+            yield operator
+
+
+def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
+    """The dispatcher compares a schema with the one that it infers from C++, and infers another for these."""
+    schema = operator.schema
+    if generator := next((each for each in schema.arguments if each.type.text == "Generator"), None):
+        message = "a kernel cannot take a `Generator` that is not optional"
+        context.report(operator, "no-cpp-type", message, word=generator.name, hint="write `Generator?`")
+    elif len(schema.returns) == 1 and schema.returns[0].type.text.startswith("("):
+        message = "a kernel cannot return one tuple"
+        context.report(operator, "no-cpp-type", message, hint="leave out one pair of parentheses")
+    else:
+        return True
+    return False
+
+
+def _def(operator: ir.Operator) -> str:
+    tags = ", ".join(f"at::Tag::{tag}" for tag in sorted(operator.tags - _UNREGISTERED_TAGS))
+    return f"library->def({ops_struct(operator)}::schema_str{f', {{{tags}}}' * bool(tags)});"
+
+
+def _impl(operator: ir.Operator, wrapper: Wrapper, context: Context) -> str:
+    key = context.profile.runtime_keys.get(wrapper.key, wrapper.key)
+    return f'library->impl("{operator.name.text}", torch::dispatch(c10::DispatchKey::{key}, {wrapper.target}));'
+
+
+def _if_built(wrapper: Wrapper, text: str) -> str:
+    return f"#ifdef SCHEMAC_WITH_CUDA\n{text}\n#endif" if wrapper.key.endswith("CUDA") else text
+
+
+BACKEND = Registration()

@@ -1,0 +1,77 @@
+"""Wrappers that run a structured kernel's `meta` and `impl` as one variant of its group."""
+
+from schemac import ir
+from schemac.backends.library.registration.mixed_dtypes import detours, empty_results
+from schemac.backends.library.registration.plain import device_lines
+from schemac.backends.library.registration.wrapper import Wrapper, Wrappers, tensors_in
+from schemac.base.templates import indented
+from schemac.emit.cpp_code import returning
+from schemac.emit.structured import impl_inputs, meta_call, meta_class_name
+from schemac.lowering.names import cpp_parameter
+
+
+def meta_and_impl(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    group, kernel = wrappers.group, registration.kernel
+    assert kernel is not None
+    count = len(group.functional.schema.returns)
+    targets = ", ".join(f"schemac_op.target({index})" for index in range(count))
+    class_name = f"::{kernel.scope(wrappers.context.cpp_namespace)}::structured_{kernel.name}"
+    # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
+    lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
+    lines += detours(wrappers, group, kernel.key)
+    lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> schemac_op")
+    keep = "const auto schemac_values = " * bool(group.lead.precomputed)
+    lines.append(keep + meta_call(wrappers.signature, group, wrappers.conventions))
+    lines.append(
+        f"schemac_op.impl({', '.join([*impl_inputs(wrappers.signature, group, wrappers.conventions), targets])});"
+    )
+    finished = [f"schemac_op.take({index})" for index in range(count)]
+    if written := _written(wrappers.operator):
+        lines += [f"{each};" for each in finished]
+        finished = written[: len(wrappers.operator.schema.returns)]
+    return wrappers.define(kernel.key, [*lines, *returning(finished)])
+
+
+def elementwise_meta(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    return wrappers.define(registration.key, [*_unused_scalars(wrappers), *returning(empty_results(wrappers.group))])
+
+
+def meta_alone(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    group = wrappers.group
+    count = len(group.functional.schema.returns)
+    lines = [
+        f"schemac::Structured<meta::{meta_class_name(group)}, {count}> schemac_op({wrappers.label});",
+        meta_call(wrappers.signature, group, wrappers.conventions),
+        *returning([f"schemac_op.target({index})" for index in range(count)]),
+    ]
+    body, signature = indented("\n".join(lines)), wrappers.signature
+    run = f"const auto schemac_run = []({signature.definition}) -> {signature.returns} {{\n{body}\n}};"
+    return wrappers.define(
+        registration.key, [run, f"return schemac::with_any_shapes({', '.join(['schemac_run', *wrappers.names])});"]
+    )
+
+
+def _unused_scalars(wrappers: Wrappers) -> list[str]:
+    return [f"(void){cpp_parameter(each.name)};" for each in wrappers.operator.schema.inputs if each.leaf != "Tensor"]
+
+
+def _written(operator: ir.Operator) -> list[str]:
+    return [cpp_parameter(each.name) for each in operator.schema.outs or operator.schema.written]
+
+
+def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
+    schema, label = wrappers.operator.schema, wrappers.label
+    inputs = tensors_in(schema.inputs)
+    if written := _written(wrappers.operator):
+        given = f"{label}, schemac::Form::{'Out' if schema.outs else 'InPlace'}, {{{', '.join(written)}}}"
+        if group.has_generated_meta:
+            return [f"{variable}({given});"]
+        return [f"const auto schemac_inputs = {inputs};", f"{variable}({given}, schemac_inputs);"]
+    if not group.has_generated_meta:
+        return [f"{variable}({label});"]
+    tensors = ", ".join(cpp_parameter(each.name) for each in schema.inputs if each.leaf == "Tensor")
+    return [
+        f"const bool schemac_is_usual = schemac::are_alike_and_contiguous({tensors});",
+        f"{variable}({label}, schemac_is_usual ? schemac::Form::Functional : schemac::Form::Out,",
+        f"    {{{', '.join([f'schemac_is_usual ? at::Tensor() : {each}' for each in empty_results(group)])}}});",
+    ]

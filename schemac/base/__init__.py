@@ -1,0 +1,1 @@
+"""What every other part stands on: diagnostics, reading inputs, writing outputs, and digests."""

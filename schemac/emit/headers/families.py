@@ -1,0 +1,75 @@
+"""Headers that gather something from every operator, either whole or as one small header for each name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from schemac.base.output import File
+from schemac.context import Context
+from schemac.emit.cpp_code import in_namespace, include
+from schemac.emit.headers.declarations import Declarations
+from schemac.emit.headers.order import Rank
+
+DeclarationsT = TypeVar("DeclarationsT", bound=Declarations)
+# The rank of some declarations, their C++ namespace, which is empty where the template opens it, and their text.
+Blocks = list[tuple[Rank, str, str]]
+# From the operators of one name to their blocks, or to None if the name has no header in a family.
+Speller = Callable[[Sequence[DeclarationsT]], Blocks | None]
+# From a name and its operators to the `#include` lines of their header. The name is empty for a whole header.
+Includes = Callable[[str, Sequence[DeclarationsT]], str]
+
+
+def no_includes(root: str, operators: Sequence[Declarations]) -> str:
+    return ""
+
+
+def arranged(blocks: Blocks) -> str:
+    """The text of the blocks, by namespace and then by rank. A kernel that operators share is declared once."""
+    by_namespace: dict[str, list[str]] = {}
+    for _, namespace, text in sorted(blocks):
+        if text:
+            by_namespace.setdefault(namespace, []).append(text)
+    return "\n\n".join(
+        [
+            in_namespace(namespace, "\n".join(dict.fromkeys(texts))) if namespace else "\n\n".join(texts)
+            for namespace, texts in by_namespace.items()
+        ]
+    )
+
+
+class HeaderFamily(Generic[DeclarationsT]):
+    """One header for all operators, such as Functions.h, and perhaps a small one for each name, which it includes.
+
+    `whole` and `part` are kinds of file in the profile. Without a part, all declarations go into the whole.
+    """
+
+    def __init__(
+        self,
+        whole: str,
+        part: str | None,
+        spell: Speller[DeclarationsT],
+        context: Context,
+        includes: Includes[DeclarationsT] = no_includes,
+        **values: str,
+    ) -> None:
+        self._whole, self._part, self._spell, self._includes = whole, part, spell, includes
+        self._context, self._values = context, values
+        self._blocks: Blocks = []
+        self._parts: list[str] = []
+
+    def add(self, root: str, operators: Sequence[DeclarationsT]) -> Iterator[File]:
+        """Takes the operators of one name, and yields their small header if the family has such."""
+        blocks = self._spell(operators)
+        if blocks is None:
+            return
+        if self._part is None:
+            self._blocks += blocks
+            return
+        includes, body = self._includes(root, operators), arranged(blocks)
+        file = self._context.render(self._part, name=root, includes=includes, body=body, **self._values)
+        self._parts.append(file.path)
+        yield file
+
+    def finish(self) -> File:
+        includes = "\n".join(map(include, self._parts)) if self._part else self._includes("", ())
+        body, self._blocks = arranged(self._blocks), []
+        return self._context.render(self._whole, includes=includes, body=body, **self._values)

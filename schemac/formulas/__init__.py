@@ -1,0 +1,1 @@
+"""The calculus of `elementwise` formulas: their functions, types, derivatives and schedule. It writes no code."""

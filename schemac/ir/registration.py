@@ -1,0 +1,46 @@
+"""Registrations: which kernel serves an operator under each dispatch key, and how that kernel is made."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from schemac.ir.operator import Kernel, Operator
+
+
+class Strategy(Enum):
+    """How the kernel of a registration is made. Each value describes that, for `explain`."""
+
+    CALL_KERNEL = "calls a kernel"
+    STRUCTURED = "runs `meta`, and then `impl`"
+    STRUCTURED_META = "runs `meta` alone"
+    STRUCTURED_OUT = "runs `meta`, and calls the out variant"
+    ELEMENTWISE_META = "broadcasts and promotes the inputs, and computes nothing"
+    RETURN_SELF = "returns `self`"
+    RETURN_COPIES = "returns copies of the arguments that its variant writes to"
+    VIA_FUNCTIONAL = "calls the functional variant, and writes its results back"
+    VIA_COPIES = "calls the variant that writes, on copies"
+    SELECT_BACKEND = "picks the backend from its options"
+    RESOLVE_LAZY_BITS = "runs on resolved copies of conjugate and negative views"
+    UNFUSED = "runs the formula as one operator for each step"
+
+    # For functionalization in PyTorch's tree.
+    FUNCTIONALIZE_WRITE = "calls the functional variant, and records its results as writes"
+    FUNCTIONALIZE_VIEW = "records the view, so that writes to it can be replayed"
+    DECOMPOSE_VIEW = "calls the composite kernel, which takes simpler views"
+
+    # For autograd.
+    FORMULA_GRADIENT = "records the formula's gradient"
+    GRADIENT_ON_COPY = "records the gradient of the functional variant, on a copy"
+    NO_DERIVATIVE = "marks its results as having no derivative"
+    NO_DERIVATIVE_OF_WRITES = "marks its results, and all that it writes to, as having no derivative"
+    TRACK_VIEW = "tells autograd that its result is a view"
+    BUMP_VERSIONS = "bumps the version of all that it writes to"
+    REFUSE_TANGENTS = "refuses a forward derivative"
+
+
+class Registration(NamedTuple):
+    """One row of a dispatch table. For ExecuTorch, `key` is a kernel key of its runtime."""
+
+    operator: Operator
+    key: str
+    strategy: Strategy
+    kernel: Kernel | None = None  # the function or structured class that the strategy runs, if it runs one

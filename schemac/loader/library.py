@@ -1,0 +1,61 @@
+"""Loads a user's library."""
+
+from pathlib import Path
+
+from attrs import evolve
+
+from schemac import ir
+from schemac.base.diagnostics import CompileError, Diagnostic
+from schemac.base.inputs import read_text
+from schemac.context.library import LibraryContext, LibraryOptions
+from schemac.loader.formats import Entry
+from schemac.loader.operators import library_of, read_overlays
+from schemac.loader.records import records
+from schemac.loader.source import Request, Source
+from schemac.lowering.names import is_free_namespace
+from schemac.profiles.library import LibraryProfile
+
+
+def load_library(request: Request[LibraryOptions, LibraryProfile]) -> tuple[ir.Library, LibraryContext]:
+    source, options = request.source, request.options
+    file, list_origin = source.top_level()
+    entries = list(records(Entry, file.operators, list_origin, source.diagnostics))
+    name = options.library or file.library or (entries[0][0].func.name.namespace if entries else "")
+    profile, added = read_overlays(options.overlays, request.profile.load(options.profile), source)
+    context = LibraryContext(
+        library_name=_checked_name(name, source),
+        profile=profile,
+        has_lost_entries=len(entries) < len(file.operators),
+        **request.context_fields(),
+    )
+    tags = None if options.tags is None else Path(options.tags)
+    library = library_of(entries, added, tags, context, profile.formula_dtypes)
+    texts = _python_texts(file.python, source) if "python" in request.backends else ()
+    return evolve(library, headers=file.headers, sources=file.sources, python=file.python, python_texts=texts), context
+
+
+def _checked_name(name: str, source: Source) -> str:
+    """Returns the library's name, or reports it and returns a stand-in, so that the run can go on."""
+    if is_free_namespace(name):
+        return name
+    if name:
+        message = f"`{name}` cannot name a C++ namespace and a Python module"
+        hint = "use letters, digits and `_`, and no keyword or name of PyTorch's"
+    else:
+        message = "this library has no name"
+        hint = "give `library` in the file or as an option, or give the operators a namespace"
+    source.diagnostics.append(Diagnostic("library-name", message, source.origin.locate("library"), hint))
+    return "unnamed"
+
+
+def _python_texts(paths: tuple[str, ...], source: Source) -> tuple[str, ...]:
+    """Reads the files under `python`. One that cannot be read is reported where the YAML names it."""
+    texts = []
+    for index, path in enumerate(paths):
+        try:
+            texts.append(read_text(source.path.parent / path))
+        except CompileError as error:
+            (cause,) = error.diagnostics
+            place = source.origin.locate("python", index)
+            source.diagnostics.append(evolve(cause, message=f"`{path}`: {cause.message}", location=place))
+    return tuple(texts)

@@ -1,0 +1,105 @@
+"""The registrations of a user's library.
+
+Beside the user's kernels, they make the variants, tracing and autograd work, and fail clearly where one cannot.
+"""
+
+from collections.abc import Iterator
+
+from schemac import ir
+from schemac.context import Context
+from schemac.ir import Registration, Strategy
+from schemac.ir.operator import COMPOSITE_KEYS
+
+# The types in which PyTorch's fallbacks find tensors: the one for conjugate and negative views, and the one for
+# operators without a derivative.
+_SEEN_BY_LAZY_BIT_FALLBACK = frozenset({"Tensor", "Tensor?", "Tensor[]"})
+_SEEN_BY_AUTOGRAD_FALLBACK = _SEEN_BY_LAZY_BIT_FALLBACK | {"Tensor[]?"}
+
+Rows = Iterator[tuple[str, Strategy]]  # each a dispatch key, with the strategy of its generated kernel
+
+
+def library_registrations(library: ir.Library, context: Context) -> Iterator[Registration]:
+    for operator in library.operators:
+        if not operator.manual_kernel_registration:
+            group = library.group_of(operator)
+            yield from _kernel_registrations(operator, group)
+            rows = [*_tracing(operator, group), *_backend_select(operator), *_lazy_bits(operator)]
+            rows += _derivatives(operator, group)
+            # A kernel that the user names under one of these keys takes the place of the generated one.
+            yield from (Registration(operator, key, strategy) for key, strategy in rows if key not in operator.keys)
+
+
+def _kernel_registrations(operator: ir.Operator, group: ir.Group | None) -> Iterator[Registration]:
+    """The registrations that compute the operator's results."""
+    for kernel in operator.kernels:
+        if group and operator.is_generated and not operator.structured:
+            strategy = Strategy.VIA_COPIES if operator is group.functional else Strategy.VIA_FUNCTIONAL
+            yield Registration(operator, kernel.key, strategy)
+        elif not kernel.is_structured:
+            yield Registration(operator, kernel.key, Strategy.CALL_KERNEL, kernel)
+    for kernel in group.lead.kernels if group and group.is_structured else ():
+        if kernel.is_structured:
+            yield Registration(operator, kernel.key, Strategy.STRUCTURED, kernel)
+
+
+def _tracing(operator: ir.Operator, group: ir.Group | None) -> Rows:
+    """The Meta and Functionalize kernels, which torch.compile and torch.export need."""
+    if group is None:
+        return
+    if operator is not group.functional:
+        if group.is_structured:
+            yield "Meta", Strategy.VIA_FUNCTIONAL
+        # torch.compile rewrites by itself a mutation that is not returned, but not one that is.
+        if any(result.is_mutable for result in operator.schema.returns) and not operator.is_implicit:
+            yield "Functionalize", Strategy.VIA_FUNCTIONAL
+    elif group.is_structured:
+        yield "Meta", Strategy.ELEMENTWISE_META if group.has_generated_meta else Strategy.STRUCTURED_META
+    elif operator.is_generated and not group.handwritten_mutator.schema.returns:
+        # An operator that returns nothing needs no Meta kernel, and so neither must its functional variant.
+        yield "Meta", Strategy.RETURN_COPIES
+
+
+def _backend_select(operator: ir.Operator) -> Rows:
+    """Without a tensor to dispatch on, the dispatcher must be told the backend."""
+    has_tensor = any(argument.type == ir.TENSOR for argument in operator.schema.arguments)
+    if not has_tensor and not operator.keys <= COMPOSITE_KEYS:
+        yield "BackendSelect", Strategy.SELECT_BACKEND
+
+
+def _lazy_bits(operator: ir.Operator) -> Rows:
+    """Kernels for conjugate and negative views, for the operators that PyTorch's own fallback gets wrong."""
+    schema = operator.schema
+    if schema.written or schema.outs or _tensor_types(schema.arguments) - _SEEN_BY_LAZY_BIT_FALLBACK:
+        yield "Conjugate", Strategy.RESOLVE_LAZY_BITS
+        yield "Negative", Strategy.RESOLVE_LAZY_BITS
+
+
+def _derivatives(operator: ir.Operator, group: ir.Group | None) -> Rows:
+    """The kernels of vmap and autograd. An implicit composite gets both from the operators that it calls."""
+    if operator.is_implicit:
+        return
+    schema, has_derivative = operator.schema, True
+    if operator.formula:
+        yield "FuncTorchBatched", Strategy.UNFUSED
+        yield "Autograd", Strategy.FORMULA_GRADIENT
+    elif group and group.functional.formula and operator is group.inplace:
+        yield "FuncTorchBatched", Strategy.VIA_FUNCTIONAL
+        yield "Autograd", Strategy.GRADIENT_ON_COPY
+    elif "Autograd" not in operator.keys:
+        # This is also a formula's out variant, which like PyTorch's own has no gradient and no batching rule.
+        has_derivative = False
+        unseen_types = _tensor_types(schema.arguments + schema.returns) - _SEEN_BY_AUTOGRAD_FALLBACK
+        needs_own_kernel = schema.unreturned_writes or unseen_types
+        yield "Autograd", Strategy.NO_DERIVATIVE_OF_WRITES if needs_own_kernel else Strategy.NO_DERIVATIVE
+
+    if schema.returns_view:
+        yield "ADInplaceOrView", Strategy.TRACK_VIEW
+    elif schema.written or schema.outs:
+        yield "ADInplaceOrView", Strategy.BUMP_VERSIONS
+    elif not has_derivative and schema.takes("Tensor"):
+        # `register_autograd` replaces the Autograd kernel by one that drops tangents, and this key comes next.
+        yield "ADInplaceOrView", Strategy.REFUSE_TANGENTS
+
+
+def _tensor_types(arguments: tuple[ir.Argument, ...]) -> set[str]:
+    return {argument.type.text for argument in arguments if argument.type.holds_tensors}

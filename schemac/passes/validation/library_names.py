@@ -1,0 +1,91 @@
+"""Rules for the names that a library shares with `torch.ops`, its Python package and the global C++ namespace."""
+
+import keyword
+from collections.abc import Sequence
+from types import ModuleType
+
+from schemac import ir
+from schemac.base.diagnostics import Diagnostic
+from schemac.context import Context
+from schemac.lowering.header_names import HeaderNames
+from schemac.lowering.names import PACKAGE_MODULES, has_reserved_prefix
+from schemac.passes.validation.names import CPP_BACKENDS, taken_by_headers
+
+_MODULE_ATTRIBUTES = frozenset(
+    {*dir(ModuleType), *vars(ModuleType("")), "__all__", "__file__", "__getattr__", "__path__"}
+)
+# The attributes that `torch.ops`, one of its namespaces and one of its operators have of their own.
+OF_TORCH_OPS = _MODULE_ATTRIBUTES | {
+    *("__iter__", "__module__", "_dir", "higher_order", "import_module", "load_library", "loaded_libraries")
+}
+OF_A_NAMESPACE = _MODULE_ATTRIBUTES | {"__iter__", "__module__", "__origin__", "__self__", "_dir", "name"}
+OF_AN_OPERATOR = frozenset(
+    {"op", "op_overloads", "overloads", "_dir", "_has_torchbind_op_overload", "_is_protocol", "_op"}
+    | {"_overload_names", "_qualified_op_name", "_schemas"}
+)
+_OF_A_PACKAGE = _MODULE_ATTRIBUTES | PACKAGE_MODULES | {"__debug__"}
+
+
+def check_library_names(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
+    """Each rule binds only a run that writes code in which the name would clash."""
+    writes_cpp = not context.backends.isdisjoint(CPP_BACKENDS)
+    if writes_cpp or "pyi" in context.backends:
+        _check_modules(operators, context)
+    if writes_cpp:
+        _check_library(operators, taken_by_headers(operators, context), context)
+        for operator in operators:
+            _check_torch_ops(operator, context)
+
+
+def _check_library(operators: Sequence[ir.Operator], taken: HeaderNames, context: Context) -> None:
+    name, namespace = context.library_name, context.cpp_namespace.partition("::")[0]
+    if taken.takes_namespace(namespace):
+        message = f"`{namespace}` cannot name a C++ namespace, as the headers of PyTorch, Python or the system use it"
+    elif namespace in _inner_namespaces(operators):
+        message = f"generated C++ has a namespace `{namespace}` inside the library's, which would hide that"
+    elif name == "ATen":
+        message = "the library's headers would hide PyTorch's, such as ATen/Functions.h"
+    elif name in OF_TORCH_OPS or name == "_":
+        message = f"`torch.ops.{name}` means something else to PyTorch"
+    else:
+        return
+    hint = f"choose another name, such as `{name}_ops`"
+    context.diagnostics.append(Diagnostic("library-name", message, context.origin.locate("library"), hint))
+
+
+def _inner_namespaces(operators: Sequence[ir.Operator]) -> set[str]:
+    """Those that are open where a structured kernel's class names its base, as `library::meta::structured_f`."""
+    if not any(operator.structured for operator in operators):
+        return set()
+    return {"_ops", "meta", "native", *(["ufunc"] if any(operator.ufunc_loops for operator in operators) else [])}
+
+
+def _check_torch_ops(operator: ir.Operator, context: Context) -> None:
+    name = operator.name
+    if name.name in OF_A_NAMESPACE - {"name"}:  # `check_name` reports that one
+        context.report(operator, "reserved-name", f"`torch.ops.{operator.namespace}` has `{name.name}` of its own")
+    if name.overload in OF_AN_OPERATOR:
+        message = f"`torch.ops.{operator.namespace}.{name.name}` has `{name.overload}` of its own"
+        context.report(operator, "reserved-name", message, word=name.overload)
+
+
+def _check_modules(operators: Sequence[ir.Operator], context: Context) -> None:
+    """A submodule is an attribute of the package, as are its functions and their named tuples."""
+    attributes: dict[str, ir.Operator] = {}
+    for operator in [operator for operator in operators if not operator.python_module]:
+        names = [name.name for name in (operator.name, *operator.autogen)]
+        if operator.schema.field_names:
+            names.append(f"{operator.name.name}_result")
+        attributes |= dict.fromkeys(names, operator)
+    for operator in operators:
+        if not (module := operator.python_module):
+            continue
+        if keyword.iskeyword(module) or module in _OF_A_PACKAGE or has_reserved_prefix(module):
+            context.report(
+                operator, "reserved-name", f"Python or generated code needs the name `{module}`", "python_module"
+            )
+        elif module in attributes:
+            message = (
+                f"`{operator.namespace}.{module}` would be both a submodule and a name of `{attributes[module].name}`"
+            )
+            context.report(operator, "reserved-name", message, "python_module", related=attributes[module])

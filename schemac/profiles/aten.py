@@ -1,0 +1,115 @@
+"""The profile of PyTorch's own tree, which also holds the lists that torchgen keeps in its code."""
+
+import re
+from collections.abc import Mapping
+from typing import Self
+
+from attrs import evolve, field, frozen, validators
+
+from schemac.base.options import StrPath
+from schemac.ir import Kernel, Operator
+from schemac.profiles import Profile
+from schemac.profiles.releases import release_layers
+
+
+@frozen(slots=False, eq=False)
+class Device:
+    """aten.toml explains each field."""
+
+    empty: tuple[str, str]
+    empty_header: str = ""
+    guard: str = ""
+    headers: tuple[str, ...] = ()
+    is_guarded: bool = False
+    is_lazy: bool = False
+
+
+@frozen(slots=False, eq=False)
+class ViewPiece:
+    """pytorch-2.15.toml explains each field."""
+
+    view: str
+    copy: str
+    start: str
+    arguments: str
+
+
+@frozen(slots=False, kw_only=True, repr=False, eq=False)
+class AtenProfile(Profile):
+    """Adds the fields that pytorch.toml, aten.toml and the file of each release explain."""
+
+    files = ("base", "pytorch", "aten")
+
+    releases: tuple[str, ...]
+    per_operator_headers: bool
+    api_keys: tuple[str, ...]
+    device_keys: Mapping[str, tuple[str, ...]]
+    devices: Mapping[str, Device]
+    key_shards: Mapping[str, int] = field(
+        validator=validators.deep_mapping(validators.instance_of(str), validators.ge(1))
+    )
+    cpp_key_exports: Mapping[str, str]
+    rocm_headers: Mapping[str, str]
+    cmake_lists: Mapping[str, str]
+    functionalized_by_hand: frozenset[str]
+    dtype_from_out: frozenset[str]
+    vmap_mixed_results: frozenset[str]
+    shim_keys: tuple[str, ...]
+
+    python_objects: Mapping[str, tuple[str, str]]
+    python_shards: int = field(validator=validators.ge(1))
+    python_untraced: frozenset[str]
+    python_keyword_aliases: Mapping[str, tuple[str, ...]]
+    python_rare_aliases: Mapping[str, tuple[str, ...]]
+    python_numbers_as_tensors: frozenset[str]
+    python_return_class: str
+
+    # Only the files of other releases set these.
+    ignored_autogen: frozenset[str] = frozenset()
+    cpp_exports_functions_by_key: bool = False
+    cpp_common_kernels: frozenset[str] = frozenset()
+    python_parser_types: Mapping[str, str] = field(factory=dict)
+    view_pieces: Mapping[str, ViewPiece] = field(factory=dict)
+    strides_from_out: frozenset[str] = frozenset()
+    shims_keep_lazy_bits: bool = False
+
+    @classmethod
+    def of_release(cls, release: str, users_file: StrPath | None = None) -> Self:
+        """Reads the profile with all that changed up to a release of PyTorch, such as `2.15`."""
+        return cls.load(users_file, release_layers(release))
+
+    def with_dispatch_keys(self, runtime_keys: Mapping[str, str], is_guarded: bool) -> Self:
+        """Also gives each new key a C++ API of its own, and the wrappers of a generic device."""
+        device = evolve(self.devices[""], is_guarded=is_guarded)
+        return evolve(
+            super().with_dispatch_keys(runtime_keys, is_guarded),
+            api_keys=(*self.api_keys, *[key for key in runtime_keys if key not in self.dispatch_keys]),
+            devices={**dict.fromkeys(runtime_keys, device), **self.devices},
+        )
+
+    def device_name(self, key: str) -> str:
+        """Returns the device of a dispatch key: `CUDA` for `SparseCUDA`, and nothing for a key of all devices."""
+        return max(filter(key.endswith, self.devices), key=len)
+
+    def function_export(self, key: str) -> str:
+        """Returns the macro that exports the functions of a dispatch key, which tells Windows their DLL."""
+        by_key = self.cpp_key_exports if self.cpp_exports_functions_by_key else {}
+        return by_key.get(key, self.cpp_export)
+
+    def kernel_export(self, kernel: Kernel) -> str:
+        if kernel.name in self.cpp_common_kernels:
+            return self.cpp_export
+        if kernel.is_structured:
+            return self.cpp_key_exports.get(kernel.key, self.cpp_export)
+        return self.function_export(kernel.key)
+
+    def skips_python(self, operator: Operator) -> str | None:
+        if operator.is_generated and "view_copy" not in operator.tags:
+            return "generated variants are not bound"
+        return super().skips_python(operator)
+
+    def _check_patterns(self) -> None:
+        super()._check_patterns()
+        for pattern in self.cmake_lists.values():
+            re.compile(pattern)
+        self.python_return_class.format(name="")

@@ -1,0 +1,16 @@
+"""The profile of ExecuTorch's kernel files."""
+
+from collections.abc import Mapping
+
+from attrs import frozen
+
+from schemac.profiles import Profile
+
+
+@frozen(slots=False, kw_only=True, repr=False, eq=False)
+class ExecuTorchProfile(Profile):
+    """Adds the fields that executorch.toml explains."""
+
+    files = ("base", "custom", "executorch")
+
+    dtype_numbers: Mapping[str, int]

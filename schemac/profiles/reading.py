@@ -1,0 +1,67 @@
+"""Reads a profile from TOML files that are laid over one another."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cattrs
+
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.inputs import read_text
+from schemac.base.options import StrPath
+
+T = TypeVar("T")
+
+
+def read_profile(profile_class: type[T], built_in: Sequence[str], users_file: StrPath | None) -> T:
+    """Lays the built-in files over one another, and the user's on top. Keys are checked only with a user's file."""
+    data = reduce(_overlay, [_read(Path(__file__).with_name(f"{name}.toml")) for name in built_in])
+    if users_file is None:
+        return cattrs.BaseConverter().structure(data, profile_class)  # quicker to start, but checks less
+    try:
+        return _strict_converter().structure(_overlay(data, _read(Path(users_file))), profile_class)
+    except cattrs.BaseValidationError as error:
+        raise bad_profile(users_file, *cattrs.transform_error(error)) from None
+
+
+def place_of(word: str, path: Path) -> Location:
+    """Its first use outside a comment. tomllib gives no positions."""
+    text = read_text(path)
+    match = re.search(rf"^[^#\n]*?(?<![\w-])({re.escape(word)})(?![\w-])", text, re.MULTILINE)
+    return Location.in_text(str(path), text, match.start(1) if match else 0)
+
+
+def _strict_converter() -> cattrs.Converter:
+    converter = cattrs.Converter(forbid_extra_keys=True)
+    for exact in (bool, str):
+        converter.register_structure_hook(exact, _require_exact)
+    return converter
+
+
+def _require_exact(value: object, expected: type) -> object:
+    if not isinstance(value, expected):
+        raise TypeError
+    return value
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise bad_profile(path, str(error)) from None
+
+
+def _overlay(lower: Any, upper: Any) -> Any:
+    """Tables merge, lists add up, and other values replace."""
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _overlay(lower.get(key), value) for key, value in upper.items()}
+    if isinstance(lower, list):
+        return lower + (upper if isinstance(upper, list) else [upper])
+    return upper
+
+
+def bad_profile(path: object, *messages: str) -> CompileError:
+    return CompileError(*(Diagnostic("bad-profile", message, Location(str(path))) for message in messages))

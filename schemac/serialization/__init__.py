@@ -1,0 +1,162 @@
+"""The lowered IR as JSON, and back.
+
+version1.py lists the records and their keys. Operators appear whole once, and by their qualified names everywhere else.
+Schemas and arguments are read from their `text`; their other keys spare a reader a parser of its own.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+from schemac import ir
+from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.grammar import ParseError, parse_name, parse_schema
+from schemac.serialization.version1 import FORMAT, KEYS_THAT_NAME_OPERATORS, RECORDS, VERSION
+
+
+def to_json(library: ir.Library) -> str:
+    """One operator to a line, so that a diff of two files reads well."""
+    whole, by_name = _writer(), _writer()
+    by_name.register_unstructure_hook(ir.Operator, lambda operator: operator.qualified_name)
+    fields = {"format": FORMAT, "version": VERSION} | by_name.unstructure(library)
+    fields["operators"] = [whole.unstructure(each) for each in library.operators]
+    lines = [f"{json.dumps(key)}: {_listed(value)}" for key, value in fields.items()]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _listed(value: Any) -> str:
+    if not (value and isinstance(value, list | tuple)):
+        return json.dumps(value)
+    return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]"
+
+
+def from_json(text: str | bytes, path: str = "<json>") -> ir.Library:
+    """Raises CompileError for anything but the output of `to_json`."""
+    fields = _fields(text, path)
+    try:
+        library = _reader().structure(
+            {key: fields[key] for key in fields if key not in KEYS_THAT_NAME_OPERATORS}, ir.Library
+        )
+        operators, by_name = {each.qualified_name: each for each in library.operators}, _reader()
+        by_name.register_structure_hook(ir.Operator, lambda name, _: operators[name])
+        return attrs.evolve(by_name.structure(fields | {"operators": []}, ir.Library), operators=library.operators)
+    except cattrs.BaseValidationError as error:
+        causes = cattrs.transform_error(error, format_exception=_cause)
+        raise CompileError(*(Diagnostic("bad-json", cause, Location(path)) for cause in causes[:20])) from None
+
+
+def _fields(text: str | bytes, path: str) -> dict[str, Any]:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = Location(path, getattr(error, "lineno", 1), getattr(error, "colno", 1))
+        raise CompileError(Diagnostic("bad-json", f"this is not JSON: {getattr(error, 'msg', error)}", place)) from None
+    if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
+        raise CompileError(Diagnostic("bad-json", f'expected an object with `"format": "{FORMAT}"`', Location(path)))
+    if (version := fields.pop("version", None)) != VERSION:
+        message = f"this file has version {version}, and this schemac reads {VERSION}"
+        raise CompileError(Diagnostic("bad-json", message, Location(path), "upgrade schemac"))
+    return fields
+
+
+def _cause(error: BaseException, type_: type | None) -> str:
+    return error.message if isinstance(error, ParseError) else cattrs.v.format_exception(error, type_)
+
+
+def _overrides(class_: type) -> dict[str, Any]:
+    """Tells cattrs the key of each attribute that the format has, and to leave out all others."""
+    keys = {attribute: key for key, attribute in RECORDS[class_].fields.items()}
+    left_out = {name: override(omit=True) for name in attrs.fields_dict(class_).keys() - keys.keys()}
+    return left_out | {attribute: override(rename=key) for attribute, key in keys.items()}
+
+
+def _writer() -> cattrs.Converter:
+    converter = cattrs.Converter(unstruct_collection_overrides={frozenset: sorted})
+    converter.register_unstructure_hook_factory(
+        RECORDS.__contains__, lambda class_: make_dict_unstructure_fn(class_, converter, **_overrides(class_))
+    )
+    converter.register_unstructure_hook(ir.OperatorName, str)
+    converter.register_unstructure_hook(ir.Argument, _argument)
+    converter.register_unstructure_hook(ir.Schema, _schema)
+    return converter
+
+
+def _reader() -> cattrs.Converter:
+    converter = cattrs.Converter(forbid_extra_keys=True)
+    converter.register_structure_hook_factory(
+        RECORDS.__contains__, lambda class_: make_dict_structure_fn(class_, converter, **_overrides(class_))
+    )
+    for exact in (str, bool, int):
+        converter.register_structure_hook(exact, _exact)
+    converter.register_structure_hook(ir.OperatorName, lambda text, _: parse_name(_exact(text, str)))
+    converter.register_structure_hook(ir.Schema, lambda fields, _: parse_schema(_exact(fields["text"], str)))
+    converter.register_structure_hook(
+        ir.Argument, lambda fields, _: parse_schema(f"f({fields['text']}) -> ()").arguments[0]
+    )
+    return converter
+
+
+def _exact(value: Any, expected: type) -> Any:
+    if type(value) is not expected:
+        raise TypeError
+    return value
+
+
+def _schema(schema: ir.Schema) -> dict[str, Any]:
+    return {
+        "text": str(schema),
+        "name": schema.name.name,
+        "overload": schema.name.overload,
+        "kind": schema.kind,
+        "positional": list(map(_argument, schema.positional)),
+        "keyword_only": list(map(_argument, schema.keyword_only)),
+        "returns": list(map(_argument, schema.returns)),
+        "outs": [each.name for each in schema.outs],
+        "is_vararg": schema.is_vararg,
+        "is_varret": schema.is_varret,
+    }
+
+
+def _argument(argument: ir.Argument) -> dict[str, Any]:
+    default = argument.default and {"text": argument.default.text, "value": _value(argument.default.value)}
+    alias = argument.alias and _alias(argument.alias)
+    return {
+        "text": argument.text,
+        "name": argument.name,
+        "type": _type(argument.type),
+        "alias": alias,
+        "default": default,
+    }
+
+
+def _alias(alias: ir.Alias) -> dict[str, Any]:
+    return {"sets": alias.sets, "is_write": alias.is_write, "sets_after": alias.sets_after}
+
+
+def _type(type_: ir.Type) -> Mapping[str, Any]:
+    match type_:
+        case ir.OptionalType():
+            return {"kind": "optional", "element": _type(type_.element)}
+        case ir.ListType():
+            return {"kind": "list", "element": _type(type_.element), "size": type_.size}
+        case ir.GenericType():
+            return {"kind": "generic", "name": type_.name, "parameters": list(map(_type, type_.parameters))}
+    return {"kind": "named", "name": type_.text}
+
+
+def _value(value: Any) -> Any:
+    match value:
+        case tuple():
+            return list(map(_value, value))
+        case ir.Constant():
+            return {"constant": value.name}
+        case complex():
+            return {"imaginary": _value(value.imag)}
+        case float() if not math.isfinite(value):
+            return {"constant": str(value)}
+    return value
