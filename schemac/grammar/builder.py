@@ -19,19 +19,22 @@ _GENERIC_ARITY = {"Dict": 2, "Future": 1, "RRef": 1, "Await": 1}
 
 
 class ArgumentList(NamedTuple):
+    """The parameters or the returns of a schema, split at the `*`."""
+
     positional: tuple[ir.Argument, ...]
     keyword_only: tuple[ir.Argument, ...]
     is_open: bool  # ends in `...`
 
 
 def operator_name(text: str) -> ir.OperatorName:
-    """Take an OPERATOR token apart."""
+    """Splits the text of an OPERATOR token into its namespace, name and overload."""
     namespace, _, local = "".join(text.split()).rpartition("::")
     name, _, overload = local.partition(".")
     return ir.OperatorName(name, overload, namespace)
 
 
 def argument_list(items: Sequence[ir.Argument | Token]) -> ArgumentList:
+    """Groups parsed arguments, with any `*` and `...` tokens among them, into an ArgumentList."""
     positional: list[ir.Argument] = []
     keyword_only: list[ir.Argument] = []
     current, ellipsis = positional, None
@@ -48,17 +51,21 @@ def argument_list(items: Sequence[ir.Argument | Token]) -> ArgumentList:
 
 
 def schema(name: str, parameters: ArgumentList, returns: ArgumentList) -> ir.Schema:
+    """Builds a schema from the text of its name and its two parsed lists."""
     positional, keyword_only, is_vararg = parameters
     return ir.Schema(operator_name(name), positional, keyword_only, returns.positional, is_vararg, returns.is_open)
 
 
 def _limited(type_: ir.Type) -> ir.Type:
+    """Returns the type, or raises ParseError if it is nested too deeply for the code that recurses over types."""
     if type_.depth > MAX_TYPE_DEPTH:
         raise ParseError(f"a type is nested more than {MAX_TYPE_DEPTH} deep", code="limit")
     return type_
 
 
 class Builder:
+    """The Lark transformer for schemas. Each method is given the values built for the children of its rule."""
+
     parameters = returns = staticmethod(argument_list)
 
     def schema(self, children: Children) -> ir.Schema:
@@ -73,6 +80,7 @@ class Builder:
         return ir.Argument(str(*name), type_)
 
     def named(self, children: Children) -> ir.Type:
+        """Builds a built-in type, a class, or a type variable, whose name starts with a lowercase letter."""
         (token,) = children
         if known := _BUILT_IN.get(str(token)):
             return known
@@ -85,7 +93,8 @@ class Builder:
     def generic(self, children: Children) -> ir.Type:
         name, *parameters = children
         if len(parameters) != (arity := _GENERIC_ARITY.get(name, len(parameters))):
-            raise ParseError(f"`{name}` takes {arity} type{'s' * (arity > 1)}", name.start_pos)
+            noun = "types" if arity > 1 else "type"
+            raise ParseError(f"`{name}` takes {arity} {noun}", name.start_pos)
         return _limited(ir.GenericType(str(name), tuple(parameters)))
 
     def tuple_of(self, children: Children) -> ir.Type:
@@ -110,6 +119,7 @@ class Builder:
         return ir.Alias(sets, bang is not None, sets_after or ())
 
     def fresh_alias(self, _: Children) -> ir.Alias:
+        """Builds the annotation of a bare `!`, which marks a write and names no alias set."""
         return ir.Alias((), is_write=True)
 
     def alias_sets(self, children: Children) -> tuple[str, ...]:
@@ -119,11 +129,12 @@ class Builder:
         return literal(*children)
 
     def list_literal(self, children: Children) -> ir.Default:
-        # The commas are kept, as ATen writes both `[0,0]` and `[0, 0]`.
+        # The commas keep their spacing, as ATen writes both `[0,0]` and `[0, 0]`, and each must print back the same.
         text = "".join(child if isinstance(child, Token) else child.text for child in children)
         return ir.Default(text, tuple(child.value for child in children if not isinstance(child, Token)))
 
     def loop(self, children: Children) -> tuple[str, tuple[str, ...]]:
+        """Returns a function's name and the words in the parentheses after it."""
         name, *words = map(str, children)
         return name, tuple(words)
 

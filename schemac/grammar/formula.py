@@ -1,4 +1,4 @@
-"""The text of a formula, as terms. What its names mean is for a pass to say."""
+"""Parses the text of an elementwise formula into a syntax tree. Its names are resolved later, in `schemac.formulas`."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -28,7 +28,7 @@ _PREFIX = {"-": "neg", "~": "not"}
 
 
 class Option(NamedTuple):
-    """A keyword of a call, such as `approximate="tanh"`."""
+    """A keyword argument of a call, such as `approximate="tanh"`."""
 
     name: str
     value: str  # without quotes
@@ -36,6 +36,12 @@ class Option(NamedTuple):
 
 
 class Term(NamedTuple):
+    """A node of a formula's syntax tree.
+
+    `word` is the number, the name, the called function, or the name of the operation, such as `add` for `+`. `offset`
+    is the position of its token in the formula's text.
+    """
+
     kind: Literal["number", "name", "call", "operation"]
     word: str
     offset: int
@@ -43,7 +49,7 @@ class Term(NamedTuple):
     options: tuple["Option", ...] = ()  # of a call
 
     def bottom_up(self) -> list["Term"]:
-        """Without recursion, as a long sum is a deep tree."""
+        """Returns all terms of this tree, each after its operands. It cannot recurse, as a long sum is deep."""
         waiting, found = [self], []
         while waiting:
             found.append(waiting.pop())
@@ -52,6 +58,8 @@ class Term(NamedTuple):
 
 
 class FormulaText(NamedTuple):
+    """A parsed formula: its assignments in order, and then the expressions of its results."""
+
     bindings: Sequence[tuple[Term, Term]]  # (name, value)
     results: Sequence[Term]
 
@@ -63,11 +71,16 @@ def parse_formula(text: str) -> FormulaText:
 
 @cache
 def _lark() -> Lark:
-    return load_grammar("formula.lark", start="formula", transformer=_Builder(), postlex=_Breaks(), lexer="basic")
+    return load_grammar(
+        "formula.lark", start="formula", transformer=_Builder(), postlex=_StatementBreaks(), lexer="basic"
+    )
 
 
-class _Breaks(PostLex):
-    """A line ends a statement only where one can end: after a value, outside parentheses, and before more text."""
+class _StatementBreaks(PostLex):
+    """Filters the lexer's tokens, so that a line break ends a statement only where one can end.
+
+    That is after a value, outside parentheses, and before more text. Other line breaks are dropped.
+    """
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         depth, can_end, pending = 0, False, None
@@ -86,6 +99,8 @@ def _term(kind: Any, token: Token, *operands: Term, word: str = "") -> Term:
 
 
 class _Builder:
+    """The Lark transformer for formulas, with one method for each rule of formula.lark."""
+
     results = staticmethod(list[Term])
 
     def formula(self, children: Sequence[Any]) -> FormulaText:

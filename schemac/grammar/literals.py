@@ -1,4 +1,4 @@
-"""The values of numbers, strings and words, as PyTorch's parser reads them."""
+"""Evaluates the numbers, strings and words that are default values, in the way that PyTorch's parser does."""
 
 import math
 import re
@@ -16,6 +16,7 @@ _LONGEST_NUMBER = 400
 
 
 def literal(token: Token) -> Default:
+    """Returns the default value that a NUMBER, STRING or NAME token spells."""
     if token.type == "STRING":
         return Default(str(token), _string(token))
     if token.type == "NUMBER":
@@ -36,6 +37,7 @@ def _number(text: str, offset: int | None) -> int | float | complex:
 
 
 def _constant(token: Token) -> Constant:
+    """Returns the named constant, such as `Mean` or `float32`, or raises ParseError if there is none."""
     if token in DTYPE_CONSTANTS or token in OTHER_CONSTANTS:
         return Constant(str(token))
     guess = did_you_mean(token, [*_WORDS, *OTHER_CONSTANTS, *DTYPE_CONSTANTS])
@@ -44,6 +46,8 @@ def _constant(token: Token) -> Constant:
 
 
 def _string(token: Token) -> str:
+    """Returns the value of a string token, without its quotes and with its escapes resolved."""
+
     def unescape(match: re.Match[bytes]) -> bytes:
         escape = match[1]
         if len(escape) == 3:

@@ -18,6 +18,7 @@ _parse_piece = _remembered(parse_rule)
 
 
 def from_known_pieces(text: str) -> ir.Schema | None:
+    """Builds a schema from cached pieces. Returns None if the text must be parsed whole instead."""
     name, _, rest = text.partition("(")
     parameters, arrow, returns = rest.rpartition(") -> ")
     if not arrow or "#" in text or len(text) > MAX_LENGTH or not terminal("OPERATOR").fullmatch(name):
@@ -35,6 +36,7 @@ def _parameters(text: str) -> builder.ArgumentList:
 
 @_remembered
 def _parameter(text: str) -> Any:
+    """Parses one parameter. Its name is replaced by `_` for Lark, so that those differing only in name parse once."""
     declared, equals, default = text.partition("=")
     before, space, name = declared.rpartition(" ")
     if not terminal("NAME").fullmatch(name):

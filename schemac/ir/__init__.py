@@ -1,4 +1,4 @@
-"""The intermediate representation: frozen values that passes rewrite and backends spell."""
+"""The intermediate representation (IR): immutable values that passes rewrite and backends turn into code."""
 
 from schemac.ir.defaults import Constant, Default
 from schemac.ir.formula import Backward, Formula, Step

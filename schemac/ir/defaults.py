@@ -13,7 +13,7 @@ class Constant:
 
     @property
     def type_name(self) -> str:
-        """The schema type that this constant is a value of."""
+        """Returns the name of the schema type that this constant is a value of."""
         return "ScalarType" if self.name in DTYPE_CONSTANTS else OTHER_CONSTANTS[self.name]
 
 
@@ -22,12 +22,13 @@ Literal = bool | int | float | complex | str | Constant | None
 
 @frozen
 class Default:
-    """A default's value, and its spelling so that a schema prints back to the letter."""
+    """An argument's default value, with its spelling so that the schema prints back exactly as it was written."""
 
     text: str
     value: Literal | tuple[Literal, ...] = field(eq=False)
 
 
+# Maps each constant that is not a dtype to its schema type.
 OTHER_CONSTANTS = MappingProxyType({"Mean": "int", "strided": "Layout", "contiguous_format": "MemoryFormat"})
 
 _DTYPE_WORDS = {
@@ -52,7 +53,7 @@ _SELF_NAMED_DTYPES = (
     *(f"UInt{bits}" for bits in (*range(1, 8), 16, 32, 64)),
     *(f"Int{bits}" for bits in range(1, 8)),
 )
-# The word in a schema -> the member of at::ScalarType.
+# Maps each word that names a dtype in a schema to its member of at::ScalarType.
 DTYPE_CONSTANTS = MappingProxyType(
     {word: member for member, words in _DTYPE_WORDS.items() for word in words.split()}
     | {member.lower(): member for member in _SELF_NAMED_DTYPES}

@@ -1,4 +1,4 @@
-"""What a frozen value computes once from its fields: on first use, or as it is made."""
+"""Helpers for attributes that an immutable value computes once from its fields, on first use or at construction."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -12,12 +12,15 @@ assign = object.__setattr__  # sets a field of a frozen value
 
 
 def eager() -> Any:
-    """A field that `__attrs_post_init__` sets. It is for what every pass reads, where a property is slow."""
+    """Declares a field that `__attrs_post_init__` computes, for what every pass reads. A property would be slow."""
     return field(init=False, eq=False, repr=False)
 
 
 class derived(Generic[T]):
-    """`functools.cached_property` without Python 3.11's class-wide lock, on which two threads can deadlock."""
+    """A property that is computed on first use and then cached.
+
+    It replaces `functools.cached_property`, which in Python 3.11 has a class-wide lock on which threads can deadlock.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute

@@ -7,16 +7,21 @@ from schemac.ir.schema import OperatorName
 
 @frozen
 class Step:
-    function: str  # "argument", "number", or a row of the table of functions
-    operands: tuple[int, ...] = ()  # earlier steps
+    """One value of a formula: an argument, a number, or a function applied to earlier steps."""
+
+    function: str  # "argument", "number", or the name of a function in the table of functions
+    operands: tuple[int, ...] = ()  # the indices of earlier steps
     text: str = ""  # the argument's name, or the number
-    is_condition: bool = False  # its type; any other step is a number
+    is_condition: bool = False  # whether its value is a truth value, and not a number
     is_uniform: bool = False  # it depends on no tensor, and so is computed once, in double
 
 
 @frozen
 class Backward:
-    """An operator that computes gradients. It takes incoming gradients, and then some of the formula's arguments."""
+    """A generated operator that computes gradients of a formula.
+
+    Its arguments are the gradients of the formula's results, followed by some of the formula's own arguments.
+    """
 
     operator: OperatorName
     grads: tuple[int, ...]  # the results whose gradients it takes
@@ -25,6 +30,8 @@ class Backward:
 
 @frozen
 class Formula:
+    """The steps of an elementwise formula, and the operators that compute its gradients."""
+
     steps: tuple[Step, ...]
-    results: tuple[int, ...]
+    results: tuple[int, ...]  # the indices of the steps that are returned
     backwards: tuple[Backward, ...] = ()  # one for each tensor that has a gradient, and then one for all of them

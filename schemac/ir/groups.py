@@ -1,4 +1,4 @@
-"""Operators that belong together."""
+"""Groups of related operators: the variants of a computation or of a view, and ufuncs."""
 
 from attrs import frozen
 
@@ -8,7 +8,7 @@ from schemac.ir.schema import Argument
 
 @frozen
 class Group:
-    """The variants of one computation. In PyTorch's tree, each group has `out`."""
+    """The functional, out, in-place and mutable variants of one computation. In PyTorch's tree, `out` is always set."""
 
     functional: Operator
     out: Operator | None = None
@@ -21,12 +21,12 @@ class Group:
 
     @property
     def lead(self) -> Operator:
-        """The variant that holds a structured group's kernels."""
+        """Returns the variant that holds a structured group's kernels, which is usually the out variant."""
         return self.functional if self.functional.structured or self.out is None else self.out
 
     @property
     def handwritten_mutator(self) -> Operator:
-        """The in-place or mutable variant from which a generated functional variant is made."""
+        """Returns the in-place or mutable variant from which a generated functional variant is made."""
         return next(variant for variant in (self.inplace, self.mutable) if variant and not variant.is_generated)
 
     @property
@@ -35,13 +35,13 @@ class Group:
 
     @property
     def has_generated_meta(self) -> bool:
-        """Whether this is a ufunc whose loops stand on its functional entry, so that the user writes no `meta`."""
+        """Whether schemac writes the `meta` function, as it does for a ufunc declared on its functional entry."""
         return self.functional.structured
 
 
 @frozen
 class ViewGroup:
-    """A view operator, with the variants that copy and that work in place."""
+    """A view operator, with its copying variant and its in-place variant."""
 
     view: Operator
     copy: Operator | None = None
@@ -50,7 +50,11 @@ class ViewGroup:
 
 @frozen
 class DtypeLoops:
-    """What computes one dtype of a ufunc. A CUDA functor that is not named is generated around `cuda`."""
+    """The C++ functions that compute a ufunc for one dtype.
+
+    `scalar` and `vector` serve the CPU loop. On CUDA, each functor that `cuda_functors` does not name is generated
+    around the function `cuda`.
+    """
 
     dtype: str
     scalar: str | None
@@ -61,6 +65,8 @@ class DtypeLoops:
 
 @frozen
 class Ufunc:
+    """An elementwise operator whose CPU and CUDA kernels are generated around a function of single elements."""
+
     name: str
     group: Group
     loops: tuple[DtypeLoops, ...]
@@ -71,12 +77,13 @@ class Ufunc:
 
     @property
     def tensors(self) -> tuple[Argument, ...]:
-        return tuple(each for each in self.arguments if each.leaf == "Tensor")
+        return tuple(argument for argument in self.arguments if argument.leaf == "Tensor")
 
     @property
     def takes_cpu_scalars(self) -> bool:
-        """Whether one tensor may be a 0-d CPU tensor when the others are on a GPU."""
+        """Whether one tensor argument may be a 0-d CPU tensor when the others are on a GPU."""
         if self.group.functional.formula:
             return True
-        functor_counts = [len(each.cuda_functors) for each in self.loops if not each.cuda]
+        functor_counts = [len(loop.cuda_functors) for loop in self.loops if not loop.cuda]
+        # Either all functors are generated, or the user names all three, including the two that hold a CPU scalar.
         return len(self.tensors) == 2 and all(count in (0, 3) for count in functor_counts)

@@ -1,4 +1,4 @@
-"""All that one compile knows."""
+"""The library, which is the root of the IR."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,12 +17,16 @@ from schemac.ir.shims import ShimLists
 
 @frozen
 class Tag:
+    """A tag that operators may carry, such as `pointwise`. Tags are the members of at::Tag."""
+
     name: str
     description: str = ""
 
 
 @frozen(slots=False, kw_only=True, repr=False)
 class Library:
+    """All operators of one compile, with the other inputs that were loaded and the results of the passes."""
+
     name: str
     operators: tuple[Operator, ...] = ()
     tags: tuple[Tag, ...] = ()
@@ -31,10 +35,10 @@ class Library:
     sources: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
     folder: Path = field(default=Path(), eq=False)
-    additions: tuple[Addition, ...] = ()  # until the `overlays` pass has applied them
+    additions: tuple[Addition, ...] = ()  # kernels from overlays, until the `overlays` pass has applied them
 
-    # Further inputs of one build. They are not part of the library's value, and so not of its JSON.
-    python_texts: tuple[str, ...] = field(default=(), eq=False)  # of the files in `python`, if a backend needs them
+    # Further inputs of one build. Comparisons of libraries ignore them, and the JSON leaves them out.
+    python_texts: tuple[str, ...] = field(default=(), eq=False)  # the contents of `python`, if a backend needs them
     selection: Selection = field(default=EVERYTHING, eq=False)  # the operators to register
     aot_hooks: tuple[AotHook, ...] = field(default=(), eq=False)
     shims: ShimLists | None = field(default=None, eq=False)  # if a backend needs them
@@ -44,15 +48,16 @@ class Library:
     view_groups: tuple[ViewGroup, ...] = ()
     ufuncs: tuple[Ufunc, ...] = ()
     python_functions: tuple[PythonFunction, ...] = ()
-    registrations: tuple[Registration, ...] = field(default=(), eq=False)  # these follow from the rest and the target
+    # Not compared, as they follow from the other fields and the target.
+    registrations: tuple[Registration, ...] = field(default=(), eq=False)
 
     @property
     def own_files(self) -> list[Path]:
-        """The user's headers, sources and Python files."""
+        """Returns the paths of the user's headers, sources and Python files."""
         return [self.folder / path for path in self.headers + self.sources + self.python]
 
     def find(self, name: str) -> Operator | None:
-        """The operator called `name` or `name.overload`, with its namespace or without."""
+        """Returns the operator called `name` or `name.overload`, or None. The name may include the namespace."""
         if "::" not in name:
             return self._operators_by_name.get(name)
         return self._operators_by_qualified_name.get(name)

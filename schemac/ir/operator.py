@@ -1,4 +1,4 @@
-"""One operator: its schema, and all that its YAML entry says of it."""
+"""Operators: a schema together with the kernels and settings that its YAML entry gives it."""
 
 from functools import lru_cache
 from operator import attrgetter
@@ -18,9 +18,9 @@ IMPLICIT_NESTED = "CompositeImplicitAutogradNestedTensor"
 EXPLICIT = "CompositeExplicitAutograd"
 EXPLICIT_NON_FUNCTIONAL = "CompositeExplicitAutogradNonFunctional"
 COMPOSITE_KEYS = frozenset({IMPLICIT, EXPLICIT, EXPLICIT_NON_FUNCTIONAL})
-# ExecuTorch's runtime keys a kernel by the tensors that it takes. This one takes any.
+# ExecuTorch's runtime selects a kernel by the dtypes and dim orders of its tensors. A kernel with this key takes any.
 DEFAULT_KEY = "default"
-# The loop key of an `elementwise` formula, which serves as `Generic` does.
+# The key of the ufunc loop that stands for an `elementwise` formula. Like `Generic`, it serves the CPU and CUDA.
 FORMULA_LOOP = "Formula"
 
 _key_set = lru_cache(maxsize=1024)(frozenset[str])
@@ -33,7 +33,7 @@ Category = Literal["factory", "new", "like", "dummy"]
 
 @frozen
 class TensorLayout:
-    """One tensor of an ExecuTorch kernel's key."""
+    """The dtype and dim order that an ExecuTorch kernel's key requires of one tensor argument."""
 
     name: str
     dtype: int  # its number in at::ScalarType
@@ -55,13 +55,13 @@ class Kernel:
     layouts: tuple[TensorLayout, ...] = ()
     is_added: bool = False  # by an overlay
 
-    # For torchgen's backend stubs.
+    # These describe kernels that come from a file in the format of `torchgen.gen_backend_stubs`.
     owner: str | None = None  # the class of which it is a static member
     serves_variants: bool = False  # the in-place and out variants copy this functional kernel's results
-    copies_functional: bool = False  # this is such a variant, and has no name
+    copies_functional: bool = False  # this is the kernel of such a variant, and has no name of its own
 
     def scope(self, default_namespace: str) -> str:
-        """Where C++ declares it."""
+        """Returns the C++ namespace or class in which the kernel is declared, such as `at::native`."""
         return f"{self.namespace or default_namespace}::{self.owner or 'native'}"
 
     @property
@@ -70,12 +70,13 @@ class Kernel:
 
 
 def ufunc_kernels(name: str) -> tuple[Kernel, ...]:
+    """Returns the structured CPU and CUDA kernels that are generated for the ufunc called `name`."""
     return tuple([Kernel(key, f"ufunc_{name}_{key}", "", True, is_implied=True) for key in ("CPU", "CUDA")])
 
 
 @frozen
 class Addition:
-    """Kernels that an overlay gives to an operator, which may be one that is yet to be generated."""
+    """Kernels that an overlay adds to an operator. The operator may be one that `autogen` has yet to generate."""
 
     name: OperatorName
     kernels: tuple[Kernel, ...]
@@ -93,7 +94,10 @@ class UfuncLoop:
 
 @frozen
 class Precomputed:
-    """One line of `precomputed`: values that `meta` hands to `impl`, in place of an argument or after all."""
+    """One line of `precomputed`: values that a structured kernel's `meta` computes and passes to its `impl`.
+
+    They take the place of the argument `replaces`. If that is None, they are passed after all inputs.
+    """
 
     replaces: str | None
     values: tuple[Argument, ...]
@@ -101,6 +105,8 @@ class Precomputed:
 
 @frozen(kw_only=True, repr=False)
 class Operator:
+    """One overload of an operator. Most fields hold the key of the same name in its YAML entry."""
+
     schema: Schema
     namespace: str
     origin: Origin = field(default=Origin(), eq=False)
@@ -124,26 +130,26 @@ class Operator:
     use_const_ref_for_mutable_tensors: bool = False
     cpp_no_default_args: frozenset[str] = frozenset()
     is_added: bool = False  # by an overlay
-    is_custom: bool = False  # from ExecuTorch's file of custom operators, which PyTorch gets too
+    is_custom: bool = False  # from ExecuTorch's file of custom operators, which are also registered with PyTorch
 
     # Set by passes.
     is_generated: bool = False
-    formula: Formula | None = None  # `elementwise`, read and differentiated
+    formula: Formula | None = None  # `elementwise`, parsed and differentiated
     tensor_options: tuple[Argument, ...] = ()  # dtype, layout, device and pin_memory, or nothing
-    option_keywords: tuple[Argument, ...] = ()  # what Python takes in their place
-    is_factory: bool = False  # an option left out takes the schema's default, not that of an input tensor
+    option_keywords: tuple[Argument, ...] = ()  # the keyword arguments that Python takes for the tensor options
+    is_factory: bool = False  # whether an omitted tensor option takes the schema's default, and not an input's value
 
     name: OperatorName = eager()
     keys: frozenset[str] = eager()  # the dispatch keys of `kernels`
-    keywords: tuple[Argument, ...] = eager()  # the keyword-only inputs, less the tensor options
-    call_shape: str = eager()  # the arguments that all variants of this operator share
-    result_shape: str = eager()  # what its functional variant returns
+    keywords: tuple[Argument, ...] = eager()  # the keyword-only inputs, without the tensor options
+    call_shape: str = eager()  # the text of the arguments that all variants of this operator share
+    result_shape: str = eager()  # the text of the types that its functional variant returns
 
     def __attrs_post_init__(self) -> None:
         schema = self.schema
         keywords = schema.inputs[len(schema.positional) :]
         if self.tensor_options:
-            keywords = tuple(each for each in keywords if each not in self.tensor_options)
+            keywords = tuple(argument for argument in keywords if argument not in self.tensor_options)
         shape = [*map(_plain_text, schema.positional), "*", *map(_plain_text, keywords)]
         assign(self, "name", schema.name)
         assign(self, "keys", _key_set(tuple(map(_key, self.kernels))))
@@ -175,7 +181,7 @@ class Operator:
 
     @property
     def is_implicit(self) -> bool:
-        """Whether all that it does, autograd included, follows from the operators that its one kernel calls."""
+        """Whether its only kernel is CompositeImplicitAutograd, so that the operators it calls provide its gradient."""
         return self.keys == {IMPLICIT}
 
     def kernel_for(self, key: str) -> Kernel | None:

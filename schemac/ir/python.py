@@ -9,7 +9,7 @@ from schemac.ir.schema import Argument, Schema
 
 @frozen
 class Deprecation:
-    """An old Python signature, and the call that it stands for."""
+    """A deprecated Python signature, and the call of a current operator that it is translated to."""
 
     schema: Schema
     callee: str  # a C++ name, such as `add` or `add_out`
@@ -18,8 +18,8 @@ class Deprecation:
 
     @property
     def call_shape(self) -> str:
-        """Equal for a deprecated signature and its out variant, and never equal to an operator's."""
-        return "deprecated: " + ", ".join(each.plain_text for each in self.schema.inputs)
+        """Returns a key that pairs a deprecated signature with its out variant. It never equals an operator's key."""
+        return "deprecated: " + ", ".join(argument.plain_text for argument in self.schema.inputs)
 
 
 @frozen
@@ -34,24 +34,25 @@ class Overload:
 
     @property
     def positional(self) -> tuple[Argument, ...]:
-        """The positional arguments, less a method's `self`."""
+        """Returns the positional arguments, without `self` if this is a method."""
         positional = (self.deprecation or self.operator).schema.positional
-        return tuple([each for each in positional if each.name != "self"]) if self.is_method else positional
+        return tuple([argument for argument in positional if argument.name != "self"]) if self.is_method else positional
 
     @property
     def keywords(self) -> tuple[Argument, ...]:
-        """The keyword-only arguments that come before `out`."""
+        """Returns the keyword-only arguments that come before `out`."""
         if self.deprecation is None:
             return self.operator.keywords
         return self.deprecation.schema.inputs[len(self.deprecation.schema.positional) :]
 
     @property
     def inputs(self) -> tuple[Argument, ...]:
-        """All arguments but `out`."""
+        """Returns all arguments except `out`."""
         return self.positional + self.keywords + self.operator.option_keywords
 
     @property
     def outs(self) -> tuple[Argument, ...]:
+        """Returns the arguments that the keyword `out` stands for, if there are any."""
         return (self.out_deprecation or self.out or self.deprecation or self.operator).schema.outs
 
 
@@ -66,6 +67,7 @@ class PythonFunction:
 
     @property
     def doc(self) -> str:
-        """The schema of each overload, and what its entry says under `doc`."""
+        """Returns the function's docstring: the schema of each overload, followed by its entry's `doc`."""
         operators = [overload.operator for overload in self.overloads]
-        return "\n\n".join(filter(None, [text for each in operators for text in (str(each.schema), each.doc.strip())]))
+        paragraphs = [text for operator in operators for text in (str(operator.schema), operator.doc.strip())]
+        return "\n\n".join(filter(None, paragraphs))

@@ -22,7 +22,7 @@ _AUGMENTED_ASSIGNMENTS = frozenset(
 
 @frozen
 class OperatorName:
-    """`namespace::name.overload`, where only `name` is required."""
+    """An operator's name, written `namespace::name.overload`, where only `name` is required."""
 
     name: str
     overload: str = ""
@@ -47,17 +47,18 @@ class OperatorName:
 
     @property
     def identifier(self) -> str:
-        """Name and overload as one identifier: `add_Tensor`."""
+        """Returns the name and the overload joined into one identifier, such as `add_Tensor`."""
         return f"{self.name}_{self.overload}" if self.overload else self.name
 
     @property
     def is_dunder(self) -> bool:
+        """Whether it is the name of one of Python's special methods, such as `__and__`."""
         name = self.name
         return name[-2:] == "__" == name[:2] and len(name) > 4 and "_" not in name[2:-2]
 
     @property
     def root(self) -> str:
-        """The stem as file names spell it: `and` for `__iand__`."""
+        """Returns the stem as file names spell it, which is `and` for `__iand__`."""
         return self.stem[2:-2] if self.is_dunder else self.stem
 
     def __str__(self) -> str:
@@ -90,7 +91,7 @@ class Argument:
         assign(self, "plain_text", type_.text + suffix)
 
     def aliases(self, other: "Argument") -> bool:
-        """Whether both carry the same annotation. A bare `!` is a set of its own."""
+        """Whether both carry the same alias annotation. A bare `!` names no alias set, so it aliases nothing."""
         return self.alias is not None and bool(self.alias.sets) and self.alias == other.alias
 
     def __str__(self) -> str:
@@ -99,16 +100,18 @@ class Argument:
 
 @frozen(repr=False)
 class Schema:
+    """An operator's name and signature, as in `add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor`."""
+
     name: OperatorName
     positional: tuple[Argument, ...] = ()
     keyword_only: tuple[Argument, ...] = ()
     returns: tuple[Argument, ...] = ()
-    is_vararg: bool = False
-    is_varret: bool = False
+    is_vararg: bool = False  # the arguments end in `...`
+    is_varret: bool = False  # the returns end in `...`
 
     arguments: tuple[Argument, ...] = eager()
     outs: tuple[Argument, ...] = eager()  # the keyword-only arguments that receive the results
-    inputs: tuple[Argument, ...] = eager()  # all but `outs`
+    inputs: tuple[Argument, ...] = eager()  # all arguments except `outs`
     written: tuple[Argument, ...] = eager()  # the inputs that it writes to
     kind: Kind = eager()
 
@@ -128,56 +131,61 @@ class Schema:
 
     @property
     def self_argument(self) -> Argument | None:
-        return next((each for each in self.positional if each.name == "self"), None)
+        return next((argument for argument in self.positional if argument.name == "self"), None)
 
     @property
     def unreturned_writes(self) -> tuple[Argument, ...]:
-        """What is written but not returned, in the order in which a functional variant returns it."""
+        """Returns the arguments that are written to but not returned, ordered as a functional variant returns them."""
         writes = self.written + self.outs
         if not writes or (self.returns and len(writes) == 1 and writes[0].aliases(self.returns[0])):
             return ()
-        ordered = sorted(self.outs + self.written, key=lambda each: each.name != "self")
-        return tuple(each for each in ordered if not any(map(each.aliases, self.returns)))
+        ordered = sorted(self.outs + self.written, key=lambda argument: argument.name != "self")
+        return tuple(argument for argument in ordered if not any(map(argument.aliases, self.returns)))
 
     @property
     def returns_view(self) -> bool:
         """Whether a result shares memory with an input that is not written to."""
-        for each in self.returns:
-            if each.alias and not each.is_mutable:
+        for result in self.returns:
+            if result.alias and not result.is_mutable:
                 return True
-        return any("*" in each.alias.sets_after for each in self.arguments if each.alias)
+        return any("*" in argument.alias.sets_after for argument in self.arguments if argument.alias)
 
     @property
     def field_names(self) -> list[str]:
-        """The fields of the named tuple that Python returns; none unless there are several, all named."""
-        names = [each.name for each in self.returns]
+        """Returns the fields of Python's named result tuple, or none unless there are several results, all named."""
+        names = [result.name for result in self.returns]
         return names if len(names) > 1 and all(names) else []
 
     @property
     def cpp_name(self) -> str:
-        """The name of the C++ function and of the default kernel: `add` or `add_out`."""
+        """Returns the name of the C++ function and of the default kernel, such as `add` or `add_out`."""
         return f"{self.name.name}_out" if self.outs else self.name.name
 
     @property
     def ufunc_name(self) -> str:
-        """What the files, stub and kernels of a ufunc are named after."""
+        """Returns the name that a ufunc's files, dispatch stub and kernels are named after."""
         return self.name.name if self.outs else self.name.identifier
 
     @property
     def variant_tags(self) -> list[str]:
-        """The tags that PyTorch derives from a schema's form."""
-        return ["inplace"] if self.name.is_inplace else ["out"] if self.outs else []
+        """Returns the tag that PyTorch gives to every in-place or out variant, if this is one."""
+        if self.name.is_inplace:
+            return ["inplace"]
+        return ["out"] if self.outs else []
 
     def takes(self, type_name: str) -> bool:
         """Whether an input is of this type, or is a list or an optional of it."""
         return type_name in map(_leaf, self.inputs)
 
     def __str__(self) -> str:
-        parameters = [each.text for each in self.positional]
+        parameters = [argument.text for argument in self.positional]
         if self.keyword_only:
-            parameters += ["*", *[each.text for each in self.keyword_only]]
-        parameters += ["..."] * self.is_vararg
-        returns = [each.text for each in self.returns] + ["..."] * self.is_varret
+            parameters += ["*", *[argument.text for argument in self.keyword_only]]
+        if self.is_vararg:
+            parameters.append("...")
+        returns = [result.text for result in self.returns]
+        if self.is_varret:
+            returns.append("...")
         # A lone tuple needs its parentheses, or it would read as several returns.
         is_bare = len(returns) == 1 and not returns[0].startswith("(")
         result = returns[0] if is_bare else f"({', '.join(returns)})"
@@ -188,16 +196,19 @@ class Schema:
 
 
 def _are_outs(mutable_keywords: tuple[Argument, ...], returns: tuple[Argument, ...]) -> bool:
-    """A keyword that may be left out, or that is written beside a new tensor, is only a buffer."""
-    if any(each.default for each in mutable_keywords):
+    """Whether a schema's mutable keyword-only arguments are out arguments, which receive its results.
+
+    They are only buffers if one of them has a default, or if the operator also returns a new tensor.
+    """
+    if any(argument.default for argument in mutable_keywords):
         return False
-    return all(each.is_mutable or each.leaf != "Tensor" for each in returns)
+    return all(result.is_mutable or result.leaf != "Tensor" for result in returns)
 
 
 def _kind(name: OperatorName, written: tuple[Argument, ...], outs: tuple[Argument, ...]) -> Kind:
-    """As in PyTorch, writing to `self` alone does not make an operator `mutable`."""
+    """Returns which kind of variant a schema is. As in PyTorch, writing only to `self` does not make it `mutable`."""
     if name.is_inplace:
         return "inplace"
     if outs:
         return "scratch" if any(out.name.startswith(SCRATCH_PREFIX) for out in outs) else "out"
-    return "mutable" if written and any(each.name != "self" for each in written) else "functional"
+    return "mutable" if written and any(argument.name != "self" for argument in written) else "functional"

@@ -15,14 +15,14 @@ class ShimVersion(NamedTuple):
 
 
 class ShimListing(NamedTuple):
-    """The entry of one operator."""
+    """One operator's entry in a list of shims."""
 
     versions: list[ShimVersion]  # the newest first
     location: Location
 
 
 class ShimLists(NamedTuple):
-    """Both lists, each by names such as `aten.add.Tensor`."""
+    """The two lists of operators with shims, each keyed by names such as `aten.add.Tensor`."""
 
     direct: Mapping[str, ShimListing]  # their shims call a backend's kernel
     dispatched: Mapping[str, ShimListing]  # their shims call the dispatcher

@@ -19,14 +19,16 @@ class Alias:
         if not self.sets:
             return "!"
         after = f" -> {'|'.join(self.sets_after)}" if self.sets_after else ""
-        return f"({'|'.join(self.sets)}{'!' * self.is_write}{after})"
+        bang = "!" if self.is_write else ""
+        return f"({'|'.join(self.sets)}{bang}{after})"
 
 
 class Type:
-    """Two types are equal when they are spelled alike."""
+    """The base class of schema types. Two types are equal when they have the same spelling, which is `text`."""
 
     @property
     def children(self) -> "tuple[Type, ...]":
+        """Returns the types directly inside this one."""
         return ()
 
     def _spell(self) -> str:
@@ -38,21 +40,25 @@ class Type:
 
     @derived
     def depth(self) -> int:
+        """Returns how deeply this type is nested, which is 1 if it has no children."""
         return 1 + max((child.depth for child in self.children), default=0)
 
     @derived
     def plain(self) -> "Type":
-        """This type without alias annotations."""
+        """Returns this type without alias annotations."""
         return self
 
     @derived
     def leaf(self) -> "Type":
-        """What is left inside all lists and optionals: `Tensor` for `Tensor?[]`."""
+        """Returns the type inside all lists and optionals, which is `Tensor` for `Tensor?[]`."""
         return self
 
     @property
     def outer_alias(self) -> Alias | None:
-        """The annotation on the value or on its elements. Of several, the outermost that writes."""
+        """Returns the alias annotation on the value or on its elements.
+
+        If there are several, this is the outermost one that marks a write, or else the outermost of all.
+        """
         return None
 
     @derived
@@ -61,6 +67,7 @@ class Type:
         return self.text == "Tensor" or any(child.holds_tensors for child in self.children)
 
     def walk(self) -> "Iterator[Type]":
+        """Yields this type, and then all types inside it."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -91,7 +98,7 @@ class NamedType(Type):
 
 @frozen(slots=False, eq=False)
 class GenericType(Type):
-    """`Dict(str, int)`, `Union(int, str)`, `Future(t)` and the like. A tuple is named `Tuple`."""
+    """A type with parameters, such as `Dict(str, int)`, `Union(int, str)` or `Future(t)`. A tuple is named `Tuple`."""
 
     name: str
     parameters: tuple[Type, ...]
@@ -109,7 +116,7 @@ class GenericType(Type):
 
 
 class WrapperType(Type):
-    """A type written as a suffix on another."""
+    """The base class of the types that are written as a suffix on another type, their `element`."""
 
     element: Type
 
@@ -128,6 +135,8 @@ class WrapperType(Type):
 
 @frozen(slots=False, eq=False)
 class OptionalType(WrapperType):
+    """A type that also takes None, such as `Tensor?`."""
+
     element: Type
 
     @derived
@@ -140,6 +149,8 @@ class OptionalType(WrapperType):
 
 @frozen(slots=False, eq=False)
 class ListType(WrapperType):
+    """A list, such as `int[]`, or `int[2]` if it has a size."""
+
     element: Type
     size: int | None = None
 
@@ -153,6 +164,8 @@ class ListType(WrapperType):
 
 @frozen(slots=False, eq=False)
 class AliasedType(WrapperType):
+    """A type with an alias annotation, such as `Tensor(a!)`."""
+
     element: Type
     alias: Alias
 
@@ -169,7 +182,8 @@ class AliasedType(WrapperType):
         return f"{self.element.text}{self.alias}"
 
 
-# What PyTorch's parser knows, and what only operator files use: DimVector, GraphModule and, up to 2.11, Dimname.
+# The type names that PyTorch's parser knows, and those that only operator files use: DimVector, GraphModule and, up to
+# PyTorch 2.11, Dimname.
 BUILT_IN_TYPES = frozenset(
     {"Tensor", "Scalar", "int", "float", "complex", "bool", "str", "SymInt", "SymBool", "None", "NoneType"}
     | {"ScalarType", "Layout", "Device", "DeviceIndex", "MemoryFormat", "QScheme", "Generator", "Storage"}

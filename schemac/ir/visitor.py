@@ -1,4 +1,4 @@
-"""A walk over the IR."""
+"""A visitor that walks over the IR."""
 
 from typing import Any
 
@@ -11,10 +11,13 @@ Node = Library | Operator | Kernel | Schema | Argument | Type
 
 
 class Visitor:
-    """Override the methods for the nodes that matter. Each visits the node's children, unless it is overridden."""
+    """Walks from a library down to its types. Subclass it, and override the methods for the nodes of interest.
+
+    By default, each method visits the children of its node.
+    """
 
     def visit(self, node: Node) -> Any:
-        """Returns what the node's method returns."""
+        """Calls the method for the node's class, and returns its result."""
         return getattr(self, _METHODS[type(node)])(node)
 
     def visit_library(self, library: Library) -> Any:

@@ -1,7 +1,8 @@
-"""The lowered IR as JSON, and back.
+"""Writes the lowered IR as JSON, and reads it back.
 
-version1.py lists the records and their keys. Operators appear whole once, and by their qualified names everywhere else.
-Schemas and arguments are read from their `text`; their other keys spare a reader a parser of its own.
+version1.py lists the records and their keys. Each operator is written in full once, and is referred to by its qualified
+name everywhere else. Schemas and arguments are read back from their `text` alone. Their other keys are there so that
+other programs need no schema parser.
 """
 
 import json
@@ -20,37 +21,44 @@ from schemac.serialization.version1 import FORMAT, KEYS_THAT_NAME_OPERATORS, REC
 
 
 def to_json(library: ir.Library) -> str:
-    """One operator to a line, so that a diff of two files reads well."""
+    """Returns a library as JSON. Each operator gets one line, so that a diff of two files is easy to read."""
     whole, by_name = _writer(), _writer()
     by_name.register_unstructure_hook(ir.Operator, lambda operator: operator.qualified_name)
     fields = {"format": FORMAT, "version": VERSION} | by_name.unstructure(library)
-    fields["operators"] = [whole.unstructure(each) for each in library.operators]
+    fields["operators"] = [whole.unstructure(operator) for operator in library.operators]
     lines = [f"{json.dumps(key)}: {_listed(value)}" for key, value in fields.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def _listed(value: Any) -> str:
+    """Returns a value as JSON, with each item on a line of its own if it is a list."""
     if not (value and isinstance(value, list | tuple)):
         return json.dumps(value)
     return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]"
 
 
 def from_json(text: str | bytes, path: str = "<json>") -> ir.Library:
-    """Raises CompileError for anything but the output of `to_json`."""
+    """Reads a library from the output of `to_json`. Raises CompileError, with `path` as its place, for other text."""
     fields = _fields(text, path)
     try:
-        library = _reader().structure(
-            {key: fields[key] for key in fields if key not in KEYS_THAT_NAME_OPERATORS}, ir.Library
-        )
-        operators, by_name = {each.qualified_name: each for each in library.operators}, _reader()
-        by_name.register_structure_hook(ir.Operator, lambda name, _: operators[name])
-        return attrs.evolve(by_name.structure(fields | {"operators": []}, ir.Library), operators=library.operators)
+        return _library(fields)
     except cattrs.BaseValidationError as error:
         causes = cattrs.transform_error(error, format_exception=_cause)
         raise CompileError(*(Diagnostic("bad-json", cause, Location(path)) for cause in causes[:20])) from None
 
 
+def _library(fields: dict[str, Any]) -> ir.Library:
+    """Builds a library in two steps: first its operators, and then the records that refer to them by name."""
+    self_contained = {key: fields[key] for key in fields if key not in KEYS_THAT_NAME_OPERATORS}
+    library = _reader().structure(self_contained, ir.Library)
+    operators = {operator.qualified_name: operator for operator in library.operators}
+    by_name = _reader()
+    by_name.register_structure_hook(ir.Operator, lambda name, _: operators[name])
+    return attrs.evolve(by_name.structure(fields | {"operators": []}, ir.Library), operators=library.operators)
+
+
 def _fields(text: str | bytes, path: str) -> dict[str, Any]:
+    """Parses the JSON, checks its format and version, and returns its other top-level fields."""
     try:
         fields = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -65,17 +73,19 @@ def _fields(text: str | bytes, path: str) -> dict[str, Any]:
 
 
 def _cause(error: BaseException, type_: type | None) -> str:
+    """Returns the message for one error that cattrs has collected."""
     return error.message if isinstance(error, ParseError) else cattrs.v.format_exception(error, type_)
 
 
 def _overrides(class_: type) -> dict[str, Any]:
-    """Tells cattrs the key of each attribute that the format has, and to leave out all others."""
+    """Returns the cattrs overrides that give each attribute of the format its key, and leave out all others."""
     keys = {attribute: key for key, attribute in RECORDS[class_].fields.items()}
     left_out = {name: override(omit=True) for name in attrs.fields_dict(class_).keys() - keys.keys()}
     return left_out | {attribute: override(rename=key) for attribute, key in keys.items()}
 
 
 def _writer() -> cattrs.Converter:
+    """Returns a converter from IR values to plain values for JSON."""
     converter = cattrs.Converter(unstruct_collection_overrides={frozenset: sorted})
     converter.register_unstructure_hook_factory(
         RECORDS.__contains__, lambda class_: make_dict_unstructure_fn(class_, converter, **_overrides(class_))
@@ -87,6 +97,7 @@ def _writer() -> cattrs.Converter:
 
 
 def _reader() -> cattrs.Converter:
+    """Returns a converter from the plain values of JSON to IR values."""
     converter = cattrs.Converter(forbid_extra_keys=True)
     converter.register_structure_hook_factory(
         RECORDS.__contains__, lambda class_: make_dict_structure_fn(class_, converter, **_overrides(class_))
@@ -102,6 +113,7 @@ def _reader() -> cattrs.Converter:
 
 
 def _exact(value: Any, expected: type) -> Any:
+    """Returns the value if it has exactly the expected type. By itself, cattrs would convert it instead."""
     if type(value) is not expected:
         raise TypeError
     return value
@@ -116,7 +128,7 @@ def _schema(schema: ir.Schema) -> dict[str, Any]:
         "positional": list(map(_argument, schema.positional)),
         "keyword_only": list(map(_argument, schema.keyword_only)),
         "returns": list(map(_argument, schema.returns)),
-        "outs": [each.name for each in schema.outs],
+        "outs": [argument.name for argument in schema.outs],
         "is_vararg": schema.is_vararg,
         "is_varret": schema.is_varret,
     }
@@ -150,6 +162,7 @@ def _type(type_: ir.Type) -> Mapping[str, Any]:
 
 
 def _value(value: Any) -> Any:
+    """Returns a default value in the form that JSON holds it, with an object for what JSON has no literal for."""
     match value:
         case tuple():
             return list(map(_value, value))

@@ -13,6 +13,8 @@ FORMAT, VERSION = "schemac-ir", 1
 
 
 class JsonRecord(NamedTuple):
+    """Describes the JSON object that stands for one class of the IR."""
+
     name: str  # in the JSON Schema
     fields: Mapping[str, str]  # each key, with the attribute that it holds
 

@@ -29,11 +29,11 @@ def our_type(type_):
 def their_type(type_):
     if (not type_.containedTypes() and type_.kind() != "TupleType") or type_.kind() == "ClassType":
         return {"SymInt": "int", "SymBool": "bool", "Scalar": "number"}.get(type_.str(), type_.str())
-    return collapse(type_.kind().removesuffix("Type"), [their_type(each) for each in type_.containedTypes()])
+    return collapse(type_.kind().removesuffix("Type"), [their_type(child) for child in type_.containedTypes()])
 
 
 def collapse(name, children):
-    """PyTorch makes one flat set of an optional and a union."""
+    """Returns a comparable form of a container type. As in PyTorch, optionals and unions become one flat set."""
     if name not in ("Optional", "Union"):
         return (name, *children)
     members = {"NoneType"} if name == "Optional" else set()
@@ -64,7 +64,7 @@ def assert_same_argument(ours, theirs):
     assert (ours.default is not None) == theirs.has_default_value()
     if ours.default:
         assert our_default(ours) == theirs.default_value
-    layers = [each for each in ours.annotated_type.walk() if isinstance(each, ir.AliasedType)]
+    layers = [layer for layer in ours.annotated_type.walk() if isinstance(layer, ir.AliasedType)]
     if len(layers) <= 1 and ours.annotated_type.text.count("[") <= 1:  # PyTorch shows only the outermost
         assert ours.is_mutable == bool(theirs.alias_info and theirs.alias_info.is_write)
         if ours.alias and ours.alias.sets and not isinstance(listed, ir.ListType):
@@ -75,9 +75,8 @@ def assert_same_argument(ours, theirs):
 def assert_same(ours, theirs):
     assert "::".join(filter(None, [ours.name.namespace, ours.name.name])) == theirs.name
     assert ours.name.overload == theirs.overload_name
-    assert [each.kwarg_only for each in theirs.arguments] == [False] * len(ours.positional) + [True] * len(
-        ours.keyword_only
-    )
+    is_keyword_only = [False] * len(ours.positional) + [True] * len(ours.keyword_only)
+    assert [argument.kwarg_only for argument in theirs.arguments] == is_keyword_only
     for pair in zip(ours.arguments + ours.returns, theirs.arguments + theirs.returns, strict=True):
         assert_same_argument(*pair)
     assert ours.is_varret == str(theirs).endswith(("-> ...", ", ...)", "(...)"))
