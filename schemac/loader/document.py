@@ -1,4 +1,4 @@
-"""A YAML file as plain lists, dicts and strings, read from libyaml's events."""
+"""Reads a YAML file into plain lists, dicts and strings, directly from libyaml's events."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +20,10 @@ _CODE_KEYS = frozenset({"func", "elementwise", "ufunc_inner_loop", "precomputed"
 
 
 class YamlDocument:
-    """Scalars stay strings, or None when empty, so a kernel may be called `on` or `no`."""
+    """A YAML file, which can be read and can locate its values for diagnostics.
+
+    Scalars stay strings, or become None if they are empty or null. A kernel may therefore be called `on` or `no`.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -28,15 +31,13 @@ class YamlDocument:
         self._positions = Positions(str(path), self._content)
 
     def read(self, diagnostics: list[Diagnostic]) -> Any:
-        """Mistakes that leave the rest readable go to `diagnostics`; others raise CompileError."""
+        """Returns the file's content. Mistakes that leave the rest readable go to `diagnostics`; others are raised."""
         try:
             return _TreeBuilder(self._content, self._positions, diagnostics).document()
         except yaml.MarkedYAMLError as error:
             message = ", ".join(filter(None, (error.problem, error.context)))
-            place, hint = (
-                self._positions.of_mark(error.problem_mark),
-                self._positions.invisible_cause(error.problem_mark),
-            )
+            place = self._positions.of_mark(error.problem_mark)
+            hint = self._positions.whitespace_hint(error.problem_mark)
             raise CompileError(Diagnostic("yaml", message, place, hint)) from None
         except yaml.reader.ReaderError as error:
             line = self._content.count(b"\n", 0, error.position) + 1
@@ -44,22 +45,24 @@ class YamlDocument:
             raise CompileError(Diagnostic("yaml", f"unreadable text: {error.reason}", place, hint)) from None
 
     def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool, skip: int) -> Location:
+        """Returns the line and column of a value. `Origin.locate` explains the arguments."""
         return self._positions.of_value(keys, word, offset, at_key, skip)
 
 
 class _TreeBuilder:
+    """Builds plain values from libyaml's events. It resolves aliases and merge keys, and limits their expansion."""
+
     def __init__(self, content: bytes, positions: Positions, diagnostics: list[Diagnostic]) -> None:
         self._next: Callable[[], Any] = yaml.CBaseLoader(content).get_event
         self._positions = positions
         self._diagnostics = diagnostics
         self._anchors: dict[str, Any] = {}
         self._aliased_values = 0
-        self._commented: dict[
-            int, Any
-        ] = {}  # the events of scalars with a `#` and several lines, by the id of their text
+        # The events of the scalars that span several lines and contain a `#`, by the id of their text.
+        self._commented: dict[int, Any] = {}
 
     def document(self) -> Any:
-        """The one document that is not empty. A `---` with nothing after it starts an empty one."""
+        """Returns the value of the file's only non-empty document. A `---` followed by nothing is an empty one."""
         self._next()
         value = None
         while type(start := self._next()) is not yaml.StreamEndEvent:
@@ -72,6 +75,7 @@ class _TreeBuilder:
         return value
 
     def _value(self, event: Any, depth: int) -> Any:
+        """Builds the value that starts with `event`, and records it under its anchor if it has one."""
         kind = type(event)
         value: Any
         if kind is yaml.ScalarEvent:
@@ -115,6 +119,7 @@ class _TreeBuilder:
         return self._merged(pairs, keys["<<"]) if "<<" in pairs else pairs
 
     def _without_comments(self, value: Any) -> Any:
+        """Returns a value with the comments blanked out of each of its scalars that spans several lines."""
         if type(value) is list:
             return list(map(self._without_comments, value))
         if type(value) is dict:
@@ -125,7 +130,7 @@ class _TreeBuilder:
         return without_comments(value, event.style, self._positions.lines_of(event))
 
     def _merged(self, pairs: dict[str, Any], event: Any) -> dict[str, Any]:
-        """YAML's merge key: a mapping's own keys win, then those of earlier sources."""
+        """Applies YAML's merge key `<<`. A mapping's own keys win, and then those of earlier sources."""
         sources = pairs.pop("<<")
         for source in sources if isinstance(sources, list) else [sources]:
             if not isinstance(source, dict):
@@ -134,6 +139,7 @@ class _TreeBuilder:
         return pairs
 
     def _aliased(self, event: Any, depth: int) -> Any:
+        """Returns the value that an alias refers to, after counting its size and depth against the limits."""
         if event.anchor not in self._anchors:
             raise CompileError(self._mistake("yaml", f"no finished value has the anchor `{event.anchor}`", event))
         level = [self._anchors[event.anchor]]
@@ -150,4 +156,6 @@ class _TreeBuilder:
 
 
 def _children(value: Any) -> Any:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()

@@ -1,4 +1,4 @@
-"""The keys of each YAML format, and how cattrs structures them."""
+"""Declares the keys of the YAML formats as record classes, and builds those records from plain values with cattrs."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -20,6 +20,7 @@ Record = TypeVar("Record", bound=attrs.AttrsInstance)
 
 
 def key(read: Callable[[Any], Any], default: Any = attrs.NOTHING) -> Any:
+    """Declares a field for one YAML key. `read` checks and converts its value. A key without a default is required."""
     return field(default=default, metadata={"read": read})
 
 
@@ -52,6 +53,8 @@ class Entry:
 
 @define(eq=False, repr=False, slots=False)
 class LibraryFile:
+    """The top-level keys of a library's file."""
+
     operators: list[Any] = key(values.items)
     library: str | None = key(values.text, None)
     headers: tuple[str, ...] = key(words_of(values.path), ())
@@ -61,28 +64,38 @@ class LibraryFile:
 
 @define(eq=False, repr=False, slots=False)
 class TagEntry:
+    """One entry of tags.yaml."""
+
     tag: str = key(values.identifier)
     desc: str = key(values.text)
 
 
 @define(eq=False, repr=False, slots=False)
 class DeprecatedEntry:
+    """One entry of deprecated.yaml: an old Python signature, and the call that it is translated to."""
+
     name: ir.Schema = key(values.schema)
     aten: tuple[str, tuple[str, ...]] = key(values.call)
 
 
 @cache
 def _structurer(record: Any) -> Callable[[Any, Any], Any]:
+    """Returns the cattrs function that builds a record class from a dict, with each field's `read` as its hook."""
+
     def hook(read: Callable[[Any], Any]) -> Any:
         return override(struct_hook=lambda value, _: read(value))
 
-    hooks = {each.name: hook(each.metadata["read"]) for each in attrs.fields(record)}
+    hooks = {attribute.name: hook(attribute.metadata["read"]) for attribute in attrs.fields(record)}
     converter = cattrs.BaseConverter()
     return make_dict_structure_fn(record, converter, _cattrs_forbid_extra_keys=True, **hooks)
 
 
 def structure(record: type[Record], raw: Any, origin: Origin, diagnostics: list[Diagnostic]) -> Record | None:
-    """Report each bad key and go on without it. Without a required key, there is no result."""
+    """Builds a record from a YAML mapping.
+
+    Each bad key is reported, and the record is built without it. Returns None if a required key is bad or missing, or
+    if `raw` is not a mapping.
+    """
     if type(raw) is not dict:
         first_key = attrs.fields(record)[0].name
         diagnostics.append(Diagnostic("bad-value", f"expected a mapping with `{first_key}`", origin.locate()))
@@ -91,7 +104,7 @@ def structure(record: type[Record], raw: Any, origin: Origin, diagnostics: list[
         return cast(Record, _structurer(cast(type, record))(raw, record))
     except cattrs.ClassValidationError as group:
         bad_keys = _report(group, raw, origin, diagnostics)
-    if any(each.name in bad_keys and each.default is attrs.NOTHING for each in attrs.fields(record)):
+    if any(attribute.name in bad_keys and attribute.default is attrs.NOTHING for attribute in attrs.fields(record)):
         return None
     return structure(record, {key: raw[key] for key in raw if key not in bad_keys}, origin, diagnostics)
 
@@ -99,6 +112,7 @@ def structure(record: type[Record], raw: Any, origin: Origin, diagnostics: list[
 def _report(
     group: cattrs.ClassValidationError, raw: dict[str, Any], origin: Origin, diagnostics: list[Diagnostic]
 ) -> set[str]:
+    """Reports each unknown, missing or invalid key of a mapping, and returns those keys."""
     known = attrs.fields_dict(group.cl)
     unknown = [key for key in raw if key not in known]
     for key in unknown:

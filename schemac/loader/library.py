@@ -17,6 +17,7 @@ from schemac.profiles.library import LibraryProfile
 
 
 def load_library(request: Request[LibraryOptions, LibraryProfile]) -> tuple[ir.Library, LibraryContext]:
+    """Loads a library of custom operators with its overlays, and returns it with its context."""
     source, options = request.source, request.options
     file, list_origin = source.top_level()
     entries = list(records(Entry, file.operators, list_origin, source.diagnostics))

@@ -1,4 +1,4 @@
-"""From a YAML entry to an Operator, with what the entry leaves unsaid spelled out."""
+"""Makes operators from YAML entries, and fills in what the entries leave implicit, such as default kernels."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -24,18 +24,19 @@ ProfileT = TypeVar("ProfileT", bound=Profile)
 
 @lru_cache(maxsize=1024)
 def _shared_set(items: tuple[T, ...]) -> frozenset[T]:
+    """Returns the items as a frozenset. It is cached, so that operators with the same items share one object."""
     return frozenset(items)
 
 
 class Added(NamedTuple):
-    """What overlays add to a file."""
+    """The operators and kernels that overlays add to a file."""
 
     entries: Sequence[tuple[Entry, Origin]] = ()  # of new operators
     kernels: Sequence[ir.Addition] = ()  # for any operator
 
 
 def read_overlays(paths: Sequence[StrPath], profile: ProfileT, source: Source) -> tuple[ProfileT, Added]:
-    """Returns the profile with the dispatch keys that the overlays declare, and all else that they add."""
+    """Reads overlays. Returns the profile with their dispatch keys added, and their operators and kernels."""
     if not paths:
         return profile, Added()
     from schemac.loader.overlays import Overlays  # few runs need its classes
@@ -108,11 +109,13 @@ def to_operator(
 
 
 def implied_tags(schema: ir.Schema, namespace: str, context: Context, known: frozenset[str]) -> list[str]:
+    """Returns the tags that an operator has without listing them, as far as they are among the `known` tags."""
     tags = list(context.profile.implied_tags) if namespace == context.library_name else []
     return [tag for tag in tags + schema.variant_tags if tag in known]
 
 
 def _kernels(entry: Entry, schema: ir.Schema, structured: bool, context: Context) -> tuple[ir.Kernel, ...]:
+    """Returns the kernels under `dispatch`, and the implied ones: a ufunc's, or else a default composite kernel."""
     kernels = []
     structured_keys = context.profile.structured_keys if structured else ()
     for keys, qualified in entry.dispatch or ():

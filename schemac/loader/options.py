@@ -1,4 +1,4 @@
-"""The options that select operators, which PyTorch's tree and ExecuTorch both have."""
+"""Handles the options that select operators, which both PyTorch's tree and ExecuTorch have."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,4 +28,5 @@ def selection_of(names: Sequence[str] | None, path: StrPath | None, context: Con
 
 
 def report_option(message: str, hint: str, context: Context, severity: Literal["error", "warning"] = "error") -> None:
+    """Reports a bad option. Options have no place in a file, so the diagnostic names the source as a whole."""
     context.diagnostics.append(Diagnostic("bad-option", message, Location(str(context.source)), hint, None, severity))

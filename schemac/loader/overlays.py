@@ -1,4 +1,7 @@
-"""Overlays, which add operators, kernels and dispatch keys to another file. torchgen's backend stubs are one form."""
+"""Reads overlays, which add operators, kernels and dispatch keys to another file.
+
+The input of `torchgen.gen_backend_stubs` is read as one form of overlay.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,15 +24,17 @@ ProfileT = TypeVar("ProfileT", bound=Profile)
 
 
 def _new_keys(value: Any) -> dict[str, str]:
+    """Reads `dispatch_keys`, and maps each key to the c10::DispatchKey it runs under. In a list, that is itself."""
     if type(value) is dict:
-        return {
-            values.identifier(name): runtime for name, runtime in values.mapping_of(values.identifier)(value).items()
-        }
+        runtime_keys = values.mapping_of(values.identifier)(value)
+        return {values.identifier(name): runtime for name, runtime in runtime_keys.items()}
     return {name: name for name in words_of(values.identifier)(value)}
 
 
 @define(eq=False, repr=False, slots=False)
 class OverlayFile:
+    """The top-level keys of an overlay."""
+
     operators: list[Any] = key(values.items, ())
     extends: str = key(values.one_of(["aten"]), "aten")
     dispatch_keys: dict[str, str] = key(_new_keys, {})
@@ -37,6 +42,8 @@ class OverlayFile:
 
 @define(eq=False, repr=False, slots=False)
 class KernelsEntry:
+    """An overlay's entry that adds kernels to an existing operator."""
+
     op: ir.OperatorName = key(values.qualified_name)
     dispatch: Sequence[tuple[tuple[str, ...], str]] = key(values.dispatch)
     structured: bool = key(values.flag, True)
@@ -44,6 +51,8 @@ class KernelsEntry:
 
 @define(eq=False, repr=False, slots=False)
 class StubsFile:
+    """The keys of an input file of `torchgen.gen_backend_stubs`, which lists an out-of-tree backend's operators."""
+
     backend: str = key(values.identifier)
     cpp_namespace: str = key(values.cpp_name)
     class_name: str | None = key(values.identifier, None)
@@ -67,6 +76,7 @@ class Overlays(Generic[ProfileT]):
         self._source_path, self._diagnostics = source.path, source.diagnostics
 
     def read(self, path: Path) -> None:
+        """Reads one overlay: a list of entries, a mapping of top-level keys, or a file of backend stubs."""
         document = YamlDocument(path)
         raw, origin = document.read(self._diagnostics), Origin(document)
         if type(raw) is list:
@@ -83,6 +93,7 @@ class Overlays(Generic[ProfileT]):
             self._add_entries(file.operators, Origin(document, ("operators",)))
 
     def _check_runtime_key(self, runtime: str, origin: Origin) -> None:
+        """Reports `runtime` unless it is a member of c10::DispatchKey."""
         profile = self.profile
         if runtime not in profile.runtime_members and profile.runtime_keys.get(runtime) != runtime:
             hint = did_you_mean(runtime, profile.runtime_members) if len(runtime) > 3 else ""
@@ -91,16 +102,17 @@ class Overlays(Generic[ProfileT]):
             self._diagnostics.append(Diagnostic("unknown-dispatch-key", message, place, hint))
 
     def _add_entries(self, items: list[Any], top: Origin) -> None:
+        """Collects a list of entries. One with `op` adds kernels to an operator, and any other is a new operator."""
         for index, raw in enumerate(items):
             origin, diagnostics = Origin(top.document, (*top.keys, index)), self._diagnostics
             if type(raw) is not dict or "op" not in raw:
-                self.entries += [
-                    (entry, origin) for entry in filter(None, [structure(Entry, raw, origin, diagnostics)])
-                ]
+                if entry := structure(Entry, raw, origin, diagnostics):
+                    self.entries.append((entry, origin))
             elif existing := structure(KernelsEntry, raw, origin, diagnostics):
                 self.additions.append(ir.Addition(existing.op, tuple(self._kernels(existing, origin)), origin))
 
     def _kernels(self, entry: KernelsEntry, origin: Origin) -> Iterator[ir.Kernel]:
+        """Yields the kernels under an entry's `dispatch`, and reports those with an unknown key or a reserved name."""
         profile = self.profile
         for name, qualified in [(name, qualified) for names, qualified in entry.dispatch for name in names]:
             namespace, _, kernel = qualified.rpartition("::")
@@ -118,7 +130,11 @@ class Overlays(Generic[ProfileT]):
         self._diagnostics.append(Diagnostic(code, message, origin.locate("dispatch", word=word), hint))
 
     def _add_stubs(self, stubs: StubsFile, top: Origin) -> None:
-        """A kernel is named after its operator, so only the suffix is known here."""
+        """Adds a kernel for each operator that a file of backend stubs lists.
+
+        Such a kernel is named after its operator's schema, which is not known yet. Its `name` therefore holds only the
+        suffix, which the `overlays` pass completes.
+        """
         backend = stubs.backend
         keys = {"supported": backend, "full_codegen": backend, "autograd": f"Autograd{backend}"}
         self._check_runtime_key(backend, Origin(top.document, ("backend",)))
@@ -126,9 +142,10 @@ class Overlays(Generic[ProfileT]):
             self._check_runtime_key(keys["autograd"], Origin(top.document, ("autograd",)))
         self.profile = self.profile.with_dispatch_keys({name: name for name in keys.values()}, stubs.device_guard)
         owner = stubs.class_name or f"{backend}NativeFunctions"
+        serves_variants = not stubs.use_out_as_primary
         for listing, name in keys.items():
             for index, operator in enumerate(getattr(stubs, listing)):
-                suffix, serves_variants = "_symint" * (operator in stubs.symint), not stubs.use_out_as_primary
+                suffix = "_symint" if operator in stubs.symint else ""
                 kernel = ir.Kernel(
                     name, suffix, stubs.cpp_namespace, is_added=True, owner=owner, serves_variants=serves_variants
                 )

@@ -1,4 +1,4 @@
-"""Lines and columns in a YAML file. Only a diagnostic needs them, so nothing is computed before one asks."""
+"""Finds lines and columns in a YAML file. Only diagnostics need them, so nothing is computed until one asks."""
 
 import re
 from typing import Any
@@ -12,15 +12,18 @@ _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
 class Positions:
+    """Finds places in one YAML file. To find a value, it parses the file again, into nodes that keep their marks."""
+
     def __init__(self, path: str, content: bytes) -> None:
         self._path = path
         self._content = content
 
     def of_mark(self, mark: Any) -> Location:
+        """Returns the location of one of libyaml's marks."""
         return self._location(mark.line, mark.column)
 
-    def invisible_cause(self, mark: Any) -> str:
-        """A hint for a YAML error, if its line or the one before has a character that only looks like a space."""
+    def whitespace_hint(self, mark: Any) -> str:
+        """Returns a hint for a YAML error that a tab or a no-break space may have caused, or else an empty string."""
         if self._line(mark.line).lstrip(" ").startswith("\t"):
             return "this line is indented with a tab, and YAML takes only spaces"
         for number in (mark.line, mark.line - 1):
@@ -29,13 +32,17 @@ class Positions:
         return ""
 
     def lines_of(self, event: Any) -> list[str]:
-        """The text of a value that spans several lines, as the file has it."""
+        """Returns the lines of a value that spans several of them, as they are written in the file."""
         start, end = event.start_mark, event.end_mark
         first, *middle, last = [self._line(number) for number in range(start.line, end.line + 1)]
         return [first[start.column :], *middle, last[: end.column]]
 
     def of_value(self, keys: KeyPath, word: str, offset: int, at_key: bool, skip: int) -> Location:
-        """The value under `keys`, or the nearest one above it that the file has."""
+        """Returns the location of the value under `keys`, or of the nearest value above it that the file has.
+
+        Inside that value it points at `word`, after `skip` earlier occurrences, or else at the character at `offset`.
+        With `at_key`, it points at the value's key instead.
+        """
         node = self._root
         if node is None:
             return Location(self._path)
@@ -57,7 +64,11 @@ class Positions:
         return self._inside(node, match.start() if match else offset)
 
     def _inside(self, node: Any, offset: int) -> Location:
-        """Follow a scalar's characters through the file, past its quotes, escapes and folds."""
+        """Returns the location of the character at `offset` in a scalar's value.
+
+        Quotes, escapes and folded lines make the value differ from the file's text, so its characters are matched
+        against the file one by one.
+        """
         wanted = iter("".join(node.value[: offset + 1].split()))
         character = next(wanted, None)
         line, column = node.start_mark.line, node.start_mark.column
@@ -76,6 +87,7 @@ class Positions:
         return Location(self._path, line + 1, column + 1, self._line(line))
 
     def _line(self, number: int) -> str:
+        """Returns a line of the file, counted from 0, or an empty string if there is no such line."""
         return "".join(self._lines[number : number + 1])
 
     @derived
@@ -88,17 +100,19 @@ class Positions:
 
     @derived
     def _root(self) -> Any:
+        """Returns the root node of the file's first document that is not empty."""
         return next((node for node in yaml.compose_all(self._content, yaml.CBaseLoader) if node.value != ""), None)
 
 
 def _find(word: str, text: str, start: int = 0) -> re.Match[str] | None:
-    """Prefer the word as an argument's name, so that `a` is not found in `Tensor(a!) a`."""
+    """Finds a whole word. It prefers an argument's name, so that the last `a` is found in `f(Tensor(a!) a)`."""
     word = re.escape(word)
     as_name, anywhere = re.compile(rf"(?<![\w(]){word}(?=\s*[,=)])"), re.compile(rf"(?<!\w){word}(?!\w)")
     return as_name.search(text, start) or anywhere.search(text, start)
 
 
 def _child(node: Any, key: str | int) -> tuple[Any, Any] | None:
+    """Returns the key node and the value node under `key`, also through merge keys. A list's item is its own key."""
     if isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
         return node.value[key], node.value[key]
     if not isinstance(node, yaml.MappingNode):

@@ -1,4 +1,4 @@
-"""selected_operators.yaml, which PyTorch's and ExecuTorch's selective builds write."""
+"""Reads selected_operators.yaml, in which a selective build of PyTorch or ExecuTorch lists the operators to keep."""
 
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from schemac.loader.formats import key, structure
 
 @define(eq=False, repr=False, slots=False)
 class SelectionFile:
+    """The top-level keys of selected_operators.yaml."""
+
     operators: dict[str, Any] = key(values.pairs, {})
     include_all_operators: bool = key(values.flag, False)
     et_kernel_metadata: dict[str, tuple[str, ...]] = key(values.mapping_of(values.list_of(values.text)), {})
@@ -27,6 +29,8 @@ class SelectionFile:
 
 @define(eq=False, repr=False, slots=False)
 class SelectedOperator:
+    """The settings of one operator under `operators`."""
+
     include_all_overloads: bool = key(values.flag, True)
     name: str | None = key(values.text, None)
     is_root_operator: bool = key(values.flag, True)
@@ -53,6 +57,7 @@ def read_selection(path: Path, context: Context) -> ir.Selection:
 
 
 def _entry(name: str, raw: Any, origin: Origin, diagnostics: list[Diagnostic]) -> SelectedOperator:
+    """Reads the settings of one operator. If they are empty or cannot be read, it returns the defaults."""
     entry = structure(SelectedOperator, {} if raw is None else raw, origin, diagnostics)
     if entry and entry.name not in (None, name):
         diagnostics.append(Diagnostic("bad-value", f"this is the entry of `{name}`", origin.locate("name")))

@@ -1,4 +1,4 @@
-"""The file that a compile starts from, and what a target's loader is asked to make of it."""
+"""The inputs of a target's loader: the file that a compile starts from, and the caller's choices."""
 
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -36,12 +36,12 @@ class Source(NamedTuple):
 
 
 class Request(NamedTuple, Generic[OptionsT, ProfileT]):
-    """All that a target's loader is given."""
+    """The argument of a target's loader."""
 
     source: Source
     options: OptionsT
     profile: type[ProfileT]
-    backends: frozenset[str]  # the names of those that will run, since some need further inputs
+    backends: frozenset[str]  # the names of the backends that will run, since some need further inputs
     support: Path  # the folder of the target's fixed C++
 
     def context_fields(self) -> dict[str, Any]:

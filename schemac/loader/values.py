@@ -1,4 +1,7 @@
-"""How each kind of YAML value is read. These are the cattrs hooks of the formats."""
+"""Readers for each kind of YAML value, which the record classes use as their cattrs hooks.
+
+A reader takes a plain value and returns it checked and converted. It raises ParseError for a bad one.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -19,18 +22,20 @@ LOOP_KEYS = (
 
 
 class BadValue(grammar.ParseError):
-    """A value of the wrong kind."""
+    """The error for a YAML value that has the wrong type or form."""
 
     def __init__(self, message: str, hint: str = "", code: str = "bad-value") -> None:
         super().__init__(message, 0, hint, code)
 
 
 def _expected(what: str, value: object) -> BadValue:
+    """Returns the error that says `what` was expected, and describes the value that was found."""
     kinds = {dict: "a mapping", list: "a list", type(None): "nothing"}
     return BadValue(f"expected {what}, found {kinds.get(type(value)) or f'`{value}`'}")
 
 
 def _under(key: str | int, read: Callable[..., T], *values: Any) -> T:
+    """Calls a reader for an item of a list or mapping, and adds the item's key to the path of any error."""
     try:
         return read(*values)
     except grammar.ParseError as error:
@@ -39,7 +44,7 @@ def _under(key: str | int, read: Callable[..., T], *values: Any) -> T:
 
 
 def unused(value: Any) -> None:
-    """For what other tools read from the same file."""
+    """Accepts and ignores any value. This is for keys that only other tools read from the same file."""
 
 
 def text(value: Any) -> str:
@@ -71,12 +76,15 @@ def cpp_name(value: Any) -> str:
 
 
 def path(value: Any) -> str:
+    """Reads a file's path, which must be fit to stand between the quotes of an `#include`."""
     if not text(value).isprintable() or not value or '"' in value:
         raise BadValue('a path cannot be empty, or hold `"` or a control character')
     return text(value)
 
 
 def one_of(choices: Collection[str]) -> Callable[[Any], str]:
+    """Returns a reader that accepts only the given words."""
+
     def read(value: Any) -> str:
         if text(value) not in choices:
             raise BadValue(f"`{value}` is not one of {', '.join(choices)}", did_you_mean(value, choices))
@@ -86,19 +94,21 @@ def one_of(choices: Collection[str]) -> Callable[[Any], str]:
 
 
 def items(value: Any) -> list[Any]:
+    """Reads a list without checking its items. An empty value counts as an empty list."""
     if value is not None and type(value) is not list:
         raise _expected("a list", value)
     return value or []
 
 
 def pairs(value: Any) -> dict[str, Any]:
+    """Reads a mapping without checking its values. An empty value counts as an empty mapping."""
     if value is not None and type(value) is not dict:
         raise _expected("a mapping", value)
     return value or {}
 
 
 def list_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
-    """A list, or a lone item."""
+    """Returns a reader for a list whose items `read` reads. A lone string counts as a list of one."""
 
     def read_all(value: Any) -> tuple[T, ...]:
         if type(value) is str:
@@ -109,11 +119,12 @@ def list_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
 
 
 def mapping_of(read: Callable[[Any], T]) -> Callable[[Any], dict[str, T]]:
+    """Returns a reader for a mapping whose values `read` reads."""
     return lambda value: {key: _under(key, read, item) for key, item in pairs(value).items()}
 
 
 def words_of(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
-    """A list, or its items in one line with commas between them."""
+    """Returns a reader for a list, which may also be written as one string with commas between its items."""
     read_list = list_of(read)
 
     @lru_cache(maxsize=256)
@@ -128,10 +139,12 @@ def schema(value: Any) -> ir.Schema:
 
 
 def qualified_name(value: Any) -> ir.OperatorName:
+    """Reads an operator name, which may have a namespace."""
     return grammar.parse_name(text(value))
 
 
 def operator_name(value: Any) -> ir.OperatorName:
+    """Reads an operator name that must not have a namespace."""
     name = qualified_name(value)
     if name.namespace:
         raise BadValue(f"`{name}` must not have a namespace", "it is always that of this operator")
@@ -150,7 +163,7 @@ _dispatch_keys = words_of(identifier)
 
 
 def dispatch(value: Any) -> list[tuple[tuple[str, ...], str]]:
-    """Each line's dispatch keys and kernel."""
+    """Reads `dispatch`, and returns the dispatch keys and the kernel name of each of its lines."""
     return [_under(keys, _dispatch_line, keys, kernel) for keys, kernel in pairs(value).items()]
 
 
@@ -163,6 +176,7 @@ def _loop(key: str, value: Any) -> ir.UfuncLoop:
 
 
 def loops(value: Any) -> tuple[ir.UfuncLoop, ...]:
+    """Reads `ufunc_inner_loop`. A lone string is short for a `Generic` loop."""
     if type(value) is str:
         return (_loop("Generic", value),)
     return tuple(_under(key, _loop, key, line) for key, line in pairs(value).items())

@@ -35,7 +35,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
 def test_a_bad_file(tmp_path, errors, content, code, line):
     path = tmp_path / "ops.yaml"
     path.write_bytes(content)
-    assert [(each.code, each.location.line) for each in errors(path)] == [(code, line)]
+    assert [(error.code, error.location.line) for error in errors(path)] == [(code, line)]
 
 
 def test_endless_brackets_do_not_crash(tmp_path, errors):
@@ -61,7 +61,7 @@ def test_all_mistakes_come_in_one_run_in_the_order_of_the_file(library_file, err
           autogen: c.bad
         """)
     codes = ["duplicate-argument", "unknown-key", "bad-value", "syntax", "unknown-dispatch-key", "bad-autogen"]
-    assert [each.code for each in errors(path)] == codes
+    assert [error.code for error in errors(path)] == codes
 
 
 def test_an_unreadable_entry_is_not_reported_again_as_missing(library_file, errors):
@@ -71,7 +71,7 @@ def test_an_unreadable_entry_is_not_reported_again_as_missing(library_file, erro
         - func: f.out(Tensor x, *, Tensor(a!) out -> Tensor(a!)
           structured: True
         """)
-    assert [each.code for each in errors(path)] == ["syntax"]
+    assert [error.code for error in errors(path)] == ["syntax"]
 
 
 def test_how_a_diagnostic_reads(library_file, errors):
@@ -151,7 +151,7 @@ def test_any_text_gives_a_result_or_a_compile_error(tree_file, tmp_path, lines, 
     needs_aten = role == "kernels" or (role == "source" and "library: lib" not in lines)
     options = {"aten": aten if needs_aten else None, "overlays": overlays}
     found = schemac.check(source, ["executorch"] if role == "kernels" else ["json"], **options)
-    assert all(each.code in str(each) and each.location.line > 0 for each in found)
+    assert all(error.code in str(error) and error.location.line > 0 for error in found)
 
 
 @pytest.mark.parametrize(

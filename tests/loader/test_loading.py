@@ -31,10 +31,10 @@ def test_the_ir_is_frozen_hashable_and_picklable(example):
 def test_a_bare_list_is_named_by_its_entries_or_by_option(tmp_path, errors):
     path = tmp_path / "ops.yaml"
     path.write_text("- func: mine::f(Tensor x) -> Tensor\n- func: g(Tensor x) -> Tensor")
-    assert [each.qualified_schema[:7] for each in schemac.analyze(path).operators] == ["mine::f", "mine::g"]
+    assert [operator.qualified_schema[:7] for operator in schemac.analyze(path).operators] == ["mine::f", "mine::g"]
     path.write_text("- func: f(Tensor x) -> Tensor")
     assert "given/Functions.h" in schemac.compile(path, library="given").files
-    assert [each.code for each in errors(path)] == ["library-name"]
+    assert [error.code for error in errors(path)] == ["library-name"]
 
 
 def test_pytorchs_side_files(aten):
@@ -47,7 +47,7 @@ def test_pytorchs_side_files(aten):
 
 @pytest.fixture
 def checkout(tmp_path, tree_file):
-    """A source checkout with one operator and one deprecated signature."""
+    """Makes a source checkout with one operator and one deprecated signature."""
     path = tree_file("- func: f(Tensor self, Scalar k) -> Tensor")
     shutil.copytree(peer.ATEN / "templates", path.parent.parent / "templates")
     (tmp_path / "tools/autograd").mkdir(parents=True)
@@ -73,7 +73,7 @@ def test_side_files_named_by_options(checkout, tmp_path):
 def test_cpp_for_an_unknown_release_is_refused(checkout, tmp_path, errors):
     (tmp_path / "version.txt").write_text("2.99.0a0\n")
     assert len(schemac.analyze(checkout).operators) == 1
-    assert [each.code for each in errors(checkout, ["cpp"])] == ["unknown-release"]
+    assert [error.code for error in errors(checkout, ["cpp"])] == ["unknown-release"]
     assert schemac.compile(checkout, ["cpp"], release="2.13.0").files
     (tmp_path / "mine.toml").write_text('releases = ["2.99"]\n[cpp_types]\nScalar = "at::Scalar"')
     assert "at::Scalar k)" in schemac.compile(checkout, ["cpp"], profile=tmp_path / "mine.toml").files["ATen/ops/f.h"]
@@ -85,7 +85,7 @@ def test_templates_that_are_missing_or_have_unknown_holes(checkout, errors):
     (error,) = errors(checkout, ["cpp"])
     assert (error.code, str(error.location)) == ("unknown-hole", f"{template}:2:3")
     shutil.rmtree(template.parent)
-    assert [each.code for each in errors(checkout, ["cpp"])] == ["missing-templates"]
+    assert [error.code for error in errors(checkout, ["cpp"])] == ["missing-templates"]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_templates_that_are_missing_or_have_unknown_holes(checkout, errors):
 )
 def test_a_bad_profile(example, tmp_path, errors, text):
     (tmp_path / "mine.toml").write_text(text)
-    assert {each.code for each in errors(example, profile=tmp_path / "mine.toml")} == {"bad-profile"}
+    assert {error.code for error in errors(example, profile=tmp_path / "mine.toml")} == {"bad-profile"}
 
 
 CLEAN = """\

@@ -25,6 +25,7 @@ ATEN = "aten"
 
 
 def load_tree(request: Request[TreeOptions, AtenProfile]) -> tuple[ir.Library, AtenContext]:
+    """Loads PyTorch's own operator file as the source, with the declarations of its AOT kernels."""
     source, options = request.source, request.options
     tree = _find_tree(source.path, options, options.aot_ops)
     library, context = _load(request, source.content, source.origin, tree, options.overlays)
@@ -32,7 +33,10 @@ def load_tree(request: Request[TreeOptions, AtenProfile]) -> tuple[ir.Library, A
 
 
 def load_overlay(request: Request[OverlayOptions, AtenProfile]) -> tuple[ir.Library, AtenContext]:
-    """Loads a PyTorch that is already built, with its AOT kernels inside it, and lays the source over that."""
+    """Loads the operators of an already built PyTorch, and lays the source over them.
+
+    Declarations of AOT kernels are not read, since those kernels are already built into that PyTorch.
+    """
     source, options = request.source, request.options
     aten = installed_torch_yaml() if options.aten is None else Path(options.aten)
     items, list_origin = read_list(aten, source.diagnostics)
@@ -47,7 +51,7 @@ def load_overlay(request: Request[OverlayOptions, AtenProfile]) -> tuple[ir.Libr
 def _load(
     request: Request[Any, AtenProfile], items: list[Any], list_origin: Origin, tree: Tree, overlays: Sequence[StrPath]
 ) -> tuple[ir.Library, AtenContext]:
-    """`items` are the entries of PyTorch's operator file, as YAML has them."""
+    """Builds the library and its context from `items`, the raw entries of PyTorch's operator file, and overlays."""
     source, options = request.source, request.options
     entries = list(records(Entry, items, list_origin, source.diagnostics))
     profile, added = read_overlays(overlays, request.profile.of_release(tree.release, options.profile), source)
@@ -96,6 +100,7 @@ def _shims(context: AtenContext) -> ShimLists | None:
 
 
 def _aot_hooks(options: TreeOptions, context: AtenContext) -> tuple[AotHook, ...]:
+    """Reads the declarations of AOT kernels, if this release of PyTorch has them."""
     if context.unknown_release:
         return ()
     if "aot_header" not in context.profile.outputs:

@@ -1,4 +1,4 @@
-"""PyTorch's declarations of AOT kernels: constants in Python files, which are read and never run."""
+"""Reads PyTorch's declarations of AOT kernels. They are constants in Python files, which are parsed and never run."""
 
 import ast
 from pathlib import Path
@@ -9,12 +9,13 @@ from schemac.base.inputs import glob, read_text
 from schemac.context import Context
 from schemac.ir.aot import AotHook
 
-# In the order of the fields of AotHook, each with its default. The first two have none.
+# The constants of a declaration, with their defaults, in the order of AotHook's fields. The first two are required.
 _CONSTANTS = {"ATEN_OP": "", "DISPATCH_KEY": "", "STRUCTURED": True, "UNCONDITIONAL": False}
 _HINT = "the file is not run; `aot_ops` can name a folder that has one file of plain constants for each operator"
 
 
 def read_hooks(folder: Path, context: Context) -> tuple[AotHook, ...]:
+    """Reads each `*/aot.py` under `folder`, and reports those that are not plain declarations."""
     hooks = []
     for path in glob(folder, "*/aot.py"):
         try:
@@ -22,19 +23,22 @@ def read_hooks(folder: Path, context: Context) -> tuple[AotHook, ...]:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             place = Location(str(path), getattr(error, "lineno", None) or 1)
             context.diagnostics.append(Diagnostic("bad-aot-hook", getattr(error, "msg", str(error)), place, _HINT))
-    return tuple(sorted(hooks, key=lambda each: (each.key, each.name)))
+    return tuple(sorted(hooks, key=lambda hook: (hook.key, hook.name)))
 
 
 def _hook(module: ast.Module, path: str) -> AotHook:
-    if any(isinstance(each, ast.FunctionDef) and each.name == "declarations" for each in module.body):
+    """Returns the declaration in one parsed file. Raises ValueError if it is not made of plain constants."""
+    if any(isinstance(statement, ast.FunctionDef) and statement.name == "declarations" for statement in module.body):
         raise ValueError("this file computes its declarations")
-    name, key, is_structured, is_unconditional = [_constant(module, each) for each in _CONSTANTS]
+    name, key, is_structured, is_unconditional = [_constant(module, constant) for constant in _CONSTANTS]
     return AotHook(name, key, is_structured, is_unconditional, Location(path, _bindings(module, "ATEN_OP")[0].lineno))
 
 
 def _constant(module: ast.Module, name: str) -> Any:
+    """Returns the literal that a file assigns to `name`, or the default. Raises ValueError for anything else."""
     default, bindings = _CONSTANTS[name], _bindings(module, name)
-    values = [each.value for each in module.body if isinstance(each, ast.Assign | ast.AnnAssign) and _sets(each, name)]
+    assignments = [statement for statement in module.body if isinstance(statement, ast.Assign | ast.AnnAssign)]
+    values = [assignment.value for assignment in assignments if _sets(assignment, name)]
     match values:
         case [] if not bindings and default != "":
             return default
@@ -49,10 +53,13 @@ def _sets(assignment: ast.Assign | ast.AnnAssign, name: str) -> bool:
 
 
 def _bindings(module: ast.Module, name: str) -> list[ast.Name | ast.alias]:
-    """Also those under a condition or by an import, whose value is not known without running the file."""
+    """Returns the assignments and imports that bind `name` anywhere in a file.
+
+    This includes those under a condition, whose effect cannot be known without running the file.
+    """
     return [
-        each
-        for each in ast.walk(module)
-        if (isinstance(each, ast.Name) and each.id == name and isinstance(each.ctx, ast.Store))
-        or (isinstance(each, ast.alias) and name == (each.asname or each.name))
+        node
+        for node in ast.walk(module)
+        if (isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store))
+        or (isinstance(node, ast.alias) and name == (node.asname or node.name))
     ]

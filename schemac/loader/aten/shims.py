@@ -1,4 +1,4 @@
-"""PyTorch's lists of the operators with C shims: literals in a Python file, which is read and never run."""
+"""Reads PyTorch's lists of operators with C shims from the literals of a Python file, which is never run."""
 
 import ast
 import re
@@ -18,7 +18,8 @@ def read_shim_lists(path: Path) -> ShimLists:
         module = ast.parse(read_text(path))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise _bad(f"this is not Python: {error}", Location(str(path), getattr(error, "lineno", None) or 1)) from None
-    values = {_target(each): each.value for each in module.body if isinstance(each, ast.Assign | ast.AnnAssign)}
+    assignments = [statement for statement in module.body if isinstance(statement, ast.Assign | ast.AnnAssign)]
+    values = {_target(assignment): assignment.value for assignment in assignments}
     return ShimLists(*[_listings(name, values.get(name), str(path)) for name in _LISTS])
 
 
@@ -27,6 +28,7 @@ def _target(assignment: ast.Assign | ast.AnnAssign) -> str:
 
 
 def _listings(name: str, node: ast.expr | None, path: str) -> dict[str, ShimListing]:
+    """Reads the dict that is assigned to `name`, and returns each operator's listing."""
     if not isinstance(node, ast.Dict):
         raise _bad(f"`{name}` must be written as a dict", Location(path, node.lineno if node else 1))
     listings = {}
@@ -41,12 +43,13 @@ def _listings(name: str, node: ast.expr | None, path: str) -> dict[str, ShimList
 
 
 def _versions(entry: Any) -> list[ShimVersion]:
+    """Returns the versions in one operator's entry, newest first. Raises ValueError or TypeError if it is malformed."""
     later = dict(entry)
     versions = [_version("v1", {"since": later.pop("since", None)})]
     versions += [_version(name, dict(details)) for name, details in later.items()]
-    if len({each.number for each in versions}) < len(versions):
+    if len({version.number for version in versions}) < len(versions):
         raise ValueError
-    return sorted(versions, key=lambda each: -each.number)
+    return sorted(versions, key=lambda version: -version.number)
 
 
 def _version(name: str, details: dict[str, Any]) -> ShimVersion:

@@ -1,4 +1,4 @@
-"""ExecuTorch's kernel files, which bind operators of ATen, or new ones, to C++ functions."""
+"""Loads ExecuTorch's kernel files, which bind ATen's operators, or custom ones, to C++ functions."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -25,6 +25,7 @@ Entries = list[tuple[KernelEntry, Origin]]
 
 
 def load_kernels(request: Request[ExecuTorchOptions, ExecuTorchProfile]) -> tuple[ir.Library, ExecuTorchContext]:
+    """Loads a kernel file with its fallback and custom operator files, and returns the library with its context."""
     source, options = request.source, request.options
     file, list_origin = (source._replace(content=[]) if source.content is None else source).top_level()
     name, profile = options.library or file.library or "aten", request.profile.load(options.profile)
@@ -33,7 +34,7 @@ def load_kernels(request: Request[ExecuTorchOptions, ExecuTorchProfile]) -> tupl
 
 
 def _library(items: list[Any], top: Origin, context: ExecuTorchContext) -> ir.Library:
-    """`items` are the entries of the main file, as YAML has them."""
+    """Builds the library from `items`, the raw entries of the main file, and the files that the options name."""
     options = context.options
     selection = selection_of(options.operators, options.selection, context)
     custom_path = Path(options.custom_ops) if options.custom_ops is not None else None
@@ -42,7 +43,7 @@ def _library(items: list[Any], top: Origin, context: ExecuTorchContext) -> ir.Li
     main = _with_fallbacks(own, custom, context)
     tags = read_tags(Path(options.tags) if options.tags is not None else None, context)
     aten = AtenFile([entry.op for entry, _ in main + custom if entry.op], selection, context)
-    operators = [_dispatched(each) for each in aten.selected()] if options.aten_mode else []
+    operators = [_dispatched(operator) for operator in aten.selected()] if options.aten_mode else []
     for listed, is_custom in ((main, False), (custom, True)):
         for entry, origin in listed:
             if schema := entry.func or (entry.op and aten.schema_of(entry.op, origin)):
@@ -52,7 +53,7 @@ def _library(items: list[Any], top: Origin, context: ExecuTorchContext) -> ir.Li
 
 
 def _entries(items: list[Any], top: Origin, context: ExecuTorchContext) -> Iterator[tuple[KernelEntry, Origin]]:
-    """Those without a bad key, as what else seems wrong with an entry may only follow from that."""
+    """Yields the valid entries of a file. One with a bad key is skipped, as more errors may just follow from it."""
     diagnostics = context.diagnostics
     for index, raw in enumerate(items):
         origin, before = Origin(top.document, (*top.keys, index)), len(diagnostics)
@@ -68,7 +69,7 @@ def _entries(items: list[Any], top: Origin, context: ExecuTorchContext) -> Itera
 
 
 def _with_fallbacks(merged: Entries, custom: Entries, context: ExecuTorchContext) -> Entries:
-    """A later file adds only the operators that no earlier one has."""
+    """Adds the entries of the fallback files to `merged`. A file adds only operators that no earlier one has."""
     for path in () if context.options.aten_mode else context.options.fallbacks:
         taken = {_qualified(entry, context) for entry, _ in merged + custom}
         fallback = _entries(*read_list(Path(path), context.diagnostics), context)
@@ -77,6 +78,7 @@ def _with_fallbacks(merged: Entries, custom: Entries, context: ExecuTorchContext
 
 
 def _qualified(entry: KernelEntry, context: ExecuTorchContext) -> ir.OperatorName:
+    """Returns the name of an entry's operator with its namespace: by default `aten` for `op`, or else the library."""
     name = entry.func.name if entry.func else entry.op
     assert name is not None
     return evolve(name, namespace=name.namespace or (context.library_name if entry.func else "aten"))
@@ -110,6 +112,9 @@ def _operator(
 
 
 def _dispatched(operator: ir.Operator) -> ir.Operator:
-    """In ATen mode, PyTorch's dispatcher picks the kernel. It is marked generated, as PyTorch has checked it."""
+    """Returns an ATen operator as ATen mode binds it, with one kernel that calls PyTorch's dispatcher.
+
+    It is marked as generated so that validation skips it, since PyTorch has already checked it.
+    """
     kernel = ir.Kernel(DEFAULT_KEY, operator.schema.cpp_name, is_implied=True)
     return evolve(operator, kernels=(kernel,), is_generated=True)

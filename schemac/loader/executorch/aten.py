@@ -1,4 +1,4 @@
-"""PyTorch's native_functions.yaml, of which a kernel file needs only the entries that it names."""
+"""Looks up operators in PyTorch's native_functions.yaml, building only the entries that a kernel file needs."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -18,7 +18,7 @@ from schemac.profiles.aten import AtenProfile
 
 
 class AtenFile:
-    """It is not even opened where nothing needs it."""
+    """The ATen operators that a kernel file names or that ATen mode selects. With none, the file is not opened."""
 
     def __init__(self, names: Collection[ir.OperatorName], selection: ir.Selection, context: ExecuTorchContext) -> None:
         self._context, self._selection = context, selection
@@ -27,27 +27,32 @@ class AtenFile:
         has_selected = context.options.aten_mode
         if names or has_selected:
             selected = [name.rpartition(":")[2] for name in selection.overloads] if has_selected else []
-            stems = {each.stem for each in names} | set(map(_stem, selected))
+            stems = {name.stem for name in names} | set(map(_stem, selected))
             self._load(None if has_selected and selection.has_all else stems)
 
     def selected(self) -> list[ir.Operator]:
-        return [each for each in self._library.operators if each in self._selection]
+        """Returns the loaded operators that the selection keeps."""
+        return [operator for operator in self._library.operators if operator in self._selection]
 
     def schema_of(self, name: ir.OperatorName, origin: Origin) -> ir.Schema | None:
+        """Returns the schema of an ATen operator. An unknown name is reported at `origin`, and gives None."""
         if operator := self._library.find(name.text):
             return operator.schema
-        known = [each.name.text for each in self._library.operators] + [_name_in(raw) for raw in self._raw]
+        known = [operator.name.text for operator in self._library.operators] + [_name_in(raw) for raw in self._raw]
         hint = did_you_mean(name.text.removeprefix("aten::"), known) or "a new operator needs its schema, under `func`"
         message = f"ATen has no operator `{name}`"
         self._context.diagnostics.append(Diagnostic("unknown-operator", message, origin.locate("op"), hint))
         return None
 
     def _load(self, stems: Collection[str] | None) -> None:
-        """All variants of a name share a stem, so these entries are enough to make those of `autogen`."""
+        """Loads the entries whose names have one of `stems`, or all entries for None, and generates their variants.
+
+        All variants of an operator share a stem, so these entries are enough to make the ones that `autogen` names.
+        """
         given = self._context.options.aten
         path = installed_torch_yaml() if given is None else Path(given)
         self._raw, top = read_list(path, self._context.diagnostics)
-        # Whether these entries keep to ATen's rules is for PyTorch's build to say.
+        # Checking these entries is the job of PyTorch's build, so the passes report to a context that is thrown away.
         scratch = Context(source=path, library_name="aten", profile=AtenProfile.load())
         operators = []
         for index, raw in enumerate(self._raw):
@@ -61,8 +66,10 @@ class AtenFile:
 
 
 def _name_in(raw: Any) -> str:
+    """Returns the operator name of a raw entry, without parsing its schema."""
     return str(raw.get("func")).partition("(")[0].strip() if isinstance(raw, dict) else ""
 
 
 def _stem(name: str) -> str:
+    """Returns the stem of a name that may have a namespace and an overload, such as `add` for `aten::add_.Tensor`."""
     return ir.OperatorName(name.rpartition(":")[2].partition(".")[0] or "_").stem

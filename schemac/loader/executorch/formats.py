@@ -1,4 +1,4 @@
-"""The keys of a kernel file."""
+"""The keys of an ExecuTorch kernel file."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from schemac.loader.values import BadValue, list_of, mapping_of, words_of
 
 
 class Aliases(NamedTuple):
+    """The value of one argument under `arg_meta`: a name from `type_alias`, and one from `dim_order_alias`."""
+
     dtype: str
     dim_order: str
 
@@ -40,6 +42,8 @@ class KernelChoice:
 
 @define(eq=False, repr=False, slots=False)
 class KernelEntry:
+    """One entry of a kernel file. `op` names an operator of ATen, while `func` declares a custom operator."""
+
     op: ir.OperatorName | None = key(values.qualified_name, None)
     func: ir.Schema | None = key(values.schema, None)
     kernels: list[Any] = key(values.items, ())

@@ -1,4 +1,4 @@
-"""An entry's kernels, each with the key under which the runtime looks for it."""
+"""Reads the kernels of an ExecuTorch entry, each with the key under which the runtime looks it up."""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -14,20 +14,24 @@ from schemac.loader.records import records
 from schemac.lowering.executorch import kernel_key, keyed_values
 from schemac.lowering.names import CPP_KEYWORDS
 
-MAX_KEYS = 2000  # all that the runtime's table holds, unless it is built with a larger one
+MAX_KEYS = 2000  # the capacity of the runtime's kernel table, unless it is built with a larger one
 
 
 def kernels_of(
     entry: KernelEntry, schema: ir.Schema, origin: Origin, context: ExecuTorchContext
 ) -> tuple[ir.Kernel, ...]:
+    """Returns the kernels of one entry, and reports the mistakes in them."""
     return tuple(_Kernels(entry, schema, origin, context).read())
 
 
 class _Kernels:
+    """Reads and checks the kernels of one entry."""
+
     def __init__(self, entry: KernelEntry, schema: ir.Schema, origin: Origin, context: ExecuTorchContext) -> None:
         self._entry, self._schema, self._origin, self._context = entry, schema, origin, context
 
     def read(self) -> Iterator[ir.Kernel]:
+        """Yields the kernels under `kernels`, or else the one under `dispatch`. Two with the same key are reported."""
         if not self._entry.kernels:
             yield from self._from_dispatch()
             return
@@ -41,16 +45,15 @@ class _Kernels:
                 first = places.setdefault(kernel.key, place)
                 if first is not place:
                     message = f"another kernel of `{self._schema.name}` has the key `{kernel.key}`"
-                    self._context.diagnostics.append(
-                        Diagnostic("duplicate-kernel", message, place.locate(), "", first.locate())
-                    )
+                    duplicate = Diagnostic("duplicate-kernel", message, place.locate(), "", first.locate())
+                    self._context.diagnostics.append(duplicate)
                     break
                 yield kernel
         if len(places) > MAX_KEYS:
             self._report("limit", f"an operator can have {MAX_KEYS} kernel keys", self._origin, "kernels")
 
     def _from_dispatch(self) -> Iterator[ir.Kernel]:
-        """The runtime has no dispatch keys, so the kernel is the one that would run on the CPU."""
+        """Yields the kernel under `dispatch` that would run on the CPU, since the runtime has no dispatch keys."""
         by_key = {key: name for keys, name in self._entry.dispatch for key in keys}
         name = next((by_key[key] for key in ("CPU", *sorted(COMPOSITE_KEYS)) if key in by_key), None)
         if name:
@@ -62,13 +65,12 @@ class _Kernels:
             self._report("no-kernel", f"`{self._schema.name}` has no kernel", self._origin, hint=hint)
 
     def _expand(self, choice: KernelChoice, place: Origin) -> Iterator[ir.Kernel]:
-        """One kernel for each way to pick a dtype for each alias."""
+        """Yields the kernels of one item of `kernels`: one for each way to pick a dtype for each type alias."""
         if not choice.arg_meta:
             yield self._kernel(choice.kernel_name, (), place, "kernel_name")
         elif self._has_sound_arguments(choice, place) and self._has_sound_aliases(choice, place):
-            dtypes = {
-                each.dtype: dict.fromkeys(self._entry.type_alias[each.dtype]) for each in choice.arg_meta.values()
-            }
+            type_aliases = [aliases.dtype for aliases in choice.arg_meta.values()]
+            dtypes = {alias: dict.fromkeys(self._entry.type_alias[alias]) for alias in type_aliases}
             if prod(map(len, dtypes.values())) > MAX_KEYS:
                 self._report("limit", f"an operator can have {MAX_KEYS} kernel keys", place, "arg_meta")
                 return
@@ -77,6 +79,7 @@ class _Kernels:
                 yield self._kernel(choice.kernel_name, layouts, place, "kernel_name")
 
     def _layouts(self, choice: KernelChoice, dtypes: Mapping[str, str]) -> tuple[ir.TensorLayout, ...]:
+        """Returns the layouts of one kernel key, in the runtime's order. `dtypes` gives each type alias its dtype."""
         numbers, orders = self._context.profile.dtype_numbers, self._entry.dim_order_alias
         listed = [(name, choice.arg_meta.get(name)) for name, _ in keyed_values(self._schema)]
         return tuple(
@@ -86,12 +89,14 @@ class _Kernels:
         )
 
     def _kernel(self, qualified: str, layouts: tuple[ir.TensorLayout, ...], place: Origin, key: str) -> ir.Kernel:
+        """Makes a kernel from its qualified C++ name. A keyword in that name is reported at `key` under `place`."""
         if not CPP_KEYWORDS.isdisjoint(qualified.split("::")):
             self._report("reserved-name", "a C++ keyword cannot name a kernel", place, key)
         namespace, _, name = qualified.rpartition("::")
         return ir.Kernel(kernel_key(layouts) if layouts else DEFAULT_KEY, name, namespace, False, True, layouts)
 
     def _has_sound_arguments(self, choice: KernelChoice, place: Origin) -> bool:
+        """Whether `arg_meta` names all required tensor arguments, and only tensors. Reports it if not."""
         types = {name: type_.text for name, type_ in keyed_values(self._schema)}
         tensors = [name for name, text in types.items() if text in ("Tensor", "Tensor?")]
         unknown = [name for name in choice.arg_meta if name not in tensors]
@@ -106,6 +111,7 @@ class _Kernels:
         return not (unknown or missing)
 
     def _has_sound_aliases(self, choice: KernelChoice, place: Origin) -> bool:
+        """Whether the aliases in `arg_meta` are defined, and the entry's dtypes are known. Reports it if not."""
         before = len(self._context.diagnostics)
         defined = {"type_alias": list(self._entry.type_alias), "dim_order_alias": list(self._entry.dim_order_alias)}
         for name, aliases in choice.arg_meta.items():
@@ -121,7 +127,7 @@ class _Kernels:
         known = self._context.profile.dtype_numbers
         if not dtypes:
             self._report("bad-kernel-key", f"`{alias}` has no dtype", self._origin, "type_alias", alias)
-        for dtype in [each for each in dtypes if each not in known]:
+        for dtype in [name for name in dtypes if name not in known]:
             message, hint = f"unknown dtype `{dtype}`", did_you_mean(DTYPE_CONSTANTS.get(dtype, dtype), known)
             self._report("unknown-dtype", message, self._origin, "type_alias", alias, word=dtype, hint=hint)
 
