@@ -1,4 +1,4 @@
-"""The options and the context of PyTorch's own tree, and of an overlay that extends a PyTorch which is built."""
+"""The options and the context of PyTorch's own tree, and of an overlay that extends an already built PyTorch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ from schemac.profiles.releases import UnknownRelease, unknown_release
 class AtenOptions(Options):
     """The options that PyTorch's tree and an overlay share."""
 
-    # The parts of the tree that are not in their usual place.
+    # These locate or describe parts of the tree that cannot be found in their usual place.
     deprecated: StrPath | None = None  # deprecated.yaml
     templates: StrPath | None = None  # the folder of ATen's templates
     autograd_templates: StrPath | None = None  # the folder of the templates for Python bindings
@@ -35,28 +35,34 @@ class AtenOptions(Options):
     symint: bool = True  # whether Python bindings pass symbolic integers on
     stub_package: bool = False  # write stubs as the package `torch-stubs`, for an installed PyTorch
 
-    operators: Sequence[str] | None = None  # the only ones to register
+    operators: Sequence[str] | None = None  # the only operators to register
     selection: StrPath | None = None  # the same, as selected_operators.yaml
-    all_schemas: bool = False  # register the schemas of the others too
+    all_schemas: bool = False  # also register the schemas of operators that are not selected
     register: bool = True  # whether schemas and backends' kernels are registered at all
 
     shim_headers: StrPath | None = None  # the folder of the committed headers that the shims must keep to
     update_shims: bool = False  # write those headers anew
-    extend_shims: bool = False  # write only the shims that a backend outside PyTorch's tree adds
+    extend_shims: bool = False  # write only the shims that an out-of-tree backend adds
 
 
 @frozen(kw_only=True)
 class TreeOptions(AtenOptions):
+    """The options for PyTorch's own tree."""
+
     aot_ops: StrPath | None = None  # the folder whose `*/aot.py` declare AOT kernels, or "" for none
 
 
 @frozen(kw_only=True)
 class OverlayOptions(AtenOptions):
+    """The options for an overlay that is compiled as the source."""
+
     aten: StrPath | None = None  # the native_functions.yaml to extend; by default the installed PyTorch's
 
 
 @frozen(slots=False, repr=False, eq=False, kw_only=True)
 class AtenContext(Context):
+    """The context of a compile of PyTorch's operators. `tree` locates the files that go with them."""
+
     profile: AtenProfile
     options: AtenOptions
     tree: Tree
@@ -71,13 +77,13 @@ class AtenContext(Context):
 
     @derived
     def disabled_keys(self) -> frozenset[str]:
-        """The dispatch keys of devices that were not asked for."""
+        """Returns the dispatch keys of the optional devices that the `devices` option does not name."""
         by_device = self.profile.device_keys
         return frozenset(key for device in by_device if device not in self.options.devices for key in by_device[device])
 
     @derived
     def built_keys(self) -> frozenset[str]:
-        """The dispatch keys that get C++ of their own. Composite ones serve every backend, so they always do."""
+        """Returns the dispatch keys that get generated C++. Composite keys serve all backends, so they always do."""
         keys, chosen = self.profile.dispatch_keys - self.disabled_keys, self.options.keys
         return frozenset(key for key in keys if not chosen or key in chosen or key.startswith("Composite"))
 
@@ -87,7 +93,7 @@ class AtenContext(Context):
         return self.profile.per_operator_headers if chosen is None else chosen
 
     def _template_path(self, name: str) -> Path:
-        """A name that ends in `.in` is one of schemac's own templates. Any other is read from the tree."""
+        """Returns the path of a template: schemac's own if its name ends in `.in`, and else one in PyTorch's tree."""
         if name.endswith(".in"):
             return super()._template_path(name)
         option = "autograd_templates" if name.startswith("autograd/") else "templates"

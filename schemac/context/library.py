@@ -11,6 +11,8 @@ from schemac.profiles.library import LibraryProfile
 
 @frozen(kw_only=True)
 class LibraryOptions(Options):
+    """The options for a library of custom operators."""
+
     overlays: Sequence[StrPath] = ()  # files that add operators and kernels
     per_operator_headers: bool | None = None  # None leaves it to the profile
     stub_package: bool = False  # write stubs as packages that type checkers find
@@ -18,6 +20,8 @@ class LibraryOptions(Options):
 
 @frozen(slots=False, repr=False, eq=False, kw_only=True)
 class LibraryContext(Context):
+    """The context of a compile of a library of custom operators."""
+
     profile: LibraryProfile
     options: LibraryOptions
 

@@ -1,7 +1,7 @@
 """Profiles: the policy of a target as data, such as its dispatch keys, dtypes, rules, C++ types and output paths.
 
-The values stand in the TOML files beside this one, which explain each field where they set it. `Profile` has the fields
-that every target has. The modules of this package add those of one target.
+The values are in the TOML files beside this one, whose comments explain the fields. `Profile` has the fields that every
+target has, and the other modules of this package add those of one target.
 """
 
 import re
@@ -24,10 +24,10 @@ class FileKind:
 
     path: str
     template: str
-    holes: Mapping[str, str] = field(factory=dict)  # a hole -> the value that fills it, where their names differ
+    holes: Mapping[str, str] = field(factory=dict)  # maps a hole to the value that fills it, if their names differ
     indents: bool = True  # whether a value is indented as far as its hole
     support: tuple[str, ...] = ()  # the target's fixed headers that the file includes
-    shards: int = field(default=1, validator=validators.ge(1))
+    shards: int = field(default=1, validator=validators.ge(1))  # how many files the content is split among
 
 
 @frozen(slots=False, kw_only=True, repr=False, eq=False)
@@ -45,7 +45,7 @@ class Profile:
 
     dispatch_keys: frozenset[str]
     structured_keys: frozenset[str]
-    # Dispatch key -> the member of c10::DispatchKey that it is registered under, where that has another name.
+    # Maps a dispatch key to the member of c10::DispatchKey that it is registered under, if that has another name.
     runtime_keys: Mapping[str, str] = field(factory=dict)
     runtime_prefixes: tuple[str, ...]
     runtime_backends: tuple[str, ...]
@@ -98,7 +98,7 @@ class Profile:
         return self.cpp_export
 
     def enforces(self, code: str, operator: Operator) -> bool:
-        """Whether the rule with this diagnostic code binds `operator`."""
+        """Whether the rule with this diagnostic code applies to `operator`."""
         scope = self.rules.get(code, "always")
         if scope == "never" or (scope == "structured" and not operator.in_structured_group):
             return False
@@ -117,7 +117,7 @@ class Profile:
 
     @derived
     def runtime_members(self) -> frozenset[str]:
-        """The members of c10::DispatchKey. A key that a profile declares, and runs under no other, is taken for one."""
+        """Returns the members of c10::DispatchKey. A declared key counts as one, unless it is under `runtime_keys`."""
         by_backend = [prefix + backend for prefix in self.runtime_prefixes for backend in self.runtime_backends]
         return self.runtime_others.union(by_backend, self.dispatch_keys.difference(self.runtime_keys))
 
@@ -149,6 +149,7 @@ class Profile:
             module.format(library="", module="")
 
     def _unknown_names(self, path: Path) -> Iterator[Diagnostic]:
+        """Reports the rule codes and the members of c10::DispatchKey that the profile names, but that do not exist."""
         for code in sorted({*self.rules, *self.exempt} - self.rule_codes):
             hint = did_you_mean(code, self.rule_codes) or "list a plug-in's codes under `rule_codes`"
             yield Diagnostic("bad-profile", f"no rule has the code `{code}`", place_of(code, path), hint)

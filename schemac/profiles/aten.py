@@ -14,7 +14,7 @@ from schemac.profiles.releases import release_layers
 
 @frozen(slots=False, eq=False)
 class Device:
-    """aten.toml explains each field."""
+    """What the generated wrappers need to know about one device. aten.toml explains each field."""
 
     empty: tuple[str, str]
     empty_header: str = ""
@@ -26,7 +26,7 @@ class Device:
 
 @frozen(slots=False, eq=False)
 class ViewPiece:
-    """pytorch-2.15.toml explains each field."""
+    """How to recompute one result of a view that returns a list. pytorch-2.15.toml explains each field."""
 
     view: str
     copy: str
@@ -36,7 +36,7 @@ class ViewPiece:
 
 @frozen(slots=False, kw_only=True, repr=False, eq=False)
 class AtenProfile(Profile):
-    """Adds the fields that pytorch.toml, aten.toml and the file of each release explain."""
+    """The profile of PyTorch's tree. pytorch.toml, aten.toml and the file of each release explain its fields."""
 
     files = ("base", "pytorch", "aten")
 
@@ -79,7 +79,7 @@ class AtenProfile(Profile):
         return cls.load(users_file, release_layers(release))
 
     def with_dispatch_keys(self, runtime_keys: Mapping[str, str], is_guarded: bool) -> Self:
-        """Also gives each new key a C++ API of its own, and the wrappers of a generic device."""
+        """Returns this profile with an overlay's keys. Each new one gets its own C++ API and a generic device."""
         device = evolve(self.devices[""], is_guarded=is_guarded)
         return evolve(
             super().with_dispatch_keys(runtime_keys, is_guarded),
@@ -88,11 +88,11 @@ class AtenProfile(Profile):
         )
 
     def device_name(self, key: str) -> str:
-        """Returns the device of a dispatch key: `CUDA` for `SparseCUDA`, and nothing for a key of all devices."""
+        """Returns the device of a dispatch key, such as `CUDA` for `SparseCUDA`, or "" if `devices` has none for it."""
         return max(filter(key.endswith, self.devices), key=len)
 
     def function_export(self, key: str) -> str:
-        """Returns the macro that exports the functions of a dispatch key, which tells Windows their DLL."""
+        """Returns the macro that exports the functions of a dispatch key. On Windows, it says which DLL has them."""
         by_key = self.cpp_key_exports if self.cpp_exports_functions_by_key else {}
         return by_key.get(key, self.cpp_export)
 

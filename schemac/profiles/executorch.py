@@ -9,7 +9,7 @@ from schemac.profiles import Profile
 
 @frozen(slots=False, kw_only=True, repr=False, eq=False)
 class ExecuTorchProfile(Profile):
-    """Adds the fields that executorch.toml explains."""
+    """The profile of a kernel file. executorch.toml explains the field that it adds."""
 
     files = ("base", "custom", "executorch")
 

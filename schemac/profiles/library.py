@@ -7,7 +7,7 @@ from schemac.profiles import Profile
 
 @frozen(slots=False, kw_only=True, repr=False, eq=False)
 class LibraryProfile(Profile):
-    """Adds the fields that library.toml explains."""
+    """The profile of a library of custom operators. library.toml explains the fields that it adds."""
 
     files = ("base", "custom", "library")
 

@@ -28,13 +28,14 @@ def read_profile(profile_class: type[T], built_in: Sequence[str], users_file: St
 
 
 def place_of(word: str, path: Path) -> Location:
-    """Its first use outside a comment. tomllib gives no positions."""
+    """Searches a TOML file for the first use of a word outside a comment, since tomllib gives no positions."""
     text = read_text(path)
     match = re.search(rf"^[^#\n]*?(?<![\w-])({re.escape(word)})(?![\w-])", text, re.MULTILINE)
     return Location.in_text(str(path), text, match.start(1) if match else 0)
 
 
 def _strict_converter() -> cattrs.Converter:
+    """Returns a converter that refuses unknown keys, and does not convert other values to `bool` or `str`."""
     converter = cattrs.Converter(forbid_extra_keys=True)
     for exact in (bool, str):
         converter.register_structure_hook(exact, _require_exact)
@@ -55,7 +56,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _overlay(lower: Any, upper: Any) -> Any:
-    """Tables merge, lists add up, and other values replace."""
+    """Lays one TOML value over another. Tables are merged, lists are concatenated, and other values are replaced."""
     if isinstance(lower, dict) and isinstance(upper, dict):
         return lower | {key: _overlay(lower.get(key), value) for key, value in upper.items()}
     if isinstance(lower, list):

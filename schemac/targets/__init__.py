@@ -1,7 +1,7 @@
-"""Targets: one value for each kind of input, which holds all that is particular to it.
+"""Targets. A target is one kind of input, as a value that holds everything particular to that kind.
 
-`choose_target` is the only place that tells the kinds apart. Everything after it asks the target, or is given its
-settings by the target. A target's module is imported only when it is chosen.
+`choose_target` is the only place that tells the kinds apart. All later code either asks the target, or is given its
+settings by the target. A target's module is imported only when it is needed.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -26,27 +26,28 @@ _OVERLAY_KEYS = ("extends", "dispatch_keys", "backend")
 
 
 class Target(NamedTuple, Generic[OptionsT, ProfileT]):
-    """One kind of input: how it is read, checked and lowered, and what can be made of it."""
+    """One kind of input: how it is loaded, checked and lowered, and which backends can generate code from it."""
 
     description: str  # what a message calls it
     options: type[OptionsT]
     profile: type[ProfileT]  # it also holds the settings of the calling conventions
     load: Callable[[Request[OptionsT, ProfileT]], tuple[ir.Library, Context]]
     passes: Sequence[Pass]
-    python_passes: Sequence[Pass]  # these follow, unless a command knows that it writes no Python
+    python_passes: Sequence[Pass]  # these run after `passes`, unless a command knows that it writes no Python
     lints: Sequence[Pass]  # only `check` runs these
-    backends: Mapping[str, str]  # each name, with the module of `schemac.backends` that has it as `BACKEND`
-    checking_backends: Sequence[str]  # those that can find mistakes, which `check` runs
+    backends: Mapping[str, str]  # maps each name to the module under `schemac.backends` that defines its `BACKEND`
+    checking_backends: Sequence[str]  # the backends that can find mistakes, which `check` therefore runs
     support: Path  # the folder of the fixed C++ that its backends copy or paste
 
 
 def target_named(name: str) -> Target[Any, Any]:
+    """Imports and returns the target that has one of `TARGET_NAMES`."""
     target: Target[Any, Any] = import_module(f"schemac.targets.{name}").TARGET
     return target
 
 
 def choose_target(source: Source, options: Mapping[str, Any], backends: Collection[str]) -> Target[Any, Any]:
-    """Tells from the form and the place of a file which kind of input it is, as docs/input.md describes."""
+    """Returns the target for a file, judging by its form and its place, as docs/input.md describes."""
     content = source.content
     if "executorch" in backends or (isinstance(content, list) and any(map(_binds_kernels, content))):
         return target_named("executorch")
@@ -56,11 +57,16 @@ def choose_target(source: Source, options: Mapping[str, Any], backends: Collecti
 
 
 def _binds_kernels(entry: Any) -> bool:
+    """Whether an entry has a key that marks it as one of an ExecuTorch kernel file."""
     return type(entry) is dict and ("op" in entry or "kernels" in entry)
 
 
 def _is_pytorchs_file(source: Source, options: Mapping[str, Any]) -> bool:
-    """Whether a list has a tags.yaml, and either has PyTorch's templates too or names no other namespace."""
+    """Whether a bare list of entries is PyTorch's own native_functions.yaml.
+
+    It must have a tags.yaml, and the `library` option must name no other library than `aten`. Unless that option is
+    given or PyTorch's templates are found, its first operator must also have no other namespace.
+    """
     tree = find_tree(source.path, tags=options.get("tags"), templates=options.get("templates"))
     if tree.tags is None or options.get("library", "aten") != "aten":
         return False

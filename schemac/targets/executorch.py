@@ -1,4 +1,4 @@
-"""The target of ExecuTorch's kernel files. Each entry stands alone and has no Python, so there are few passes."""
+"""The target of ExecuTorch's kernel files. It has few passes, as its entries are independent and have no bindings."""
 
 from schemac.context.executorch import ExecuTorchOptions
 from schemac.loader.executorch import load_kernels

@@ -20,7 +20,10 @@ def own_options(target: Target[Any, Any], given: Mapping[str, Any]) -> Any:
 def foreign_options(
     target: Target[Any, Any], given: Mapping[str, Any], place: Location, only_reads: bool
 ) -> Iterator[Diagnostic]:
-    """Reports each option that only other targets have, unless it is left at its default."""
+    """Reports each given option that only other targets have, unless it is left at its default.
+
+    With `only_reads`, the options that say how to read an input are not reported.
+    """
     foreign = given.keys() - fields_dict(target.options).keys() - (_FOR_READING if only_reads else set())
     for name in sorted(foreign):
         owners = [other for other in map(target_named, TARGET_NAMES) if name in fields_dict(other.options)]

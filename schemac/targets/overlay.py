@@ -1,4 +1,4 @@
-"""The target of an overlay that is the source: a device outside PyTorch's tree, built against an installed PyTorch."""
+"""The target of an overlay that is compiled as the source: an out-of-tree backend for an installed PyTorch."""
 
 from schemac.context.aten import OverlayOptions
 from schemac.loader.aten import load_overlay
@@ -10,6 +10,6 @@ TARGET = _TREE._replace(
     description="an overlay that is the source",
     options=OverlayOptions,
     load=load_overlay,
-    lints=(),  # nearly every operator is PyTorch's, and not for this user to mend
+    lints=(),  # nearly every operator is PyTorch's, which this user cannot change
     backends={**_TREE.backends, "registration": "aten.overlay"},
 )

@@ -1,6 +1,6 @@
-"""python -m tests.profiles.compare [VERSION...] [PYTEST FLAGS]: schemac beside the torchgen of other releases.
+"""python -m tests.profiles.compare [VERSION...] [PYTEST FLAGS]: compares schemac with other releases' torchgen.
 
-Without a version, it takes each release that has a profile, and then reads the operator files of all.
+Without a version, it takes each release that has a profile, and then reads the operator file of every release.
 """
 
 import os
@@ -11,7 +11,7 @@ from itertools import takewhile
 from schemac.profiles.releases import described_releases
 from tests.profiles import wheels
 
-# They judge by whichever torchgen they import.
+# These tests compare schemac with whichever torchgen they import.
 COMPARISONS = [
     "tests/passes/test_against_torchgen.py",
     "tests/backends/aten/test_python_interface.py",

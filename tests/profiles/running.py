@@ -1,4 +1,4 @@
-"""What later releases add, built and run. These need PyTorch 2.16 or later, so pytest collects them only by name."""
+"""Builds and runs what later releases add. It needs PyTorch 2.16 or later, so pytest collects it only by name."""
 
 import shutil
 import sys
@@ -18,7 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 def pieces(x):
     views = [*x.split(2), *x.split([1, x.shape[0] - 3, 2]), *x.unbind(1)]
     x.add_(1)
-    return [each + 1 for each in views]
+    return [view + 1 for view in views]
 
 def product(a, b, out):
     return torch.ops.aten._grouped_mm.out(a, b, out=out) + 1
@@ -43,7 +43,10 @@ assert "select_copy" in stock[1] and "aten.copy." in stock[8] and "aten.copy." n
 
 
 def sources(folder, names, hooks=()):
-    """With no header but that of the stubs, since the wheel's own need all operators."""
+    """Generates the sources of the named operators, and returns their folder.
+
+    Of the generated headers, only that of the AOT stubs is put there, since the wheel's own headers need all operators.
+    """
     trees.declare_aot(folder, hooks)
     tree = trees.make_tree(folder, trees.entries_of(names))
     out = trees.generate(folder / "out", "--per-operator-headers", "--generate", "sources", source=tree)
@@ -53,19 +56,19 @@ def sources(folder, names, hooks=()):
 
 
 def test_aot_kernels_are_tried_first(tmp_path):
-    out = sources(tmp_path, ["sin", "cos", "trace"], [f'{each}\nDISPATCH_KEY = "CPU"' for each in HOOKS])
+    out = sources(tmp_path, ["sin", "cos", "trace"], [f'{hook}\nDISPATCH_KEY = "CPU"' for hook in HOOKS])
     shards = [path for path in out.glob("ATen/RegisterCPU_*.cpp") if "wrapper_" in path.read_text()]
     program = shutil.copy(Path(__file__).with_name("hooks.cpp"), out)
-    objects = [toolchain.compile_object(each, f"-I{out}", *FLAGS) for each in (*shards, program)]
+    objects = [toolchain.compile_object(source, f"-I{out}", *FLAGS) for source in (*shards, program)]
     assert toolchain.run(libtorch.link_beside(out / "hooks", objects, shared=False)) == "7777 0010 0070 0010 "
 
 
 @pytest.mark.skipif(toolchain.NVCC is None, reason="it needs CUDA's headers")
 def test_the_cuda_stubs_compile(tmp_path):
-    out = sources(tmp_path, ["sin", "cos", "trace"], [f'{each}\nDISPATCH_KEY = "CUDA"' for each in HOOKS])
+    out = sources(tmp_path, ["sin", "cos", "trace"], [f'{hook}\nDISPATCH_KEY = "CUDA"' for hook in HOOKS])
     for name, kind in (("NativeAotStubs", "B"), ("RegisterCUDA_0", "U")):
         built = toolchain.compile_object(out / f"ATen/{name}.cpp", f"-I{out}", *FLAGS, *toolchain.cuda_includes())
-        assert (kind, "at::native::trace_aot_stub") in [each[1:] for each in libtorch.symbols(built, "-C")]
+        assert (kind, "at::native::trace_aot_stub") in [symbol[1:] for symbol in libtorch.symbols(built, "-C")]
 
 
 def test_functionalized_pieces_and_strides(tmp_path):

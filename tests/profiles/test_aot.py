@@ -1,4 +1,4 @@
-"""Declarations of AOT kernels. `make compare` holds the stubs to torchgen's, and running.py runs them."""
+"""Tests the declarations of AOT kernels. `make compare` compares the stubs with torchgen's; running.py runs them."""
 
 import pytest
 
@@ -54,4 +54,4 @@ def test_bad_declarations(declared, errors, texts, message):
 def test_an_earlier_release_has_none(declared, errors, tmp_path):
     source = declared(TOPK)
     assert "ATen/NativeAotStubs.h" not in schemac.compile(source, ["cpp"], release="2.14").files
-    assert [each.code for each in errors(source, release="2.14", aot_ops=tmp_path)] == ["bad-option"]
+    assert [error.code for error in errors(source, release="2.14", aot_ops=tmp_path)] == ["bad-option"]

@@ -40,12 +40,12 @@ def natives(source, **options):
     ("release", "count"), [(None, 0), ("2.9", 0), ("2.13", 0), ("2.15", 2), ("2.100", 99), ("3.0", 99), ("nightly", 99)]
 )
 def test_layers_add_up_to_the_release(release, count):
-    assert release_layers(release) == [f"pytorch-{each}" for each in described_releases()[1 : count + 1]]
+    assert release_layers(release) == [f"pytorch-{known}" for known in described_releases()[1 : count + 1]]
 
 
 def test_an_early_release_generates_fewer_variants(checkout):
     source = checkout(None, trees.entries_of(["avg_pool1d"]))
-    assert [len(schemac.analyze(source, release=each).operators) for each in ("2.1", "2.5", "2.6")] == [1, 1, 2]
+    assert [len(schemac.analyze(source, release=release).operators) for release in ("2.1", "2.5", "2.6")] == [1, 1, 2]
 
 
 @pytest.mark.parametrize("release", described_releases())
@@ -84,14 +84,14 @@ def test_a_users_profile_goes_over_the_nearest_release(checkout, tmp_path, error
 def test_no_backend_but_json_serves_an_unknown_release(checkout, errors, version):
     source = checkout(version, trees.entries_of(["add"]))
     for backend in set(target_named("aten").backends) - {"json"}:
-        assert [each.code for each in errors(source, [backend])] == ["unknown-release"], backend
+        assert [error.code for error in errors(source, [backend])] == ["unknown-release"], backend
     assert schemac.compile(source, ["json"]).files
 
 
 def test_nor_for_an_overlay(checkout, tmp_path, errors):
     aten, overlay = checkout("2.12.0"), tmp_path / "npu.yaml"
     overlay.write_text("backend: XLA\ncpp_namespace: npu\nsupported: [f]")
-    assert [each.code for each in errors(overlay, ["registration"], aten=aten)] == ["unknown-release"]
+    assert [error.code for error in errors(overlay, ["registration"], aten=aten)] == ["unknown-release"]
     files = schemac.compile(overlay, ["registration"], aten=aten, release="2.16").files
     assert "::std::string_view mode" in files["XLANativeFunctions.h"]
 
@@ -100,10 +100,12 @@ def test_check_and_explain_work_on_an_unknown_release(checkout, tmp_path):
     source = checkout("2.5.0")
     (tmp_path / "torchgen/aoti").mkdir(parents=True)
     (tmp_path / "torchgen/aoti/fallback_ops.py").write_text('inductor_fallback_ops = {"aten.f.default"}')
-    assert [(each.code, each.severity) for each in schemac.check(source)] == [("unknown-release", "warning")]
+    assert [(diagnostic.code, diagnostic.severity) for diagnostic in schemac.check(source)] == [
+        ("unknown-release", "warning")
+    ]
     assert "Signatures, as PyTorch 2.13 spells them" in schemac.explain(source, "f")
     source.write_text(ENTRIES + "  tags: nonesuch\n")
-    assert [each.code for each in schemac.check(source)] == ["unknown-tag"]
+    assert [diagnostic.code for diagnostic in schemac.check(source)] == ["unknown-tag"]
 
 
 def test_a_tree_that_states_no_release(checkout, tmp_path, monkeypatch, errors):
@@ -113,7 +115,7 @@ def test_a_tree_that_states_no_release(checkout, tmp_path, monkeypatch, errors):
     (other / "version.txt").write_text("2.16.0")
     assert "::std::string_view" in natives(source, templates=templates)
     monkeypatch.setattr(tree, "package_folder", lambda name: None)
-    assert [(each.code, "states no release" in each.message) for each in errors(source, ["cpp"])] == [
+    assert [(error.code, "states no release" in error.message) for error in errors(source, ["cpp"])] == [
         ("unknown-release", True)
     ]
     (other / "torchgen").mkdir()

@@ -18,7 +18,8 @@ _PARTS = [
 
 
 def wheel(version):
-    version += ".0" * (version.count(".") == 1)
+    if version.count(".") == 1:
+        version += ".0"
     pattern = f"torch-{version}-*.whl"
     if not any(FOLDER.glob(pattern)):
         download = ["pip", "download", "--quiet", "--no-deps", *_PLATFORM, "--dest", FOLDER, f"torch=={version}"]
@@ -27,14 +28,14 @@ def wheel(version):
 
 
 def unpacked(version):
-    """A folder laid out as site-packages."""
+    """Unpacks the needed parts of a release's wheel, and returns their folder, which is laid out as site-packages."""
     path = wheel(version)
     folder = FOLDER / path.name.split("-")[1]
     if not folder.exists():
         partial = folder.with_name(f"{folder.name}.partial")
         with zipfile.ZipFile(path) as archive:
             archive.extractall(
-                partial, [name for name in archive.namelist() if any(fnmatch(name, each) for each in _PARTS)]
+                partial, [name for name in archive.namelist() if any(fnmatch(name, pattern) for pattern in _PARTS)]
             )
         partial.rename(folder)
     return folder

@@ -1,4 +1,4 @@
-"""Runs the example device, and then the forms that schemac made of its `impl`s."""
+"""Runs the example device, and then checks the functional, in-place and out variants of its structured kernels."""
 
 import runpy
 from pathlib import Path

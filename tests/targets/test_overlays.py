@@ -87,9 +87,9 @@ def test_mistakes(overlay, errors, entry, code, column, hint):
 
 
 def interface(folder):
-    """The declared kernels, and the names that are registered under each key."""
+    """Returns the kernels that are declared in a folder, and the names that are registered under each dispatch key."""
     text = (folder / "XLANativeFunctions.h").read_text()
-    declared = {"".join(each.split()) for each in re.findall(r"^\s*static .*;", text, re.M)}
+    declared = {"".join(declaration.split()) for declaration in re.findall(r"^\s*static .*;", text, re.M)}
     sources = {key: (folder / f"Register{key}.cpp").read_text() for key in ("XLA", "AutogradXLA")}
     return declared, {key: sorted(re.findall(r'\.impl\("(.*?)"', text)) for key, text in sources.items()}
 
