@@ -16,21 +16,22 @@ __all__ = ["formulas", "libraries", "library_texts", "schema_texts", "schemas", 
 
 
 def schemas() -> st.SearchStrategy[ir.Schema]:
-    """Any schema that PyTorch's parser takes. Many have types that C++ lacks."""
+    """Returns a strategy for schemas that PyTorch's parser accepts. Many have types with no C++ equivalent."""
     return schema_texts().map(parse)
 
 
 def types() -> st.SearchStrategy[ir.Type]:
-    """Any type, with its alias annotations."""
+    """Returns a strategy for schema types, with their alias annotations."""
     return tokens.types.map(lambda words: parse(f"f({' '.join(words)} x) -> ()").arguments[0].annotated_type)
 
 
 def libraries(name: str = "drawn", max_names: int = 4) -> st.SearchStrategy[ir.Library]:
-    """Valid libraries, after all built-in passes. `library_texts` gives them as YAML."""
+    """Returns a strategy for valid libraries, after all built-in passes. `library_texts` gives them as YAML."""
     return library_texts(name, max_names).map(_analyzed)
 
 
 def _analyzed(text: str) -> ir.Library:
+    """Returns the lowered library for a YAML text."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ops.yaml")
         path.write_text(text, encoding="utf-8")

@@ -18,7 +18,10 @@ _CHOICES = ["where({} < {}, {}, {})", "where(not {} >= 0 or {} == 1, {}, 2)", "(
 
 @st.composite
 def formulas(draw: st.DrawFn, tensors: Sequence[str], numbers: Sequence[str] = (), max_steps: int = 6) -> str:
-    """Each step is named, and reads the one before it. Its values may be NaN."""
+    """Draws the text of a formula over the named tensor and number arguments.
+
+    It is a chain of assignments, each of which reads the one before it. Its results may be NaN.
+    """
     values, lines = [*numbers, "0.5", "3", *tensors], []
     forms = st.sampled_from(_CALLS) | st.sampled_from(_OPERATIONS) | st.sampled_from(_CHOICES + _OPERATIONS)
     for index, form in enumerate(draw(st.lists(forms, min_size=max_steps // 2, max_size=max_steps))):

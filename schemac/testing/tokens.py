@@ -22,24 +22,28 @@ names = st.one_of(
 
 
 def sequence(*parts: Part) -> Tokens:
-    """Strategies of token lists, and fixed tokens, one after another."""
+    """Returns a strategy that concatenates its parts, each of which is a strategy for tokens or one fixed token."""
     strategies = [st.just([part]) if isinstance(part, str) else part for part in parts]
     return st.tuples(*strategies).map(lambda lists: [token for tokens in lists for token in tokens])
 
 
 def one(strategy: st.SearchStrategy[str]) -> Tokens:
+    """Turns a strategy for a token into a strategy for a list of that one token."""
     return strategy.map(lambda token: [token])
 
 
 def maybe(strategy: Tokens) -> Tokens:
+    """Returns a strategy that gives either the tokens of `strategy` or none."""
     return st.just([]) | strategy
 
 
 def joined(separator: str, lists: Iterable[list[str]]) -> list[str]:
+    """Concatenates lists of tokens, with the token `separator` between them."""
     return [token for tokens in lists for token in (separator, *tokens)][1:]
 
 
 def separated(separator: str, strategy: Tokens, min_size: int = 0, max_size: int = 3) -> Tokens:
+    """Returns a strategy for several draws from `strategy`, with the token `separator` between them."""
     return st.lists(strategy, min_size=min_size, max_size=max_size).map(lambda lists: joined(separator, lists))
 
 
@@ -48,6 +52,7 @@ _alias = maybe(st.just(["!"]) | sequence("(", _sets, maybe(st.just(["!"])), mayb
 
 
 def _containers(inner: Tokens) -> Tokens:
+    """Returns a strategy for the types that contain `inner`, such as lists, optionals and tuples."""
     keys = one(st.sampled_from(["str", "int", "float", "Tensor"]))
     return st.one_of(
         sequence(inner, "[", "]", _alias),
@@ -66,13 +71,14 @@ types = _types | sequence(_types, "[", _sizes, "]", _alias, maybe(st.just(["?"])
 _integers = one(st.integers(-(2**63), 2**63 - 1).map(str))
 _floats = one(st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False).map(repr))
 _bools = one(st.sampled_from(["True", "False"]))
-_pieces = st.sampled_from([*"a ,()=#*é", ", ", ") -> ", *(f"\\{each}" for each in (*"\\'\"ntabfv", "101"))])
+_pieces = st.sampled_from([*"a ,()=#*é", ", ", ") -> ", *(f"\\{escape}" for escape in (*"\\'\"ntabfv", "101"))])
 _strings = one(
     st.tuples(st.sampled_from("'\""), st.lists(_pieces, max_size=6)).map(lambda p: p[0] + "".join(p[1]) + p[0])
 )
 
 
 def _defaulted(type_tokens: Iterable[Part], default: Tokens) -> Tokens:
+    """Returns a strategy for an argument of the given type that has a default."""
     return sequence(*type_tokens, one(names), "=", default)
 
 
@@ -98,6 +104,7 @@ _result = sequence(types, maybe(one(names)))
 
 @st.composite
 def schemas(draw: st.DrawFn) -> list[str]:
+    """Draws the tokens of a whole schema."""
     name = draw(sequence(maybe(sequence(one(names), "::")), one(names), maybe(sequence(".", one(names)))))
     parameters = draw(st.lists(_arguments, max_size=3))
     if draw(st.integers(0, 9)) == 0:
@@ -112,21 +119,20 @@ def schemas(draw: st.DrawFn) -> list[str]:
 
 
 def spell(tokens: Iterable[str], gaps: Iterable[str]) -> str:
-    """Join tokens with `gaps`, and with a space wherever two words would run together."""
+    """Joins tokens, with one of `gaps` before each, and with a space wherever two words would run together."""
     text = ""
     for token, gap in zip(tokens, gaps, strict=False):
         runs_together = text and (text[-1].isalnum() or text[-1] == "_") and (token[0].isalnum() or token[0] == "_")
-        text += (gap or " " * bool(runs_together)) + token
+        least_gap = " " if runs_together else ""
+        text += (gap or least_gap) + token
     return text
 
 
 @st.composite
 def schema_texts(draw: st.DrawFn) -> str:
-    """The text of any schema, with any spacing."""
+    """Draws the text of a schema, with either the usual spacing or random spacing."""
     tokens = draw(schemas())
-    usual = [
-        " " * (previous == "," or "->" in (previous, token))
-        for previous, token in zip(["", *tokens], tokens, strict=False)
-    ]
+    neighbours = zip(["", *tokens], tokens, strict=False)
+    usual = [" " if previous == "," or "->" in (previous, token) else "" for previous, token in neighbours]
     free = st.lists(st.sampled_from(["", "", " ", "\t "]), min_size=len(tokens), max_size=len(tokens))
     return spell(tokens, draw(st.just(usual) | free))

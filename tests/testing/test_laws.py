@@ -1,4 +1,4 @@
-"""What holds for any library, on those that `schemac.testing` draws."""
+"""Properties that hold for every library, tested on those that `schemac.testing` draws."""
 
 import itertools
 
@@ -38,9 +38,9 @@ def test_passes_are_idempotent(tmp_path_factory, text):
     path.write_text(text)
     result = generate(path, [], {})
     library, context = result.library, result.context
-    for each in [*target_named("library").passes, *target_named("library").python_passes]:
-        once = each.run(library, context)
-        assert each.run(once, context) == once, each.name
+    for pass_ in [*target_named("library").passes, *target_named("library").python_passes]:
+        once = pass_.run(library, context)
+        assert pass_.run(once, context) == once, pass_.name
         library = once
     assert (library, context.has_errors) == (result.library, False)
 
@@ -51,12 +51,13 @@ NARROWER = {("Tensor", "Scalar"), ("Tensor", "int"), ("int", "int[]"), ("int[]",
 
 @given(testing.libraries())
 def test_sorting_respects_the_order_and_loses_nothing(library):
-    bound = [each for function in library.python_functions for o in function.overloads for each in (o.operator, o.out)]
-    assert sorted(each.name.text for each in bound if each) == sorted(
-        each.name.text for each in library.operators if not each.is_backward
+    overloads = [overload for function in library.python_functions for overload in function.overloads]
+    bound = [operator for overload in overloads for operator in (overload.operator, overload.out)]
+    assert sorted(operator.name.text for operator in bound if operator) == sorted(
+        operator.name.text for operator in library.operators if not operator.is_backward
     )
     for function in library.python_functions:
-        types = [[each.type.text for each in overload.inputs] for overload in function.overloads]
+        types = [[argument.type.text for argument in overload.inputs] for overload in function.overloads]
         for earlier, later in itertools.combinations(types, 2):
             assert not all(a == b or (a, b) in NARROWER for a, b in zip(later, earlier, strict=True))
 
@@ -71,7 +72,7 @@ def test_a_library_differs_from_itself_only_where_it_is_changed(library):
 
 @pytest.mark.slow
 def test_random_libraries_compile(tmp_path):
-    """As one unit, since reading PyTorch's headers is most of the work."""
+    """Compiles all libraries as one translation unit, since reading PyTorch's headers is most of the work."""
     texts = []
 
     @settings(max_examples=40, phases=[Phase.generate])
@@ -85,7 +86,7 @@ def test_random_libraries_compile(tmp_path):
         (source := tmp_path / f"{index}.yaml").write_text(text.replace("NAME", f"drawn{index}"))
         files = schemac.compile(source, ["cpp", "cpu", "registration", "python", "pyi"], tmp_path).files
         sources += [path for path in files if path.endswith(("/Functions.h", "/Register.cpp")) or "UfuncCPU_" in path]
-        for path in [each for each in files if each.endswith((".py", ".pyi"))]:
+        for path in [file for file in files if file.endswith((".py", ".pyi"))]:
             compile(files[path], path, "exec")
     (tmp_path / "all.cpp").write_text("".join(f"#include <{path}>\n" for path in sources))
     assert len(sources) > 80
