@@ -1,1 +1,4 @@
-"""The calculus of `elementwise` formulas: their functions, types, derivatives and schedule. It writes no code."""
+"""The mathematics of `elementwise` formulas: their functions, types, derivatives and schedule.
+
+This package generates no code. The `formulas` pass uses it to build each formula's steps, and backends spell them.
+"""

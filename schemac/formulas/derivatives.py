@@ -17,18 +17,19 @@ def gradients(formula: ir.Formula, graph: Graph, grads: Sequence[int]) -> dict[s
 
     Returns the step of each tensor's gradient, by the tensor's name. A tensor that no gradient reaches is left out.
     """
-    sums: dict[int, int] = {}
+    gradient_of: dict[int, int] = {}  # a step of the formula -> the step that holds its gradient so far
 
-    def add(index: int, term: int) -> None:
-        sums[index] = graph.apply("add", sums[index], term) if index in sums else term
+    def accumulate(index: int, term: int) -> None:
+        gradient_of[index] = graph.apply("add", gradient_of[index], term) if index in gradient_of else term
 
     for result, grad in zip(formula.results, grads, strict=True):
-        add(result, grad)
+        accumulate(result, grad)
     for index, step in reversed(list(enumerate(formula.steps))):
-        if index in sums and step.operands:
-            names = dict(zip("xyz", step.operands, strict=False)) | {"g": sums[index], "result": index}
+        if index in gradient_of and step.operands:
+            names = dict(zip("xyz", step.operands, strict=False)) | {"g": gradient_of[index], "result": index}
             for operand, rule in zip(step.operands, FUNCTIONS[step.function].derivatives, strict=True):
                 if rule and not formula.steps[operand].is_uniform:
-                    add(operand, *Reader(graph, names, is_derivative=True).read(_parsed_rule(rule)))
-    reached = [(formula.steps[index], total) for index, total in sums.items()]
+                    reader = Reader(graph, names, is_derivative=True)
+                    accumulate(operand, *reader.read(_parsed_rule(rule)))
+    reached = [(formula.steps[index], total) for index, total in gradient_of.items()]
     return {step.text: total for step, total in reached if step.function == "argument" and not step.is_uniform}

@@ -10,7 +10,10 @@ _INTEGER_TYPES = ("Tensor", "Scalar", "int", "bool")
 
 
 def integer_steps(operator: ir.Operator, formula: ir.Formula) -> dict[int, frozenset[str]]:
-    """Maps each step that may be an integer, or may compare two, to the tensors that must hold integers for that."""
+    """Returns the steps that may be an integer or may compare two integers.
+
+    The index of each maps to the names of the tensors that must have an integer dtype for that to happen.
+    """
     types = {argument.name: argument.leaf for argument in operator.schema.inputs}
     sources: dict[int, frozenset[str]] = {}
     for index, step in enumerate(formula.steps):
@@ -28,7 +31,7 @@ def integer_steps(operator: ir.Operator, formula: ir.Formula) -> dict[int, froze
 
 
 def has_integers_of_its_own(operator: ir.Operator, formula: ir.Formula) -> bool:
-    """Whether it may compute an integer for each element even from floating tensors, as `(x > 0) * n` does."""
+    """Whether a formula may compute an integer per element even from floating-point tensors, as `(x > 0) * n` does."""
     steps = integer_steps(operator, formula)
     return any(not tensors and not formula.steps[index].is_uniform for index, tensors in steps.items())
 

@@ -1,4 +1,4 @@
-"""Gives the terms of a formula their meaning and their types."""
+"""Turns a parsed formula into the steps of a graph, resolving its names and checking its types."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from schemac.grammar.formula import FormulaText, Term
 
 _CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 _PUBLIC = [name for name, function in FUNCTIONS.items() if function.is_public]
-# Functions that PyTorch or NumPy has under another name, each with the formula that has its values and gradients.
+# Functions that PyTorch or NumPy has under another name, each with a formula of equal values and gradients.
 SAME_AS = {
     "maximum": "max(x, y)",
     "minimum": "min(x, y)",
@@ -27,10 +27,12 @@ SAME_AS = {
 }
 # (function, option, value) -> the function of the table that it stands for.
 _FORMS = {("gelu", "approximate", "none"): "gelu", ("gelu", "approximate", "tanh"): "gelu_tanh"}
-_UNKNOWN = -1  # the value of a term with a mistake, which is not reported again
+_UNKNOWN = -1  # stands for the step of a term with a mistake, so that the terms around it report nothing more
 
 
 class Mistake(NamedTuple):
+    """A problem in a formula, with the offset in the formula's text at which to report it."""
+
     code: str
     message: str
     offset: int
@@ -38,7 +40,11 @@ class Mistake(NamedTuple):
 
 
 class Reader:
-    """`names` are the steps that the formula can name. The table's derivatives may also call private functions."""
+    """Adds the steps of one parsed formula to a graph, and collects its `mistakes` and the names that it `used`.
+
+    `names` maps each name that the formula may use to the index of its step. `is_derivative` is for the derivatives in
+    the table of functions, which may also call the functions that are not public.
+    """
 
     def __init__(self, graph: Graph, names: Mapping[str, int], is_derivative: bool = False) -> None:
         self.mistakes: list[Mistake] = []
@@ -46,6 +52,7 @@ class Reader:
         self._graph, self._names, self._is_derivative = graph, dict(names), is_derivative
 
     def read(self, text: FormulaText) -> list[int]:
+        """Adds the steps of the formula's named values and results, and returns the indexes of the results."""
         for name, term in text.bindings:
             value = self._value(term)
             if name.word in self._names:
@@ -58,6 +65,7 @@ class Reader:
         return results
 
     def _value(self, root: Term) -> int:
+        """Adds the steps of an expression and returns the index of its value. A stack takes the place of recursion."""
         values: list[int] = []
         for term in root.bottom_up():
             start = len(values) - len(term.operands)
@@ -65,6 +73,7 @@ class Reader:
         return values[0]
 
     def _leaf(self, term: Term) -> int:
+        """Returns the step of a term without operands: a literal, an argument, a named value or a constant."""
         word = term.word
         if term.kind == "number":
             return self._graph.number(read_number(word))
@@ -79,6 +88,7 @@ class Reader:
         return self._refuse("formula-name", f"`{word}` is not an argument, nor named before this", term, hint)
 
     def _applied(self, term: Term, operands: list[int]) -> int:
+        """Returns the step of a call or an operation, after checking the function and its operands."""
         if term.kind == "call" and term.word not in _PUBLIC and not self._is_derivative:
             return self._refuse("formula-name", f"unknown function `{term.word}`", term, _function_hint(term.word))
         name = self._chosen_form(term)
@@ -93,7 +103,7 @@ class Reader:
         return _UNKNOWN if _UNKNOWN in typed else self._graph.apply(name, *typed)
 
     def _chosen_form(self, term: Term) -> str:
-        """The function of the table that a call means, given its options."""
+        """Returns the name of the table's row that a call selects with its options, such as `approximate="tanh"`."""
         name = term.word
         for place, option in enumerate(term.options):
             form = _FORMS.get((term.word, option.name, option.value))
@@ -106,7 +116,7 @@ class Reader:
         return name
 
     def _as_condition(self, value: int, term: Term) -> int:
-        """An argument may be a mask or a flag."""
+        """Returns a step for use as a condition. An argument, such as a mask or a flag, is true unless it is zero."""
         step = self._graph.steps[value]
         if step.function == "argument":
             return self._graph.apply("ne", value, self._graph.number(0))
@@ -115,18 +125,24 @@ class Reader:
         return value
 
     def _as_number(self, value: int) -> int:
+        """Returns a step for use as a number. A condition becomes 1 where it is true, and 0 elsewhere."""
         graph = self._graph
-        return (
-            graph.apply("where", value, graph.number(1), graph.number(0)) if graph.steps[value].is_condition else value
-        )
+        if graph.steps[value].is_condition:
+            return graph.apply("where", value, graph.number(1), graph.number(0))
+        return value
 
     def _refuse(self, code: str, message: str, term: Term, hint: str) -> int:
+        """Records a mistake at `term`, and returns `_UNKNOWN` to stand for the term's value."""
         self.mistakes.append(Mistake(code, message, term.offset, hint))
         return _UNKNOWN
 
 
 def _function_hint(name: str) -> str:
-    """Advice for an unknown function. Only a near misspelling gets a guess, since `elu` is not `relu`."""
+    """Returns the hint for an unknown function.
+
+    It suggests another name only for a very close misspelling, since a similar name may be another function: `elu` is
+    not `relu`.
+    """
     from difflib import get_close_matches  # a clean run never pays for this import
 
     if name in SAME_AS:

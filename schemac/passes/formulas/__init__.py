@@ -17,62 +17,73 @@ MAX_STEPS = 1000
 
 
 class DifferentiateFormulas:
+    """Sets `Operator.formula` from `elementwise`, and appends the backward operators to the library.
+
+    Backward operators that the library already has, as one read from JSON does, are dropped and made again.
+    """
+
     name = "formulas"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
-        if not any(each.elementwise is not None or each.formula for each in library.operators):
+        if not any(operator.elementwise is not None or operator.formula for operator in library.operators):
             return library
-        written = [each for each in library.operators if not each.is_backward]
-        by_name = {each.name.identifier: each for each in written}
+        written = [operator for operator in library.operators if not operator.is_backward]
+        by_name = {operator.name.identifier: operator for operator in written}
         operators, backwards = [], []
         for operator in written:
             formula = None if operator.elementwise is None else _read(operator, operator.elementwise, context)
             operator, *added = with_backwards(operator, formula) if formula else [operator]
             operators.append(operator)
-            backwards += [each for each in added if _is_free(each, by_name, context)]
+            backwards += [backward for backward in added if _claim_name(backward, by_name, context)]
         return evolve(library, operators=(*operators, *backwards))
 
 
 def _read(operator: ir.Operator, source: str, context: Context) -> ir.Formula | None:
+    """Parses and checks an operator's formula. Returns its steps, or None after reporting its mistakes."""
     try:
         text = parse_formula(source)
     except ParseError as error:
         _report([Mistake(error.code, error.message, error.offset, error.hint)], operator, context)
         return None
-    graph = Graph()
-    reader = Reader(
-        graph, {each.name: graph.argument(each.name, each.leaf != "Tensor") for each in operator.schema.inputs}
-    )
+    graph, inputs = Graph(), operator.schema.inputs
+    steps = {argument.name: graph.argument(argument.name, is_uniform=argument.leaf != "Tensor") for argument in inputs}
+    reader = Reader(graph, steps)
     results, count = reader.read(text), len(operator.schema.returns)
     if len(results) != count:
-        message = f"the schema has {count} result{'s' * (count != 1)}, and this formula has {len(results)}"
+        message = f"the schema has {count} result{'' if count == 1 else 's'}, and this formula has {len(results)}"
         reader.mistakes.append(Mistake("formula-type", message, text.results[-1].offset))
     if len(graph.steps) > MAX_STEPS:
         reader.mistakes.append(Mistake("limit", f"this formula has more than {MAX_STEPS:,} steps", 0))
-    if mistakes := reader.mistakes or _unused([(name.word, name.offset) for name, _ in text.bindings], reader.used):
+    # An unused named value is an error. It often means that an expression was meant to continue on the next line.
+    bindings = [(name.word, name.offset) for name, _ in text.bindings]
+    if mistakes := reader.mistakes or _unused(bindings, reader.used):
         _report(mistakes, operator, context)
         return None
-    _report(_unused([(each.name, 0) for each in operator.schema.inputs], reader.used), operator, context, "warning")
+    _report(_unused([(argument.name, 0) for argument in inputs], reader.used), operator, context, "warning")
     return graph.formula(results)
 
 
 def _unused(names: list[tuple[str, int]], used: set[str]) -> list[Mistake]:
-    """A named value is left unused by a line that was meant to go on in the next."""
+    """Returns a mistake for each name that is not in `used`. Each name comes with its offset in the formula."""
     return [
-        Mistake("formula-unused", f"the formula does not use `{name}`", at) for name, at in names if name not in used
+        Mistake("formula-unused", f"the formula does not use `{name}`", offset)
+        for name, offset in names
+        if name not in used
     ]
 
 
 def _report(
     mistakes: list[Mistake], operator: ir.Operator, context: Context, severity: Literal["error", "warning"] = "error"
 ) -> None:
+    """Reports those mistakes that the profile enforces, each at its place in the text of `elementwise`."""
     for code, message, offset, hint in mistakes:
         if context.profile.enforces(code, operator):
             place = operator.origin.locate("elementwise", offset=offset)
             context.diagnostics.append(Diagnostic(code, message, place, hint, severity=severity))
 
 
-def _is_free(backward: ir.Operator, by_name: dict[str, ir.Operator], context: Context) -> bool:
+def _claim_name(backward: ir.Operator, by_name: dict[str, ir.Operator], context: Context) -> bool:
+    """Enters a backward operator in `by_name` and returns True, or reports that its name is taken and returns False."""
     first = by_name.setdefault(backward.name.identifier, backward)
     if first is not backward:
         message = f"the gradient of this formula needs the name `{backward.name}`"
