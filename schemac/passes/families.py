@@ -1,4 +1,8 @@
-"""What several passes ask of operators: which are variants of each other, and which are views."""
+"""Tells which operators are variants of each other, and which are views. Several passes need to know.
+
+A family is the functional, in-place, mutable and out variants of one computation, such as `add`, `add_` and `add.out`.
+The `pairing` pass turns a family into an `ir.Group` if it has the members that a group needs.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,19 +17,24 @@ FamilyKey = tuple[str, str, str]
 
 
 def family_key(operator: ir.Operator, profile: Profile) -> FamilyKey:
-    """Variants share a name, arguments and results, once writing in place or to `out` is read as returning."""
+    """Returns what the variants of one computation share: the stem of the name, the arguments and the results.
+
+    What a variant writes in place or to an out argument counts as a result. Where one variant lacks a default that the
+    others have, the profile's `assumed_defaults` supplies it.
+    """
     shaped = operator
     if assumed := profile.assumed_defaults.get(operator.name.text):
+        defaults = {name: ir.Default(text, None) for name, text in assumed.items()}
         positional = tuple(
-            evolve(each, default=ir.Default(assumed[each.name], None)) if each.name in assumed else each
-            for each in operator.schema.positional
+            evolve(argument, default=defaults[argument.name]) if argument.name in defaults else argument
+            for argument in operator.schema.positional
         )
         shaped = evolve(operator, schema=evolve(operator.schema, positional=positional))
     return operator.name.stem, shaped.call_shape, operator.result_shape
 
 
 def families(operators: Iterable[ir.Operator], profile: Profile) -> Iterable[list[ir.Operator]]:
-    """The operators, gathered by `family_key` in the order of the file."""
+    """Returns the operators in lists of equal `family_key`, in the order of the file."""
     by_key: dict[FamilyKey, list[ir.Operator]] = {}
     for operator in operators:
         by_key.setdefault(family_key(operator, profile), []).append(operator)
@@ -33,25 +42,29 @@ def families(operators: Iterable[ir.Operator], profile: Profile) -> Iterable[lis
 
 
 def is_view(operator: ir.Operator, profile: Profile) -> bool:
+    """Whether an operator returns a view of an input, or changes its input in place into another view."""
     if "inplace_view" in operator.tags:
         return not profile.matches("not_a_view", operator.name.name)
     return operator.schema.returns_view
 
 
 class NearMiss(NamedTuple):
+    """A functional operator that differs from a variant in one argument."""
+
     functional: ir.Operator
-    cause: str
+    cause: str  # the difference, as a phrase for a message
     word: str  # the argument of the variant that is at fault, if it has one
 
 
 def near_miss(variant: ir.Operator, operators: Iterable[ir.Operator]) -> NearMiss | None:
-    """A functional operator that would be the variant's own, but for one argument."""
-    mine = _spelled(variant)
-    for other in [
-        each for each in operators if each.schema.kind == "functional" and each.name.stem == variant.name.stem
-    ]:
-        theirs = _spelled(other)
-        extra, lacking = [each for each in mine if each not in theirs], [each for each in theirs if each not in mine]
+    """Returns the first functional operator with the variant's stem that differs from it in one argument, if any."""
+    mine = _described_arguments(variant)
+    for other in operators:
+        if other.schema.kind != "functional" or other.name.stem != variant.name.stem:
+            continue
+        theirs = _described_arguments(other)
+        extra = [argument for argument in mine if argument not in theirs]
+        lacking = [argument for argument in theirs if argument not in mine]
         if len(extra) == 1 == len(lacking):
             return NearMiss(other, f"it has {extra[0][1]} in place of {lacking[0][1]}", extra[0][0])
         if len(extra) + len(lacking) == 1:
@@ -60,6 +73,7 @@ def near_miss(variant: ir.Operator, operators: Iterable[ir.Operator]) -> NearMis
     return None
 
 
-def _spelled(operator: ir.Operator) -> list[tuple[str, str]]:
-    positional = [(each.name, f"`{each.plain_text}`") for each in operator.schema.positional]
-    return positional + [(each.name, f"the keyword `{each.plain_text}`") for each in operator.keywords]
+def _described_arguments(operator: ir.Operator) -> list[tuple[str, str]]:
+    """Returns the name of each input, with the words by which a message describes that input."""
+    positional = [(argument.name, f"`{argument.plain_text}`") for argument in operator.schema.positional]
+    return positional + [(argument.name, f"the keyword `{argument.plain_text}`") for argument in operator.keywords]

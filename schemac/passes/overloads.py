@@ -1,4 +1,4 @@
-"""Gathers operators into Python functions, and folds each out variant into its functional's `out=`."""
+"""Gathers operators into Python functions, and folds each out variant into the `out=` of its functional variant."""
 
 from collections.abc import Iterator
 
@@ -8,10 +8,12 @@ from schemac import ir
 from schemac.context import Context
 from schemac.passes.deprecations import resolve_deprecations
 
-Candidate = tuple[ir.Operator, ir.Deprecation | None]
+Candidate = tuple[ir.Operator, ir.Deprecation | None]  # an operator, and the deprecated signature that calls it
 
 
 class GroupOverloads:
+    """Sets `Library.python_functions`: one for each name in each module, and one for each method of Tensor."""
+
     name = "overloads"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
@@ -32,6 +34,7 @@ class GroupOverloads:
 
 
 def _fold(candidates: list[Candidate], is_method: bool, library: ir.Library, context: Context) -> Iterator[ir.Overload]:
+    """Yields one function's overloads. An out variant joins the overload that has the same other arguments."""
     plain: dict[str, Candidate] = {}
     with_out: dict[str, Candidate] = {}
     for candidate in candidates:
@@ -42,7 +45,7 @@ def _fold(candidates: list[Candidate], is_method: bool, library: ir.Library, con
             _report_twins(operator, first[0], context)
     for shape, (operator, deprecation) in plain.items():
         overload = ir.Overload(operator, is_method, deprecation, *with_out.pop(shape, ()))
-        if overload.out and len(overload.outs) > 1 and "out" in [each.name for each in overload.inputs]:
+        if overload.out and len(overload.outs) > 1 and "out" in [argument.name for argument in overload.inputs]:
             context.report(operator, "duplicate-argument", "Python calls the out arguments `out` too", word="out")
         yield overload
     for operator, deprecation in with_out.values():
@@ -54,6 +57,7 @@ def _fold(candidates: list[Candidate], is_method: bool, library: ir.Library, con
 
 
 def _report_twins(operator: ir.Operator, first: ir.Operator, context: Context) -> None:
+    """Reports two operators that take the same arguments in Python, unless an earlier pass has reported them."""
     # Earlier passes report equal names, and variants that are alike or wrongly named.
     are_variants = operator.result_shape == first.result_shape
     is_alike = operator.schema.kind == first.schema.kind or context.profile.enforces("functional-name", operator)

@@ -9,7 +9,10 @@ from schemac.passes.families import Family, families, near_miss
 
 
 class PairVariants:
-    """With `needs_out`, as in PyTorch's tree, only operators that have an out variant form a group."""
+    """Sets `Library.groups`, and reports variants that do not fit together.
+
+    With `needs_out`, as in PyTorch's tree, only operators that have an out variant form a group.
+    """
 
     name = "pairing"
 
@@ -29,6 +32,7 @@ class PairVariants:
 
 
 def _by_kind(members: list[ir.Operator], context: Context) -> Family:
+    """Returns a family's members by their kind, and reports each member whose kind an earlier one has."""
     family: Family = {}
     for member in members:
         first = family.setdefault(member.schema.kind, member)
@@ -39,6 +43,7 @@ def _by_kind(members: list[ir.Operator], context: Context) -> Family:
 
 
 def _group(family: Family, needs_out: bool) -> ir.Group | None:
+    """Returns the family as a group, or None if it lacks a functional variant or the other variants that it needs."""
     functional = family.get("functional")
     has_variants = "out" in family if needs_out else len(family) > 1
     if functional is None or not (has_variants or functional.structured):
@@ -47,6 +52,7 @@ def _group(family: Family, needs_out: bool) -> ir.Group | None:
 
 
 def _check_group(group: ir.Group, library: ir.Library, context: Context) -> None:
+    """Reports members with the wrong delegate or namespace, and a functional variant that lacks `_functional`."""
     lead, functional = group.lead, group.functional
     for member in group.operators:
         if lead.structured and member is not lead and member.structured_delegate != lead.name:
@@ -65,14 +71,11 @@ def _check_group(group: ir.Group, library: ir.Library, context: Context) -> None
 
 
 def _check_ungrouped(family: Family, library: ir.Library, context: Context) -> None:
+    """Reports the members of a family that need a group, where the family forms none."""
     out = family.get("out")
     if "functional" not in family and (out or len(family) > 1):
         member = out or next(iter(family.values()))
-        message = f"`{member.name}` has no functional variant with the same arguments and results"
-        near, word, hint = library.find(member.name.stem), "", "write one, or name it under `autogen`"
-        if context.profile.enforces("missing-functional", member) and (miss := near_miss(member, library.operators)):
-            near, word, hint = miss.functional, miss.word, f"beside `{miss.functional.name}`, {miss.cause}"
-        context.report(member, "missing-functional", message, word=word, hint=hint, related=near)
+        _report_missing_functional(member, library, context)
         if context.profile.enforces("missing-functional", member):
             return
     for member in family.values():
@@ -82,7 +85,17 @@ def _check_ungrouped(family: Family, library: ir.Library, context: Context) -> N
             context.report(member, "missing-autogen", message, "autogen")
 
 
+def _report_missing_functional(member: ir.Operator, library: ir.Library, context: Context) -> None:
+    """Reports that a variant has no functional variant, and names an operator that nearly is one."""
+    message = f"`{member.name}` has no functional variant with the same arguments and results"
+    near, word, hint = library.find(member.name.stem), "", "write one, or name it under `autogen`"
+    if context.profile.enforces("missing-functional", member) and (miss := near_miss(member, library.operators)):
+        near, word, hint = miss.functional, miss.word, f"beside `{miss.functional.name}`, {miss.cause}"
+    context.report(member, "missing-functional", message, word=word, hint=hint, related=near)
+
+
 def _check_stray_delegate(member: ir.Operator, library: ir.Library, context: Context) -> None:
+    """Reports an operator that delegates to a structured operator of which it is not a variant."""
     if member.structured_delegate and _has_sound_delegate(member, library):
         message = f"`{member.name}` does not take and return the same as `{member.structured_delegate}`"
         delegate = library.find(member.structured_delegate.text)
@@ -90,7 +103,7 @@ def _check_stray_delegate(member: ir.Operator, library: ir.Library, context: Con
 
 
 def _has_sound_delegate(member: ir.Operator, library: ir.Library) -> bool:
-    """False where validation has already reported the delegate as missing or not structured."""
+    """Whether an operator has no delegate, or one that exists and is structured. Validation reports any other."""
     if member.structured_delegate is None:
         return True
     delegate = library.find(member.structured_delegate.text)

@@ -12,10 +12,15 @@ from schemac import ir
 from schemac.context import Context
 from schemac.lowering.python_parser import ParserSignatures
 
-Precedes = Callable[[str, str], bool]
+Precedes = Callable[[str, str], bool]  # whether the first type equals the second, or must be tried before it
 
 
 class SortOverloads:
+    """Sorts the overloads of each Python function, so that none takes the calls that are meant for a later one.
+
+    For example, a 0-d tensor also passes for a Scalar, so `add(Tensor, Tensor)` must come before `add(Tensor, Scalar)`.
+    """
+
     name = "sorting"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
@@ -29,23 +34,27 @@ class SortOverloads:
 
 
 def reasons_for_order(function: ir.PythonFunction, context: Context) -> list[str]:
-    """For each overload, why it stands where it does."""
+    """Returns, for each overload of a sorted function, a phrase that explains its place in the order."""
     precedes, overloads = _type_order(context.profile.python_precedence), function.overloads
-    types = [[each.type.text for each in overload.inputs] for overload in overloads]
+    types = [[argument.type.text for argument in overload.inputs] for overload in overloads]
     reasons = []
-    for mine in types:
-        earlier = [(number, other) for number, other in enumerate(types, 1) if _goes_first(other, mine, precedes)]
-        texts = [f"after {number}, as {_differences(other, mine)}" for number, other in earlier]
-        reasons.append("; ".join(texts) or "no other must go before it, so its place is by its text" * (len(types) > 1))
+    for own_types in types:
+        earlier = [(number, other) for number, other in enumerate(types, 1) if _goes_first(other, own_types, precedes)]
+        texts = [f"after {number}, as {_differences(other, own_types)}" for number, other in earlier]
+        if not texts and len(types) > 1:
+            texts = ["no other must go before it, so its place is by its text"]
+        reasons.append("; ".join(texts))
     return reasons
 
 
 def _differences(first: list[str], second: list[str]) -> str:
+    """Describes the argument types that put the overload with the `first` types before the one with the `second`."""
     pairs = dict.fromkeys([pair for pair in zip(first, second, strict=True) if pair[0] != pair[1]])
     return " and ".join([f"`{later}` could take what is meant for `{earlier}`" for earlier, later in pairs])
 
 
 def _type_order(rules: Sequence[tuple[str, str]]) -> Precedes:
+    """Compiles the profile's `python_precedence`, whose rules are pairs of types in which `*` matches any text."""
     patterns = ("~".join(re.escape(side).replace(r"\*", ".*") for side in rule) for rule in rules)
     pattern = re.compile("|".join(patterns))
     return cache(lambda first, second: first == second or bool(pattern.fullmatch(f"{first}~{second}")))
@@ -54,9 +63,12 @@ def _type_order(rules: Sequence[tuple[str, str]]) -> Precedes:
 def _sorted(
     function: ir.PythonFunction, precedes: Precedes, signatures: ParserSignatures, context: Context
 ) -> ir.PythonFunction:
-    """A topological sort. Ties go by signature, so the order of the file does not matter."""
+    """Returns the function with its overloads in topological order, or unchanged after reporting a cycle.
+
+    Ties are broken by the text of the signatures, so the order of the file does not matter.
+    """
     overloads = sorted(function.overloads, key=signatures.spell)
-    types = [[each.type.text for each in overload.inputs] for overload in overloads]
+    types = [[argument.type.text for argument in overload.inputs] for overload in overloads]
     graph = TopologicalSorter[int](dict.fromkeys(range(len(overloads)), ()))
     for earlier, later in permutations(range(len(overloads)), 2):
         if _goes_first(types[earlier], types[later], precedes):
@@ -69,6 +81,7 @@ def _sorted(
 
 
 def _goes_first(first: list[str], second: list[str], precedes: Precedes) -> bool:
+    """Whether an overload with the `first` argument types must be tried before one with the `second`."""
     return len(first) == len(second) and first != second and all(map(precedes, first, second))
 
 

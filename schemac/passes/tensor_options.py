@@ -1,4 +1,4 @@
-"""Finds the four arguments that C++ packs into a TensorOptions, and the keywords Python has for them."""
+"""Finds the four arguments that C++ packs into a TensorOptions, and the keywords that Python has for them."""
 
 from attrs import evolve
 
@@ -16,7 +16,10 @@ PYTHON_KEYWORDS = tuple(
 
 
 class SynthesizeTensorOptions:
-    """With `has_python_keywords`, Python takes a factory's options as PyTorch's own do, `requires_grad` included."""
+    """Sets `tensor_options`, `option_keywords` and `is_factory` on each operator that takes the four arguments.
+
+    With `has_python_keywords`, Python takes a factory's options as PyTorch's own do, `requires_grad` included.
+    """
 
     name = "tensor-options"
 
@@ -38,17 +41,21 @@ def _with_options(operator: ir.Operator, has_python_keywords: bool, context: Con
 
 
 def _find(keywords: tuple[ir.Argument, ...]) -> tuple[ir.Argument, ...]:
+    """Returns the keywords `dtype`, `layout`, `device` and `pin_memory` if they stand in a row, or else nothing."""
     for start in range(len(keywords) - len(_SHAPE) + 1):
         run = keywords[start : start + len(_SHAPE)]
-        if [(each.name, each.type.text) for each in run] == _SHAPE:
+        if [(argument.name, argument.type.text) for argument in run] == _SHAPE:
             return run
     return ()
 
 
 def _category(operator: ir.Operator, context: Context) -> Category:
-    """Only a `dummy` makes no new tensor that could be asked to require a gradient."""
+    """Returns the kind of factory that an operator with tensor options is.
+
+    The kind `dummy` is for one that is no factory, and so gets no `requires_grad` keyword.
+    """
     schema = operator.schema
     if operator.category_override != "dummy" and context.profile.matches("like", schema.name.name):
         return "like"
-    is_factory = any(each.leaf == "Tensor" for each in schema.returns) and not schema.takes("Tensor")
+    is_factory = any(result.leaf == "Tensor" for result in schema.returns) and not schema.takes("Tensor")
     return operator.category_override or ("factory" if is_factory else "dummy")

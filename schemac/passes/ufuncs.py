@@ -11,6 +11,8 @@ _KEY = "ufunc_inner_loop"
 
 
 class ResolveUfuncs:
+    """Sets `Library.ufuncs`, with one for each group that has `ufunc_inner_loop` or a formula."""
+
     name = "ufuncs"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
@@ -19,6 +21,7 @@ class ResolveUfuncs:
 
 
 def _resolve(group: ir.Group, context: Context) -> ir.Ufunc:
+    """Returns a group's ufunc, in which each class of dtypes, such as `Floating`, is expanded to its members."""
     by_dtype: dict[str, dict[str, str]] = {}
     for loop in group.lead.ufunc_loops:
         for word in loop.dtypes:
@@ -30,7 +33,7 @@ def _resolve(group: ir.Group, context: Context) -> ir.Ufunc:
 
 
 def _choose(dtype: str, functions: dict[str, str]) -> ir.DtypeLoops:
-    """The more particular key wins."""
+    """Returns the loops of one dtype, given its function for each loop key. The more specific key wins."""
     functions = {"Generic": functions[FORMULA_LOOP]} if FORMULA_LOOP in functions else functions
     shared = functions.get("ScalarOnly") or functions.get("Generic")
     return ir.DtypeLoops(
@@ -43,11 +46,12 @@ def _choose(dtype: str, functions: dict[str, str]) -> ir.DtypeLoops:
 
 
 def _check(operator: ir.Operator, loops: tuple[ir.DtypeLoops, ...], context: Context) -> None:
-    if dtypes := [each.dtype for each in loops if each.vector and not each.scalar]:
+    """Reports dtypes that have a specialized loop or CUDA functor, but not the general one that must go with it."""
+    if dtypes := [loop.dtype for loop in loops if loop.vector and not loop.scalar]:
         message = f"no scalar loop goes with the vector loop for {', '.join(dtypes)}"
         hint = "the elements that do not fill a vector need `CPUScalar`, `ScalarOnly` or `Generic`"
         context.report(operator, "ufunc-loops", message, _KEY, "CPUVector", hint=hint)
-    specialized = [each for each in loops if each.cuda_functors and not each.cuda]
-    if dtypes := [each.dtype for each in specialized if "CUDAFunctor" not in dict(each.cuda_functors)]:
+    specialized = [loop for loop in loops if loop.cuda_functors and not loop.cuda]
+    if dtypes := [loop.dtype for loop in specialized if "CUDAFunctor" not in dict(loop.cuda_functors)]:
         message = f"no general CUDA functor goes with the CPU-scalar one for {', '.join(dtypes)}"
         context.report(operator, "ufunc-loops", message, _KEY, hint="add `CUDAFunctor`, `ScalarOnly` or `Generic`")

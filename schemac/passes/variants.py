@@ -15,7 +15,8 @@ from schemac.ir.schema import FUNCTIONAL_SUFFIX
 from schemac.passes.families import Family, families, is_view
 from schemac.passes.validation.schemas import check_argument_names
 
-_argument = lru_cache(maxsize=1024)(ir.Argument)  # most variants have the same few
+_argument = lru_cache(maxsize=1024)(ir.Argument)  # most variants share the same few arguments
+# Missing variants are made from the first of these kinds that a family has.
 _BEST_SOURCE_FIRST: tuple[ir.Kind, ...] = ("mutable", "inplace", "functional", "out", "scratch")
 
 
@@ -43,12 +44,17 @@ VARIANTS_AS_IN_PYTORCH = SynthesizeVariants(skips_implicit=True, makes_inplace=F
 
 
 def _is_only_a_decomposition(operator: ir.Operator) -> bool:
+    """Whether an operator has an implicit composite kernel and is not tagged `core`."""
     return IMPLICIT in operator.keys and "core" not in operator.tags
 
 
 def _generate(
     members: list[ir.Operator], taken: set[str], settings: SynthesizeVariants, context: Context
 ) -> Iterator[ir.Operator]:
+    """Yields the variants that one family requests under `autogen`, and adds their identifiers to `taken`.
+
+    It also reports requests that cannot be met, and a family that can have no out variant for lack of a tensor result.
+    """
     family: Family = {member.schema.kind: member for member in members}
     requests = {name.text: member for member in members for name in member.autogen}
     if not requests and "out" in family:
@@ -72,8 +78,11 @@ def _generate(
 
 
 def _can_generate(members: list[ir.Operator], context: Context) -> bool:
+    """Whether a family may get variants. Most views may not, nor may a family whose C++ is all bound by hand."""
     profile = context.profile
-    if any(is_view(each, profile) and not profile.matches("view_with_variants", each.name.name) for each in members):
+    if any(
+        is_view(member, profile) and not profile.matches("view_with_variants", member.name.name) for member in members
+    ):
         return False
     return not all(member.manual_cpp_binding for member in members)
 
@@ -85,6 +94,7 @@ def _check_requests(
     taken: set[str],
     context: Context,
 ) -> None:
+    """Reports each requested variant that is not among the `offers`, or whose name another operator has."""
     made = {member.name.text for member in members if member.is_generated}
     for name, asker in requests.items():
         is_taken = name.replace(".", "_") in taken
@@ -96,62 +106,71 @@ def _check_requests(
 
 
 def _has_tensor_result(schema: ir.Schema) -> bool:
-    return schema.kind == "inplace" or any(each.leaf == "Tensor" for each in schema.returns)
+    return schema.kind == "inplace" or any(result.leaf == "Tensor" for result in schema.returns)
 
 
 def _missing_variants(family: Family, source: ir.Operator, makes_inplace: bool) -> Iterator[ir.Schema]:
+    """Yields the schemas of the variants that a family lacks and that can be made from `source`."""
     schema = source.schema
     if schema.kind == "inplace" and not schema.written:
         return
     if not schema.outs and "out" not in family and _has_tensor_result(schema):
         yield _out_variant(source)
-    # Only `meta` could say what to allocate for an out variant.
+    # To make a functional variant from an out variant, a structured `meta` must say what to allocate.
     if "functional" not in family and (source.structured or not schema.outs):
         yield _functional_variant(schema)
     if "inplace" not in family and (source.structured or "functional" in family) and makes_inplace:
         functional = family["functional"].schema if "functional" in family else _functional_variant(schema)
-        types = [each.annotated_type for each in functional.positional[:1] + functional.returns]
+        types = [value.annotated_type for value in functional.positional[:1] + functional.returns]
         if types == [ir.TENSOR, ir.TENSOR] and len(functional.returns) == 1 and not functional.written:
             yield _inplace_variant(functional)
 
 
 def _out_variant(source: ir.Operator) -> ir.Schema:
+    """Returns the schema of the out variant of a functional, in-place or mutable operator.
+
+    Each tensor result becomes an out argument. If `source` is not in place, the out arguments are also returned only
+    where all results are plain Tensors.
+    """
     schema = source.schema
     name = ir.OperatorName(schema.name.stem, f"{schema.name.overload}_out" if schema.name.overload else "out")
     if schema.kind == "inplace":
         target = schema.written[0]
-        positional = tuple(_plain(each) if each is target else each for each in schema.positional)
+        positional = tuple(_unaliased(argument) if argument is target else argument for argument in schema.positional)
         out = _argument("out", target.annotated_type)
         return ir.Schema(name, positional, (*source.keywords, out), schema.returns)
     outs, returns = [], []
-    returns_outs = all(each.type == ir.TENSOR for each in schema.returns)
+    returns_outs = all(result.type == ir.TENSOR for result in schema.returns)
     for index, (result, alias) in enumerate(zip(schema.returns, _fresh_aliases(schema), strict=False)):
         if result.leaf != "Tensor":
             returns.append(result)
             continue
-        outs.append(_argument(f"out{index}" if len(schema.returns) > 1 else "out", _written(result.type, alias)))
-        returns += [_argument("", outs[-1].annotated_type)] * returns_outs
-    positional = schema.positional if schema.kind == "mutable" else tuple(map(_plain, schema.positional))
+        outs.append(_argument(f"out{index}" if len(schema.returns) > 1 else "out", _mutable_type(result.type, alias)))
+        if returns_outs:
+            returns.append(_argument("", outs[-1].annotated_type))
+    positional = schema.positional if schema.kind == "mutable" else tuple(map(_unaliased, schema.positional))
     return ir.Schema(name, positional, (*source.keywords, *outs), tuple(returns))
 
 
 def _functional_variant(schema: ir.Schema) -> ir.Schema:
-    name = schema.name.stem + FUNCTIONAL_SUFFIX * (schema.kind == "mutable")
+    """Returns the schema of the functional variant, which returns all that `schema` returns or writes to."""
+    name = schema.name.stem + (FUNCTIONAL_SUFFIX if schema.kind == "mutable" else "")
     overload = schema.name.overload
     if schema.outs:
         overload = "" if overload == "out" else overload.removesuffix("_out")
-    updates = [ir.Argument(f"{each.name}_out", each.type) for each in schema.unreturned_writes]
+    updates = [ir.Argument(f"{written.name}_out", written.type) for written in schema.unreturned_writes]
     return ir.Schema(
         ir.OperatorName(name, overload),
-        tuple(map(_plain, schema.positional)),
-        tuple(map(_plain, schema.inputs[len(schema.positional) :])),
-        (*map(_plain, schema.returns), *updates),
+        tuple(map(_unaliased, schema.positional)),
+        tuple(map(_unaliased, schema.inputs[len(schema.positional) :])),
+        (*map(_unaliased, schema.returns), *updates),
     )
 
 
 def _inplace_variant(schema: ir.Schema) -> ir.Schema:
+    """Returns the schema of the variant that writes the result of a functional `schema` to its first argument."""
     first, *others = schema.positional
-    written = _written(first.type, next(_fresh_aliases(schema)))
+    written = _mutable_type(first.type, next(_fresh_aliases(schema)))
     return evolve(
         schema,
         name=evolve(schema.name, name=f"{schema.name.stem}_"),
@@ -160,20 +179,22 @@ def _inplace_variant(schema: ir.Schema) -> ir.Schema:
     )
 
 
-def _plain(argument: ir.Argument) -> ir.Argument:
+def _unaliased(argument: ir.Argument) -> ir.Argument:
+    """Returns an argument without its alias annotation."""
     return _argument(argument.name, argument.type, argument.default) if argument.alias else argument
 
 
 @lru_cache(maxsize=1024)
-def _written(type_: ir.Type, alias: str) -> ir.Type:
-    """`Tensor(a!)[]` from `Tensor[]`."""
+def _mutable_type(type_: ir.Type, alias: str) -> ir.Type:
+    """Returns a type annotated as written to: `Tensor(a!)[]` for `Tensor[]` and the alias set `a`."""
     if isinstance(type_, ir.ListType | ir.OptionalType):
-        return evolve(type_, element=_written(type_.element, alias))
+        return evolve(type_, element=_mutable_type(type_.element, alias))
     return ir.AliasedType(type_, ir.Alias((alias,), is_write=True))
 
 
 def _fresh_aliases(schema: ir.Schema) -> Iterator[str]:
-    used = {name for each in schema.arguments if each.alias for name in each.alias.sets}
+    """Yields, without end, names for alias sets that the schema's arguments do not use."""
+    used = {name for argument in schema.arguments if argument.alias for name in argument.alias.sets}
     names = chain(ascii_lowercase, (f"a{number}" for number in count()))
     return (name for name in names if name not in used)
 
@@ -181,9 +202,13 @@ def _fresh_aliases(schema: ir.Schema) -> Iterator[str]:
 def _variant(
     schema: ir.Schema, source: ir.Operator, lead: ir.Operator | None, keeps_module: bool, context: Context
 ) -> ir.Operator:
-    """A structured group's variant delegates to its lead. Any other gets a composite kernel."""
+    """Returns the operator for a generated schema.
+
+    It delegates to `lead`, the family's structured operator, if there is one. Otherwise it gets a composite kernel.
+    """
     kernel = schema.name.identifier if schema.outs else schema.name.name
-    kernel += "_symint" * schema.takes("SymInt")
+    if schema.takes("SymInt"):
+        kernel += "_symint"
     return ir.Operator(
         schema=schema,
         namespace=source.namespace,

@@ -12,14 +12,16 @@ _COPY_SUFFIXES = {"_copy": "", "_scatter": "_inverse"}
 
 
 class GroupViews:
+    """Sets `Library.view_groups`, such as that of `transpose`, `transpose_copy` and `transpose_`."""
+
     name = "views"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:
         roles: dict[FamilyKey, dict[str, ir.Operator]] = {}
         for operator in library.operators:
             if role := _role(operator, context):
-                stem, *shapes = family_key(operator, context.profile)
-                key = (_view_stem(stem) if role == "copy" else stem, shapes[0], shapes[1])
+                stem, call_shape, result_shape = family_key(operator, context.profile)
+                key = (_view_stem(stem) if role == "copy" else stem, call_shape, result_shape)
                 roles.setdefault(key, {})[role] = operator
         groups = tuple(ir.ViewGroup(**members) for members in roles.values() if "view" in members)
         for group in groups:
@@ -29,6 +31,10 @@ class GroupViews:
 
 
 def _role(operator: ir.Operator, context: Context) -> str | None:
+    """Returns the field of a ViewGroup that an operator could fill, if any.
+
+    It also reports an in-place view that lacks the tag `inplace_view`.
+    """
     if not is_view(operator, context.profile):
         is_copy = operator.name.stem.endswith(tuple(_COPY_SUFFIXES)) and operator.schema.kind == "functional"
         return "copy" if is_copy else None
@@ -40,11 +46,13 @@ def _role(operator: ir.Operator, context: Context) -> str | None:
 
 
 def _view_stem(stem: str) -> str:
+    """Returns the name of the view that belongs to a copying variant: `transpose` for `transpose_copy`."""
     view, separator, suffix = stem.rpartition("_")
     return view + _COPY_SUFFIXES[separator + suffix]
 
 
 def _check_copy(group: ir.ViewGroup, context: Context) -> None:
+    """Reports a copying variant without the tag `view_copy`, and a view that needs such a variant but has none."""
     view = group.view
     if group.copy is not None:
         if "view_copy" not in group.copy.tags:
@@ -57,6 +65,7 @@ def _check_copy(group: ir.ViewGroup, context: Context) -> None:
 
 
 def _check_inplace(group: ir.ViewGroup, context: Context) -> None:
+    """Reports an in-place view that lacks an implicit composite kernel which its view has."""
     for key in (IMPLICIT, IMPLICIT_NESTED):
         if group.inplace and key in group.view.keys and key not in group.inplace.keys:
             message = f"`{group.inplace.name}` needs a {key} kernel, as `{group.view.name}` has one"

@@ -7,6 +7,8 @@ from schemac.passes.lints.unreachable import check_reachable
 
 
 class Lint:
+    """Reports the warnings of this package's modules, and returns the library unchanged."""
+
     name = "lints"
 
     def run(self, library: ir.Library, context: Context) -> ir.Library:

@@ -1,9 +1,9 @@
-"""Overloads that Python never picks, since one before them takes all their calls."""
+"""Warns of overloads that Python never picks, since an earlier overload accepts all their calls."""
 
 from schemac import ir
 from schemac.context import Context
 
-# The types whose Python values each type takes too.
+# A type -> the other types whose Python values it accepts too.
 _WIDER = {
     "int": ("SymInt",),
     "SymInt": ("int",),
@@ -14,7 +14,7 @@ _WIDER = {
 
 def check_reachable(function: ir.PythonFunction, context: Context) -> None:
     for index, overload in enumerate(function.overloads):
-        first = next((each for each in function.overloads[:index] if _covers(each, overload)), None)
+        first = next((earlier for earlier in function.overloads[:index] if _covers(earlier, overload)), None)
         if first and not overload.deprecation:
             operator = overload.operator
             message = f"Python never calls `{operator.name}`, since `{first.operator.name}` takes all its calls first"
@@ -25,20 +25,25 @@ def check_reachable(function: ir.PythonFunction, context: Context) -> None:
 
 
 def _covers(first: ir.Overload, later: ir.Overload) -> bool:
-    by_name, passed = {each.name: each for each in first.inputs}, {each.name for each in later.inputs}
+    """Whether the overload `first` accepts every call that `later` accepts."""
+    by_name = {argument.name: argument for argument in first.inputs}
+    passed = {argument.name for argument in later.inputs}
+    positional_names = [argument.name for argument in later.positional]
     return (
-        [each.name for each in first.positional[: len(later.positional)]] == [each.name for each in later.positional]
-        and all(each.name in by_name and _stands_for(by_name[each.name], each) for each in later.inputs)
-        and all(each.default for each in first.inputs if each.name not in passed)
+        [argument.name for argument in first.positional[: len(positional_names)]] == positional_names
+        and all(given.name in by_name and _stands_for(by_name[given.name], given) for given in later.inputs)
+        and all(argument.default for argument in first.inputs if argument.name not in passed)
         and len(later.outs) in (0, len(first.outs))
     )
 
 
 def _stands_for(first: ir.Argument, later: ir.Argument) -> bool:
+    """Whether the argument `first` accepts all values of `later`, and may be left out wherever `later` may."""
     return _takes(first.type, later.type) and (first.default is not None or later.default is None)
 
 
 def _takes(first: ir.Type, later: ir.Type) -> bool:
+    """Whether the type `first` accepts every Python value that the type `later` accepts."""
     if isinstance(first, ir.OptionalType):
         return _takes(first.element, later.element if isinstance(later, ir.OptionalType) else later)
     if isinstance(first, ir.ListType) and isinstance(later, ir.ListType):  # a sized list also takes a lone value

@@ -21,6 +21,8 @@ Rule = Callable[[ir.Library, Any], Iterable[ir.Registration]]  # it takes its ta
 
 
 class AssignRegistrations:
+    """Sets `Library.registrations` to what the target's rule yields."""
+
     name = "registrations"
 
     def __init__(self, rule: Rule) -> None:

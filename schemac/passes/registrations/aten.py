@@ -9,11 +9,12 @@ from schemac.ir.operator import COMPOSITE_KEYS, EXPLICIT_NON_FUNCTIONAL, IMPLICI
 
 
 def aten_registrations(library: ir.Library, context: AtenContext) -> Iterator[Registration]:
+    """Yields the registrations of all operators, for backends, composites, BackendSelect and Functionalize."""
     for operator in library.operators:
         group = library.group_of(operator)
         for key in sorted(kernel_keys(operator, group)):
             yield _kernel_registration(operator, group, key)
-        # A factory has no tensor to dispatch on. One such as `empty_like` has.
+        # A factory has no tensor to dispatch on, unless it is one like `empty_like`.
         if operator.tensor_options and not context.profile.matches("like", operator.name.name):
             yield Registration(operator, "BackendSelect", Strategy.SELECT_BACKEND)
     if library.selection.has_all:  # a selective build is for inference, and has no functionalization
@@ -36,6 +37,7 @@ def kernel_keys(operator: ir.Operator, group: ir.Group | None) -> frozenset[str]
 
 
 def _kernel_registration(operator: ir.Operator, group: ir.Group | None, key: str) -> Registration:
+    """Returns the registration of an operator under one of its `kernel_keys`."""
     kernel = operator.kernel_for(key)
     if kernel and not kernel.is_structured:
         strategy = Strategy.VIA_FUNCTIONAL if kernel.copies_functional else Strategy.CALL_KERNEL
@@ -49,7 +51,10 @@ def _kernel_registration(operator: ir.Operator, group: ir.Group | None, key: str
 
 
 def _functionalized_writes(library: ir.Library, context: AtenContext) -> Iterator[Registration]:
-    """An implicit composite needs no kernel, since the operators that it calls are functionalized."""
+    """Yields the Functionalize registrations of out, in-place and mutable variants.
+
+    An implicit composite needs none, since the operators that it calls are functionalized.
+    """
     for group in library.groups:
         operators = group.operators
         for operator in () if _is_functionalized_by_hand(operators, context) else operators[1:]:
@@ -58,6 +63,7 @@ def _functionalized_writes(library: ir.Library, context: AtenContext) -> Iterato
 
 
 def _functionalized_views(library: ir.Library, context: AtenContext) -> Iterator[Registration]:
+    """Yields the Functionalize registrations of views and in-place views."""
     for group in library.view_groups:
         for operator in filter(None, (group.view, group.inplace)):
             if IMPLICIT in group.view.keys:  # it must fall apart into basic views before they are functionalized

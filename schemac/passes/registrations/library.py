@@ -19,6 +19,7 @@ Rows = Iterator[tuple[str, Strategy]]  # each a dispatch key, with the strategy 
 
 
 def library_registrations(library: ir.Library, context: Context) -> Iterator[Registration]:
+    """Yields the registrations of all operators but those that the user registers by hand."""
     for operator in library.operators:
         if not operator.manual_kernel_registration:
             group = library.group_of(operator)
@@ -30,7 +31,7 @@ def library_registrations(library: ir.Library, context: Context) -> Iterator[Reg
 
 
 def _kernel_registrations(operator: ir.Operator, group: ir.Group | None) -> Iterator[Registration]:
-    """The registrations that compute the operator's results."""
+    """Yields the registrations that compute the operator's results."""
     for kernel in operator.kernels:
         if group and operator.is_generated and not operator.structured:
             strategy = Strategy.VIA_COPIES if operator is group.functional else Strategy.VIA_FUNCTIONAL
@@ -43,7 +44,7 @@ def _kernel_registrations(operator: ir.Operator, group: ir.Group | None) -> Iter
 
 
 def _tracing(operator: ir.Operator, group: ir.Group | None) -> Rows:
-    """The Meta and Functionalize kernels, which torch.compile and torch.export need."""
+    """Yields the Meta and Functionalize kernels, which torch.compile and torch.export need."""
     if group is None:
         return
     if operator is not group.functional:
@@ -60,14 +61,14 @@ def _tracing(operator: ir.Operator, group: ir.Group | None) -> Rows:
 
 
 def _backend_select(operator: ir.Operator) -> Rows:
-    """Without a tensor to dispatch on, the dispatcher must be told the backend."""
+    """Yields a BackendSelect kernel for an operator that has kernels for backends, but no Tensor to dispatch on."""
     has_tensor = any(argument.type == ir.TENSOR for argument in operator.schema.arguments)
     if not has_tensor and not operator.keys <= COMPOSITE_KEYS:
         yield "BackendSelect", Strategy.SELECT_BACKEND
 
 
 def _lazy_bits(operator: ir.Operator) -> Rows:
-    """Kernels for conjugate and negative views, for the operators that PyTorch's own fallback gets wrong."""
+    """Yields kernels for conjugate and negative views, for the operators that PyTorch's own fallback gets wrong."""
     schema = operator.schema
     if schema.written or schema.outs or _tensor_types(schema.arguments) - _SEEN_BY_LAZY_BIT_FALLBACK:
         yield "Conjugate", Strategy.RESOLVE_LAZY_BITS
@@ -75,7 +76,7 @@ def _lazy_bits(operator: ir.Operator) -> Rows:
 
 
 def _derivatives(operator: ir.Operator, group: ir.Group | None) -> Rows:
-    """The kernels of vmap and autograd. An implicit composite gets both from the operators that it calls."""
+    """Yields the kernels of vmap and autograd. An implicit composite gets both from the operators that it calls."""
     if operator.is_implicit:
         return
     schema, has_derivative = operator.schema, True

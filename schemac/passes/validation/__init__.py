@@ -15,7 +15,10 @@ LibraryRule = Callable[[ir.Library, Sequence[ir.Operator], Any], None]  # it als
 
 
 class Validate:
-    """Runs the rules that all targets have, and the further ones that it is given."""
+    """Runs the rules that all targets share, and those that one target adds.
+
+    A rule reports what it finds to the context, which drops the findings whose codes the profile turns off.
+    """
 
     name = "validation"
 
@@ -36,7 +39,7 @@ class Validate:
 
 
 def _as_written(operator: ir.Operator) -> ir.Operator:
-    """Overlays add their kernels last, and have rules of their own."""
+    """Returns an operator without the kernels that overlays added. Those come last, and have their own rules."""
     if not (operator.kernels and operator.kernels[-1].is_added):
         return operator
-    return evolve(operator, kernels=tuple([each for each in operator.kernels if not each.is_added]))
+    return evolve(operator, kernels=tuple([kernel for kernel in operator.kernels if not kernel.is_added]))

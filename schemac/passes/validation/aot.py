@@ -1,4 +1,4 @@
-"""Each AOT kernel is for one operator on one device."""
+"""Rules for the declarations of ahead-of-time (AOT) kernels."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,10 @@ from schemac.ir.aot import AotHook
 
 
 def check_hooks(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
+    """Reports each AOT kernel that does not name exactly one operator and a device, or that repeats another."""
     seen: dict[tuple[str, str], AotHook] = {}
     for hook in () if context.has_lost_entries else library.aot_hooks:
-        named = [each.name.text for each in operators if hook.names(each)]
+        named = [operator.name.text for operator in operators if hook.names(operator)]
         if len(named) != 1:
             _report(hook, _why_not(hook, named), context)
         elif hook.key not in context.profile.structured_keys:
@@ -21,6 +22,7 @@ def check_hooks(library: ir.Library, operators: Sequence[ir.Operator], context: 
 
 
 def _why_not(hook: AotHook, named: list[str]) -> str:
+    """Returns the message for an AOT kernel whose name matches several operators, or none."""
     if named:
         return f"`{hook.name}` may be any of {', '.join(named)}"
     kind = "structured operator" if hook.is_structured else "unstructured operator that returns new tensors"

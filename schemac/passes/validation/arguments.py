@@ -1,4 +1,4 @@
-"""Rules for one argument or return, whatever schema it stands in."""
+"""Rules for a single argument or return, which do not depend on the rest of its schema."""
 
 import keyword
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ _CPP_SPELLINGS = {"double": "float", "int64_t": "int", "long": "int", "string": 
 
 
 def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
-    """Each distinct argument, and each distinct type, is judged once."""
+    """Reports the mistakes in all arguments and returns. Each distinct argument and type is checked only once."""
     known: dict[str, list[Mistake]] = {}
     known_types: dict[str, list[Mistake]] = {}
     for operator in operators:
@@ -30,6 +30,7 @@ def check_arguments(operators: Iterable[ir.Operator], context: Context) -> None:
 
 
 def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
+    """Yields the mistakes in an argument's name and default."""
     if argument.name in SCHEMA_KEYWORDS:
         yield "reserved-name", f"PyTorch cannot read a schema that has the name `{argument.name}`", ""
     elif has_reserved_prefix(argument.name):
@@ -43,6 +44,7 @@ def _mistakes(argument: ir.Argument) -> Iterator[Mistake]:
 
 
 def _annotation_mistakes(argument: ir.Argument, context: Context) -> Iterator[Mistake]:
+    """Yields the mistakes in an argument's type and alias annotation."""
     for type_ in argument.type.walk():
         yield from _type_mistakes(type_, context)
     if _has_inner_size(argument.type):
@@ -53,6 +55,7 @@ def _annotation_mistakes(argument: ir.Argument, context: Context) -> Iterator[Mi
 
 
 def _type_mistakes(type_: ir.Type, context: Context) -> Iterator[Mistake]:
+    """Yields the mistakes in one level of a type. The caller visits the types inside it."""
     if isinstance(type_, ir.NamedType) and not type_.is_class and type_.name not in context.profile.types:
         hint = f"did you mean `{_CPP_SPELLINGS[type_.name]}`?" if type_.name in _CPP_SPELLINGS else ""
         yield "unknown-type", f"an operator here cannot have the type `{type_}`", hint
@@ -67,6 +70,7 @@ def _type_mistakes(type_: ir.Type, context: Context) -> Iterator[Mistake]:
 
 
 def _has_inner_size(type_: ir.Type) -> bool:
+    """Whether a list with a size stands inside another list or a container, as in `int[2][]`."""
     outermost = type_.element if isinstance(type_, ir.OptionalType) else type_
     return any(
         isinstance(inner, ir.ListType) and inner.size is not None and inner is not outermost for inner in type_.walk()
@@ -74,6 +78,7 @@ def _has_inner_size(type_: ir.Type) -> bool:
 
 
 def _has_aten_alias(argument: ir.Argument) -> bool:
+    """Whether an alias annotation has a form that ATen uses: one-letter sets on `Tensor`, `Tensor?` or `Tensor[]`."""
     alias = argument.alias
     if alias is None or argument.annotated_type.text not in [f"Tensor{alias}{suffix}" for suffix in ("", "?", "[]")]:
         return False

@@ -1,4 +1,4 @@
-"""Whether a default fits its type, and PyTorch's parser reads it as written."""
+"""Checks that a default value fits its type, and that PyTorch's schema parser reads it as it is written."""
 
 import re
 
@@ -18,7 +18,7 @@ _LIST_ELEMENTS = (*_INTEGERS, "float", "bool", "ScalarType")
 
 
 def default_mistake(type_: ir.Type, default: ir.Default) -> tuple[str, str] | None:
-    """What is wrong and a hint, or None."""
+    """Returns what is wrong with a default, as the end of a sentence, and a hint. Returns None for a sound default."""
     value = default.value
     if value is None:
         is_optional = isinstance(type_, ir.OptionalType)
@@ -35,7 +35,10 @@ def default_mistake(type_: ir.Type, default: ir.Default) -> tuple[str, str] | No
 
 
 def _is_misread(default: ir.Default) -> bool:
-    """PyTorch takes a number without `.` or `e` for a decimal integer, and stops at the first other character."""
+    """Whether a default holds a number that PyTorch would misread, such as `0x10` or `1E3`.
+
+    PyTorch takes a number without `.` or `e` for a decimal integer, and stops at the first other character.
+    """
     values = default.value if isinstance(default.value, tuple) else (default.value,)
     words = default.text.strip("[]").split(",")
     return any(
@@ -45,6 +48,7 @@ def _is_misread(default: ir.Default) -> bool:
 
 
 def _fits(type_: ir.Type, value: object) -> bool:
+    """Whether `value` can be the default of a type that is not optional."""
     if isinstance(type_, ir.ListType):
         if type_.element.text not in _LIST_ELEMENTS or (type_.size is None and not isinstance(value, tuple)):
             return False

@@ -1,10 +1,11 @@
-"""Rules for the keys of an entry, but those of kernels and structured operators."""
+"""Rules for the keys of an entry, except for those about kernels and structured operators."""
 
 from schemac import ir
 from schemac.context import Context
 
 
 def check_variants(operator: ir.Operator, context: Context) -> None:
+    """Reports `variants: method` on an operator that cannot be a method of Tensor."""
     if "method" not in operator.variants:
         return
     if context.profile.enforces("library-method", operator):
@@ -20,12 +21,15 @@ def check_variants(operator: ir.Operator, context: Context) -> None:
 
 
 def check_cpp_keys(operator: ir.Operator, context: Context) -> None:
+    """Reports keys and tensor options that shape the C++ signature, but do not fit the schema."""
     schema = operator.schema
     if operator.use_const_ref_for_mutable_tensors and schema.outs:
         message = "out arguments cannot be passed by const reference"
         context.report(operator, "const-out", message, "use_const_ref_for_mutable_tensors")
     if operator.cpp_no_default_args:
-        for name in sorted(operator.cpp_no_default_args - {each.name for each in schema.arguments if each.default}):
+        for name in sorted(
+            operator.cpp_no_default_args - {argument.name for argument in schema.arguments if argument.default}
+        ):
             message = f"`{name}` is not an argument with a default"
             context.report(operator, "no-such-default", message, "cpp_no_default_args", word=name)
     if operator.tensor_options and schema.kind != "functional":
@@ -34,19 +38,21 @@ def check_cpp_keys(operator: ir.Operator, context: Context) -> None:
 
 
 def refuse_formula(operator: ir.Operator, context: Context) -> None:
-    """The rule of a target that has no formulas."""
+    """Reports any `elementwise` or `dtypes`, for a target that has no formulas."""
     if operator.has_formula_keys:
         key = "dtypes" if operator.elementwise is None else "elementwise"
         context.report(operator, "formula-entry", "only a library's operator can have a formula", key)
 
 
 def check_device_check(operator: ir.Operator, context: Context) -> None:
+    """Reports a foreach operator that does not turn off the check that all tensors are on one device."""
     if operator.device_check != "NoCheck" and context.profile.matches("foreach", operator.name.name):
         message = "a foreach operator takes tensors on different devices"
         context.report(operator, "foreach-device-check", message, hint="give it `device_check: NoCheck`")
 
 
 def check_seeded(operator: ir.Operator, context: Context) -> None:
+    """Reports an operator that seems to draw random numbers, but lacks the tag `nondeterministic_seeded`."""
     if "nondeterministic_seeded" in operator.tags:
         return
     matches, name = context.profile.matches, operator.name.text

@@ -10,6 +10,7 @@ _TYPES = ("Tensor", "Scalar", "int", "float", "bool")
 
 
 def check_formula(operator: ir.Operator, context: LibraryContext) -> None:
+    """Checks the keys, schema and dtypes of an entry that has `elementwise` or `dtypes`."""
     if not operator.has_formula_keys:
         return
     if operator.elementwise is None:
@@ -24,6 +25,7 @@ def check_formula(operator: ir.Operator, context: LibraryContext) -> None:
 
 
 def _check_keys(operator: ir.Operator, context: LibraryContext) -> None:
+    """Reports keys that say by hand what the formula already decides."""
     clashes = {
         "ufunc_inner_loop": len(operator.ufunc_loops) > 1,
         "precomputed": bool(operator.precomputed),
@@ -35,17 +37,20 @@ def _check_keys(operator: ir.Operator, context: LibraryContext) -> None:
 
 
 def _check_schema(operator: ir.Operator, context: LibraryContext) -> None:
+    """Reports arguments and results that a formula cannot have, and too many tensors."""
     schema = operator.schema
-    for argument in [each for each in schema.inputs if each.annotated_type.text not in _TYPES]:
-        message, hint = f"a formula cannot take `{argument.annotated_type}`", f"it takes {', '.join(_TYPES)}"
-        context.report(operator, "formula-entry", message, word=argument.name, hint=hint)
-    if {each.annotated_type for each in schema.returns} != {ir.TENSOR} or not schema.takes("Tensor"):
+    for argument in schema.inputs:
+        if argument.annotated_type.text not in _TYPES:
+            message, hint = f"a formula cannot take `{argument.annotated_type}`", f"it takes {', '.join(_TYPES)}"
+            context.report(operator, "formula-entry", message, word=argument.name, hint=hint)
+    if {result.annotated_type for result in schema.returns} != {ir.TENSOR} or not schema.takes("Tensor"):
         context.report(operator, "formula-entry", "a formula takes at least one Tensor, and returns new Tensors")
-    if sum(each.leaf == "Tensor" for each in schema.inputs + schema.returns) > MAX_TENSORS:
+    if sum(value.leaf == "Tensor" for value in schema.inputs + schema.returns) > MAX_TENSORS:
         context.report(operator, "limit", f"a formula has more than {MAX_TENSORS} tensors, results included")
 
 
 def _check_dtypes(operator: ir.Operator, context: LibraryContext) -> None:
+    """Reports each word of `dtypes` that is not a dtype of formulas, nor a class of such dtypes."""
     known = context.profile.formula_dtypes
     for word in operator.ufunc_loops[-1].dtypes:
         if not set(context.profile.dtype_classes.get(word, [word])).issubset(known):

@@ -8,6 +8,7 @@ from schemac.lowering.names import CPP_KEYWORDS
 
 
 def check_kernels(operator: ir.Operator, context: Context) -> None:
+    """Checks the dispatch key, name and namespace of each kernel that is written under `dispatch`."""
     known = context.profile.dispatch_keys
     for kernel in operator.kernels:
         if kernel.is_implied:
@@ -29,6 +30,7 @@ def check_kernels(operator: ir.Operator, context: Context) -> None:
 
 
 def check_keys(operator: ir.Operator, context: Context) -> None:
+    """Reports a dispatch key that has two kernels, and composite keys that cover the same backends."""
     if len(operator.kernels) < 2:
         return
     if len(operator.keys) < len(operator.kernels):
@@ -42,6 +44,7 @@ def check_keys(operator: ir.Operator, context: Context) -> None:
 
 
 def check_table(operator: ir.Operator, context: Context) -> None:
+    """Reports a `dispatch` that has no effect or only repeats the default, and a factory that needs one."""
     if not operator.kernels:
         return
     kernel = operator.kernels[0]

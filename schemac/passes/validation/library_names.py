@@ -27,7 +27,7 @@ _OF_A_PACKAGE = _MODULE_ATTRIBUTES | PACKAGE_MODULES | {"__debug__"}
 
 
 def check_library_names(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:
-    """Each rule binds only a run that writes code in which the name would clash."""
+    """Checks the names of a library and its operators and modules, if the run writes code in which they could clash."""
     writes_cpp = not context.backends.isdisjoint(CPP_BACKENDS)
     if writes_cpp or "pyi" in context.backends:
         _check_modules(operators, context)
@@ -38,6 +38,7 @@ def check_library_names(library: ir.Library, operators: Sequence[ir.Operator], c
 
 
 def _check_library(operators: Sequence[ir.Operator], taken: HeaderNames, context: Context) -> None:
+    """Reports a library name that C++ headers, generated code or `torch.ops` already use."""
     name, namespace = context.library_name, context.cpp_namespace.partition("::")[0]
     if taken.takes_namespace(namespace):
         message = f"`{namespace}` cannot name a C++ namespace, as the headers of PyTorch, Python or the system use it"
@@ -54,13 +55,17 @@ def _check_library(operators: Sequence[ir.Operator], taken: HeaderNames, context
 
 
 def _inner_namespaces(operators: Sequence[ir.Operator]) -> set[str]:
-    """Those that are open where a structured kernel's class names its base, as `library::meta::structured_f`."""
+    """Returns the generated namespaces that would hide a library of the same name.
+
+    They are in scope where a structured kernel's class names its base, as `library::meta::structured_f`.
+    """
     if not any(operator.structured for operator in operators):
         return set()
     return {"_ops", "meta", "native", *(["ufunc"] if any(operator.ufunc_loops for operator in operators) else [])}
 
 
 def _check_torch_ops(operator: ir.Operator, context: Context) -> None:
+    """Reports a name or overload name that is already an attribute of the object in `torch.ops` that would hold it."""
     name = operator.name
     if name.name in OF_A_NAMESPACE - {"name"}:  # `check_name` reports that one
         context.report(operator, "reserved-name", f"`torch.ops.{operator.namespace}` has `{name.name}` of its own")
@@ -70,7 +75,10 @@ def _check_torch_ops(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_modules(operators: Sequence[ir.Operator], context: Context) -> None:
-    """A submodule is an attribute of the package, as are its functions and their named tuples."""
+    """Reports each `python_module` whose name is reserved, or is taken by another attribute of the package.
+
+    A submodule is an attribute of the package, as are the package's functions and their named tuples.
+    """
     attributes: dict[str, ir.Operator] = {}
     for operator in [operator for operator in operators if not operator.python_module]:
         names = [name.name for name in (operator.name, *operator.autogen)]
@@ -81,11 +89,8 @@ def _check_modules(operators: Sequence[ir.Operator], context: Context) -> None:
         if not (module := operator.python_module):
             continue
         if keyword.iskeyword(module) or module in _OF_A_PACKAGE or has_reserved_prefix(module):
-            context.report(
-                operator, "reserved-name", f"Python or generated code needs the name `{module}`", "python_module"
-            )
-        elif module in attributes:
-            message = (
-                f"`{operator.namespace}.{module}` would be both a submodule and a name of `{attributes[module].name}`"
-            )
-            context.report(operator, "reserved-name", message, "python_module", related=attributes[module])
+            message = f"Python or generated code needs the name `{module}`"
+            context.report(operator, "reserved-name", message, "python_module")
+        elif owner := attributes.get(module):
+            message = f"`{operator.namespace}.{module}` would be both a submodule and a name of `{owner.name}`"
+            context.report(operator, "reserved-name", message, "python_module", related=owner)

@@ -1,4 +1,4 @@
-"""Rules for names that generated code could not use. Each binds only a run that writes such code.
+"""Rules for names that generated code could not use. Each rule applies only to a run that writes such code.
 
 Most arguments need no rule here, since a C++ parameter is renamed where it has to be.
 """
@@ -45,7 +45,10 @@ def check_cpp_names(library: ir.Library, operators: Sequence[ir.Operator], conte
 
 
 def _check_view(operator: ir.Operator, context: Context) -> None:
-    """Each argument of a view but the first becomes a member of its ViewMeta class. A composite view has no class."""
+    """Reports arguments of a view whose names its ViewMeta class already uses.
+
+    Each argument but the first becomes a member of that class. A composite view has no class.
+    """
     if operator.schema.returns_view and not operator.is_implicit:
         for argument in operator.schema.arguments[1:]:
             if argument.name in _OF_A_VIEW_CLASS or argument.name.endswith("_ViewMeta"):
@@ -64,15 +67,15 @@ def taken_by_headers(operators: Sequence[ir.Operator], context: Context) -> Head
 
 
 def _check_operator(operator: ir.Operator, taken: HeaderNames, context: Context) -> None:
+    """Reports names that are taken in C++: the operator's own, and those of its loops and precomputed values."""
     name = operator.name
     for word in dict.fromkeys((name.name, name.identifier)):
         if taken.replaces(word) or word == "int64_t":
             context.report(operator, "reserved-name", _taken_message(word))
     for loop in operator.ufunc_loops:
         if operator.elementwise is None and taken.replaces_call(loop.function):
-            context.report(
-                operator, "reserved-name", _taken_message(loop.function), "ufunc_inner_loop", word=loop.function
-            )
+            message = _taken_message(loop.function)
+            context.report(operator, "reserved-name", message, "ufunc_inner_loop", word=loop.function)
     if operator.precomputed:
         _check_precomputed(operator, taken, context)
     if operator.ufunc_loops:
@@ -80,7 +83,10 @@ def _check_operator(operator: ir.Operator, taken: HeaderNames, context: Context)
 
 
 def _check_ufunc_arguments(operator: ir.Operator, context: Context) -> None:
-    """In a ufunc called `arg_max`, the variable for an argument `max_stub` would hide the dispatch stub."""
+    """Reports arguments whose variables would hide one of the ufunc's own functions.
+
+    In a ufunc called `arg_max`, the variable for an argument `max_stub` would hide the dispatch stub `arg_max_stub`.
+    """
     own_function = re.compile(rf"{operator.name.name}(_\w+)?_(stub|kernel|loop\d+|launch\d*)")
     for argument in operator.schema.inputs:
         if own_function.fullmatch(variable := argument_variable(argument.name)):
@@ -89,7 +95,10 @@ def _check_ufunc_arguments(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_precomputed(operator: ir.Operator, taken: HeaderNames, context: Context) -> None:
-    """Each value gives a field, a setter and a template parameter to one struct, and a parameter to `impl`."""
+    """Reports precomputed values whose C++ names are reserved or would clash.
+
+    Each value gives a field, a setter and a template parameter to one struct, and a parameter to `impl`.
+    """
     values = [value for line in operator.precomputed for value in line.values]
     setters = {f"set_{cpp_parameter(value.name)}" for value in values}
     names = {named.name for named in (*operator.schema.arguments, *values)}
@@ -106,6 +115,7 @@ def _check_precomputed(operator: ir.Operator, taken: HeaderNames, context: Conte
 
 
 def _check_kernels(kernels: Iterable[ir.Kernel], origin: Origin, taken: HeaderNames, context: Context) -> None:
+    """Reports kernels whose name or namespace the headers already use."""
     for kernel in kernels:
         if word := _taken_word(kernel, taken):
             place = origin.locate("func") if kernel.is_implied else origin.locate("dispatch", word=kernel.key)
@@ -115,7 +125,10 @@ def _check_kernels(kernels: Iterable[ir.Kernel], origin: Origin, taken: HeaderNa
 
 
 def _taken_word(kernel: ir.Kernel, taken: HeaderNames) -> str | None:
-    """A structured kernel's class has a prefix, so any name will do for it."""
+    """Returns the part of a kernel's qualified name that the headers already use, if any.
+
+    A structured kernel's class has a prefix, so only its namespace can clash.
+    """
     if not kernel.is_structured and (taken.replaces_call(kernel.name) or kernel.name == "int64_t"):
         return kernel.name
     if not kernel.namespace:

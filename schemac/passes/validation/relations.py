@@ -9,6 +9,7 @@ from schemac.context import Context
 
 
 def check_relations(library: ir.Library, context: Context) -> None:
+    """Checks each operator's tags, namespace, delegate, view and structured kernels against the library."""
     _check_unique_classes(library, context)
     tags = frozenset(tag.name for tag in library.tags)
     names = {operator.name.name for operator in library.operators}
@@ -27,12 +28,12 @@ def check_relations(library: ir.Library, context: Context) -> None:
 
 
 def check_unique_identifiers(library: ir.Library, _: Sequence[ir.Operator], context: Context) -> None:
-    """Refuses two operators with one `_ops` struct, which `a.b` and `a_b` would have too."""
+    """Reports two operators that would share one `_ops` struct: those of one name, and also `a.b` and `a_b`."""
     _check_unique(library, attrgetter("name.identifier"), context)
 
 
 def check_unique_qualified_names(library: ir.Library, _: Sequence[ir.Operator], context: Context) -> None:
-    """Refuses two operators of one name in one namespace."""
+    """Reports two operators of one name in one namespace."""
     _check_unique(library, attrgetter("qualified_name"), context)
 
 
@@ -47,8 +48,9 @@ def _check_unique(library: ir.Library, name_of: Callable[[ir.Operator], str], co
 
 
 def _check_unique_classes(library: ir.Library, context: Context) -> None:
+    """Reports two structured operators that name the same kernel, as each kernel is a class for one operator."""
     seen: dict[tuple[str, str], ir.Operator] = {}
-    for operator in [each for each in library.operators if each.structured]:
+    for operator in [operator for operator in library.operators if operator.structured]:
         for kernel in operator.kernels:
             first = seen.setdefault((kernel.namespace, kernel.name), operator) if kernel.is_structured else operator
             if first.name != operator.name:
@@ -58,9 +60,10 @@ def _check_unique_classes(library: ir.Library, context: Context) -> None:
 
 
 def _check_delegate(operator: ir.Operator, name: str, library: ir.Library, context: Context) -> None:
+    """Reports a `structured_delegate` that names no operator, or one that is not structured."""
     delegate = library.find(name)
     if delegate is None:
-        hint = did_you_mean(name, [each.name.text for each in library.operators if each.structured])
+        hint = did_you_mean(name, [other.name.text for other in library.operators if other.structured])
         context.report(operator, "missing-delegate", f"there is no operator `{name}`", "structured_delegate", hint=hint)
     elif not delegate.structured:
         message, hint = f"`{name}` is not structured", "give it `structured: True`"
@@ -68,6 +71,7 @@ def _check_delegate(operator: ir.Operator, name: str, library: ir.Library, conte
 
 
 def _check_inplace_view(operator: ir.Operator, names: set[str], context: Context) -> None:
+    """Reports an operator tagged `inplace_view` that is not named as the in-place variant of another."""
     if not operator.name.is_inplace:
         message = "an operator tagged `inplace_view` must have a name that ends in `_`"
         context.report(operator, "inplace-view", message, "tags", word="inplace_view")

@@ -19,6 +19,7 @@ _RESERVED = CPP_KEYWORDS | SCHEMA_KEYWORDS | TAKEN_BY_GENERATED_CODE | frozenset
 
 
 def check_name(operator: ir.Operator, context: Context) -> None:
+    """Reports a name or overload name that is reserved, or that suggests another kind of operator."""
     name = operator.name
     if name.name in _RESERVED:
         context.report(operator, "reserved-name", f"C++, Python or generated code needs the name `{name.name}`")
@@ -38,9 +39,10 @@ def check_name(operator: ir.Operator, context: Context) -> None:
 
 
 def check_argument_names(operator: ir.Operator, context: Context) -> None:
+    """Reports arguments whose names clash, as written or with the names that generated C++ and Python use."""
     schema = operator.schema
-    names = [each.name for each in schema.arguments]
-    if any(name[-1] == "_" for name in names):  # which another may have once it is renamed
+    names = [argument.name for argument in schema.arguments]
+    if any(name[-1] == "_" for name in names):  # `new_` would clash with `new`, which C++ calls `new_` too
         names = [python_parameter(cpp_parameter(name)) for name in names]
     if "self" in names and context.profile.python_self in names and not context.profile.skips_python(operator):
         names[names.index("self")] = context.profile.python_self
@@ -57,23 +59,28 @@ def check_argument_names(operator: ir.Operator, context: Context) -> None:
 
 
 def check_argument_order(operator: ir.Operator, context: Context) -> None:
+    """Reports arguments out of order: a required one after a default, or an input after an out argument.
+
+    It also reports `...`, which ATen does not allow, and which no schema may combine with defaults.
+    """
     schema = operator.schema
     has_default = False
     for argument in schema.positional:
         if argument.default:
             has_default = True
-        elif has_default and not isinstance(argument.type, ir.ListType):  # PyTorch spares lists
+        elif has_default and not isinstance(argument.type, ir.ListType):  # PyTorch allows this of lists
             message = f"`{argument.name}` has no default, but follows an argument that has one"
             context.report(operator, "default-order", message, word=argument.name, hint="put it after `*`")
     if schema.is_vararg or schema.is_varret:
         context.report(operator, "aten-type", "ATen's operators cannot have `...`")
-        if schema.is_vararg and any(each.default for each in schema.arguments):
+        if schema.is_vararg and any(argument.default for argument in schema.arguments):
             context.report(operator, "default-order", "a schema with `...` can have no defaults")
     if schema.outs and schema.keyword_only[-len(schema.outs) :] != schema.outs:
         context.report(operator, "out-order", "out arguments must come last", word=schema.outs[0].name)
 
 
 def check_returns(operator: ir.Operator, context: Context) -> None:
+    """Checks the names and alias annotations of the returns."""
     schema = operator.schema
     if len(schema.returns) > 1:
         _check_return_names(operator, context)
@@ -83,7 +90,7 @@ def check_returns(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_return_names(operator: ir.Operator, context: Context) -> None:
-    names = [each.name for each in operator.schema.returns if each.name]
+    names = [result.name for result in operator.schema.returns if result.name]
     if len(set(names)) < len(names):
         context.report(operator, "duplicate-argument", "two returns have the same name")
     elif 0 < len(names) < len(operator.schema.returns) and not context.profile.skips_python(operator):
@@ -91,8 +98,9 @@ def _check_return_names(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_aliased_return(result: ir.Argument, operator: ir.Operator, context: Context) -> None:
+    """Reports a return whose alias annotation is ambiguous, or that is mutable where it may not be."""
     schema = operator.schema
-    sources = [each for each in schema.arguments if each.aliases(result)]
+    sources = [argument for argument in schema.arguments if argument.aliases(result)]
     if result.alias and not result.alias.sets:
         hint = "write `Tensor(a!)` on both the argument and the return"
         context.report(operator, "bad-type", "a bare `!` on a return says nothing of what is returned", hint=hint)
@@ -101,7 +109,7 @@ def _check_aliased_return(result: ir.Argument, operator: ir.Operator, context: C
         context.report(operator, "mutable-return", message, word=sources[1].name)
     elif not result.is_mutable:
         return
-    elif not all(each.is_mutable for each in schema.returns):
+    elif not all(other.is_mutable for other in schema.returns):
         context.report(operator, "mutable-return", "either all returns are mutable or none is")
     elif not sources or not (sources[0].name == "self" or sources[0] in schema.outs):
         hint = "is a `*` missing before an out argument?"
@@ -109,9 +117,10 @@ def _check_aliased_return(result: ir.Argument, operator: ir.Operator, context: C
 
 
 def check_outs(operator: ir.Operator, context: Context) -> None:
+    """Reports an operator whose name or returns do not fit its mutable keyword arguments."""
     schema = operator.schema
     if not schema.outs:
-        if schema.written and (keywords := [each for each in schema.keyword_only if each.is_mutable]):
+        if schema.written and (keywords := [argument for argument in schema.keyword_only if argument.is_mutable]):
             message = "a mutable keyword is an out argument: it has no default, and no other tensor is returned"
             context.report(operator, "out-return", message, word=keywords[0].name)
         return
@@ -128,11 +137,12 @@ def check_outs(operator: ir.Operator, context: Context) -> None:
 
 
 def check_writes(operator: ir.Operator, context: Context) -> None:
+    """Reports a mutable argument before `self`, and an in-place operator that treats `self` wrongly."""
     schema = operator.schema
     if not schema.written and not schema.name.is_inplace:
         return
     self = schema.self_argument
-    if self and any(each.is_mutable for each in schema.positional[: schema.positional.index(self)]):
+    if self and any(argument.is_mutable for argument in schema.positional[: schema.positional.index(self)]):
         message = "an argument before `self` cannot be mutable"
         context.report(operator, "mutable-before-self", message, word=schema.written[0].name)
     if not schema.name.is_inplace:
@@ -148,6 +158,7 @@ def check_writes(operator: ir.Operator, context: Context) -> None:
 
 
 def check_effect(operator: ir.Operator, context: Context) -> None:
+    """Warns of an operator that takes tensors, but neither returns anything nor marks an argument as mutable."""
     schema = operator.schema
     if not (schema.returns or schema.written or schema.outs or schema.is_varret) and schema.takes("Tensor"):
         message = f"`{operator.name}` returns nothing and marks nothing mutable, so torch.compile may drop its calls"

@@ -14,8 +14,12 @@ _NOT_FOR_STRUCTURED = frozenset({"Meta", EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPL
 
 
 def check_structured(operator: ir.Operator, context: Context) -> None:
-    if not operator.has_formula_keys:  # each target has its own rule for those
-        (_check_lead if operator.structured else _check_plain_keys)(operator, context)
+    """Checks an entry's keys for structured kernels, according to its role in a structured group."""
+    if not operator.has_formula_keys:  # each target has its own rule for formulas
+        if operator.structured:
+            _check_lead(operator, context)
+        else:
+            _check_plain_keys(operator, context)
     if operator.structured_delegate:
         _check_delegate(operator, context)
     if operator.in_structured_group:
@@ -23,14 +27,20 @@ def check_structured(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_plain_keys(operator: ir.Operator, context: Context) -> None:
-    if operator.structured_inherits or operator.precomputed or operator.ufunc_loops:
-        key = (
-            "structured_inherits" if operator.structured_inherits else "precomputed" if operator.precomputed else _LOOPS
-        )
-        context.report(operator, "not-structured", f"`{key}` needs `structured: True`", key)
+    """Reports the first key of an unstructured operator that only a structured one may have."""
+    if operator.structured_inherits:
+        key = "structured_inherits"
+    elif operator.precomputed:
+        key = "precomputed"
+    elif operator.ufunc_loops:
+        key = _LOOPS
+    else:
+        return
+    context.report(operator, "not-structured", f"`{key}` needs `structured: True`", key)
 
 
 def _check_lead(operator: ir.Operator, context: Context) -> None:
+    """Checks the operator that has `structured: True`, and so holds the kernels of its group."""
     if operator.schema.kind == "functional" and operator.ufunc_loops:
         message = "in PyTorch's tree, the loops belong to the structured out variant"
         context.report(operator, "functional-ufunc", message, _LOOPS)
@@ -48,6 +58,7 @@ def _check_lead(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_delegate(operator: ir.Operator, context: Context) -> None:
+    """Checks that an operator with `structured_delegate` may delegate, and has no kernel that its delegate gives it."""
     if operator.structured or operator.schema.outs:
         message = "a structured operator or an out variant cannot delegate"
         context.report(operator, "structured-kind", message, "structured_delegate")
@@ -57,6 +68,7 @@ def _check_delegate(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_member(operator: ir.Operator, context: Context) -> None:
+    """Reports keys and arguments that no variant in a structured group may have."""
     if not operator.device_guard:
         context.report(operator, "structured-key", "structured kernels always guard the device", "device_guard")
     if operator.manual_kernel_registration:
@@ -70,12 +82,14 @@ def _check_member(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_precomputed(operator: ir.Operator, context: Context) -> None:
+    """Checks that each line of `precomputed` replaces an input or comes last, and that its values have free names."""
+
     def report(index: int, word: str, message: str, hint: str = "") -> None:
         context.report(operator, "bad-precomputed", message, "precomputed", index, word=word, hint=hint)
 
-    replaceable = {each.name for each in operator.schema.inputs} - {"self"}
+    replaceable = {argument.name for argument in operator.schema.inputs} - {"self"}
     replaced = Counter(line.replaces for line in operator.precomputed)
-    taken = {each.name for each in operator.schema.arguments if each.name not in replaced}
+    taken = {argument.name for argument in operator.schema.arguments if argument.name not in replaced}
     flags = set()
     for index, line in enumerate(operator.precomputed):
         if line.replaces is None and index < len(operator.precomputed) - 1:
@@ -93,6 +107,7 @@ def _check_precomputed(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_ufunc_schema(operator: ir.Operator, context: Context) -> None:
+    """Reports arguments, results and keys that a ufunc cannot have, and a missing `structured_inherits`."""
     schema = operator.schema
     for argument in schema.inputs:
         if argument.annotated_type.text not in _UFUNC_TYPES:
@@ -108,14 +123,14 @@ def _check_ufunc_schema(operator: ir.Operator, context: Context) -> None:
 
 
 def _check_loops(operator: ir.Operator, context: Context) -> None:
+    """Checks the dtypes, keys and function names under `ufunc_inner_loop`."""
     known = [*context.profile.dtypes, *context.profile.dtype_classes]
-    tensor_count = sum(each.leaf == "Tensor" for each in operator.schema.inputs)
+    tensor_count = sum(argument.leaf == "Tensor" for argument in operator.schema.inputs)
     for loop in operator.ufunc_loops:
-        for dtype in [each for each in loop.dtypes if each not in known]:
+        for dtype in [word for word in loop.dtypes if word not in known]:
             hint = did_you_mean(DTYPE_CONSTANTS.get(dtype, dtype), known)
-            context.report(
-                operator, "unknown-dtype", f"unknown dtype `{dtype}`", _LOOPS, loop.key, word=dtype, hint=hint
-            )
+            message = f"unknown dtype `{dtype}`"
+            context.report(operator, "unknown-dtype", message, _LOOPS, loop.key, word=dtype, hint=hint)
         if loop.key.startswith("CUDAFunctorOn") and tensor_count != 2:
             context.report(operator, "ufunc-loops", f"`{loop.key}` needs exactly two tensors", _LOOPS, word=loop.key)
     if len({loop.function for loop in operator.ufunc_loops if loop.key in ("Generic", "ScalarOnly")}) > 1:
