@@ -1,4 +1,4 @@
-"""What backends spell with: type tables, calling conventions, and the conversions between them."""
+"""Lowers schemas to C++ and Python: type tables, calling conventions, and the conversions between conventions."""
 
 from schemac.lowering.conventions import Convention, Conventions, Parameter, Signature
 from schemac.lowering.conversions import call_arguments

@@ -1,4 +1,4 @@
-"""Calls between conventions: arguments are matched by role, then converted."""
+"""Writes the arguments of a call from one convention to another. They are matched by name, and then converted."""
 
 from schemac import ir
 from schemac.lowering.conventions import Parameter, Signature
@@ -39,9 +39,9 @@ _FROM_OPTIONS = {
 
 
 def call_arguments(caller: Signature, callee: Signature) -> str:
-    """The arguments with which a function calls `callee`. A caller without `self` is a Tensor method."""
+    """Returns the arguments with which `caller` calls `callee`. A caller that lacks `self` is a method of Tensor."""
     if caller.definition == callee.definition:
-        return ", ".join([each.name for each in callee.parameters])
+        return ", ".join([parameter.name for parameter in callee.parameters])
     at_hand = {parameter.name: parameter for parameter in caller.parameters}
     return ", ".join([_supply(wanted, at_hand) for wanted in callee.parameters])
 

@@ -15,6 +15,7 @@ _NEEDS_ESCAPE = re.compile(r'["\\]|[^ -~]')
 
 
 def cpp_string(text: str) -> str:
+    """Returns a C++ string literal, in which all but printable ASCII is written as octal escapes of UTF-8 bytes."""
     return f'"{_NEEDS_ESCAPE.sub(_escape, text)}"'
 
 
@@ -25,7 +26,11 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def cpp_default(type_: ir.Type, default: ir.Default, repeats: bool = False) -> str:
-    """With `repeats`, the lone default of a sized list is written once for each element."""
+    """Returns a default value as a C++ expression.
+
+    A sized list may have a single value as its default, as in `int[2] stride=1`. With `repeats`, and always for a list
+    of bool, that value is written once for each element.
+    """
     value = default.value
     if value is None:
         return "{}" if type_.text == "Tensor?" else "::std::nullopt"
@@ -40,6 +45,7 @@ def cpp_default(type_: ir.Type, default: ir.Default, repeats: bool = False) -> s
 
 
 def _element(type_: ir.Type, text: str, value: object) -> str:
+    """Returns one value that is not a list as a C++ expression. `text` is how the schema writes it."""
     leaf = type_.leaf.text
     match value:
         case bool():

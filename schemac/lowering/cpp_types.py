@@ -49,6 +49,7 @@ ARGUMENTS = TypeTable(
     ELEMENTS,
 )
 
+# Layers for signatures that take plain integers, for plain kernels, and for the `meta` and `impl` of structured ones.
 WITHOUT_SYMINT = {"SymInt": "int64_t", "SymInt[]": "at::IntArrayRef", "SymInt[]?": "at::OptionalIntArrayRef"}
 NATIVE = {"Tensor?!": "::std::optional<at::Tensor> &"}
 STRUCTURED = {
@@ -63,6 +64,6 @@ STRUCTURED = {
     "SymInt[]?": "::std::optional<at::ArrayRef<int64_t>>",
 }
 
-# Layers that depend on the operator.
+# Layers for an operator with `use_const_ref_for_mutable_tensors`, and for one in a structured group.
 CONST_MUTABLE = {"Tensor!": "const at::Tensor &", "Tensor?!": "const ::std::optional<at::Tensor> &"}
 IN_STRUCTURED_GROUP = {"Tensor[]": "const at::ITensorListRef &"}

@@ -37,25 +37,29 @@ RETURNS = TypeTable(
 
 
 def executorch_convention() -> Convention:
-    """Arguments keep the schema's order and have no defaults, since a program passes them all."""
+    """Returns the calling convention of ExecuTorch's kernels.
+
+    Arguments keep the schema's order and have no defaults, since a program passes them all.
+    """
     return Convention(types=ARGUMENTS, returns=RETURNS, const_rows={"Tensor!": f"const {_TENSOR} &"})
 
 
 def keyed_values(schema: ir.Schema) -> list[tuple[str, ir.Type]]:
-    """The values of a call that hold tensors: the arguments, and then one for all results.
+    """Returns the name and type of each value of a call that holds tensors: the arguments, and one for all results.
 
-    The runtime makes its key of those that are a tensor when the call is made. A result has the name of the argument
-    that it returns, or else its own, or `result`.
+    The runtime makes its kernel key from those that are a tensor when the call is made. A result has the name of the
+    argument that it returns, or else its own, or `result`. Several results count as one list without a name.
     """
-    values = [(each.name, each.type) for each in schema.arguments if each.leaf == "Tensor"]
+    values = [(argument.name, argument.type) for argument in schema.arguments if argument.leaf == "Tensor"]
     results = schema.outs or schema.returns
-    if len(results) > 1 or any(isinstance(each.type, ir.ListType) for each in results):
+    if len(results) > 1 or any(isinstance(result.type, ir.ListType) for result in results):
         return [*values, ("", ir.ListType(ir.TENSOR))]
-    for result in [each for each in results if each.leaf == "Tensor"]:
+    for result in [result for result in results if result.leaf == "Tensor"]:
         source = next(filter(result.aliases, schema.outs + schema.written), result)
         values.append((source.name or "result", result.type))
     return values
 
 
 def kernel_key(layouts: Iterable[ir.TensorLayout]) -> str:
+    """Returns the key of a kernel for tensors of these dtypes and dim orders, such as `v1/6;0,1|6;0,1`."""
     return "v1/" + "|".join(map(str, layouts))

@@ -1,4 +1,4 @@
-"""The names that C++, Python and generated code keep for themselves, and how a user's name avoids them.
+"""The names that C++, Python and generated code reserve, and how a user's name avoids them.
 
 Where generated code shares a scope with a user's names, its own variables start with `schemac_`, or `_schemac_` in
 Python, and it calls every function and type by a qualified name. Validation refuses that prefix in the input.
@@ -25,7 +25,7 @@ CPP_KEYWORDS = CPP_ALTERNATIVE_TOKENS | frozenset(
     """.split()  # noqa: SIM905
 )
 RESERVED_PREFIX = "schemac_"
-_IN_GNU_DIALECT = ("linux", "typeof", "unix")  # which CMake asks for by default
+_IN_GNU_DIALECT = ("linux", "typeof", "unix")  # taken in GNU C++, the dialect that CMake asks for by default
 _MACRO_STYLE = re.compile(r"[A-Z][A-Z0-9]*(_+[A-Z0-9]+)+_*")
 _IMPLEMENTATION_NAME = re.compile(r"_[_A-Z]")
 # PyTorch's signatures and macros spell these without a namespace.
@@ -49,6 +49,7 @@ SCHEMA_KEYWORDS = frozenset(
 
 
 def is_free_namespace(name: str) -> bool:
+    """Whether a name can be both a library's C++ namespace and its Python package."""
     is_taken = name in CPP_KEYWORDS or keyword.iskeyword(name) or name in ("at", "c10", "schemac", "std", "torch")
     return name.isascii() and name.isidentifier() and not is_taken
 
@@ -64,16 +65,17 @@ def is_implementation_name(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def may_be_macro(name: str) -> bool:
-    """Whether it is a known macro, or is spelled like those of other headers, such as CUDA's and the user's."""
+    """Whether a name is a known macro, or looks like a macro of other headers, such as CUDA's or the user's."""
     return bool(_MACRO_STYLE.fullmatch(name)) or is_implementation_name(name) or header_names(*PARTS).replaces(name)
 
 
 def cpp_parameter(name: str) -> str:
+    """Returns an argument's name as a C++ parameter, with `_` appended if the name is taken or may be a macro."""
     return f"{name}_" if name in TAKEN_IN_CPP or may_be_macro(name) else name
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """For a parameter that generated code adds to those of the user."""
+    """Returns `name` with as many `_` appended as keep it out of `taken`, for a parameter that generated code adds."""
     return free_name(f"{name}_", taken) if name in taken else name
 
 
@@ -83,4 +85,5 @@ def argument_variable(name: str) -> str:
 
 
 def python_parameter(name: str) -> str:
+    """Returns an argument's name as a Python parameter, with `_` appended to a keyword."""
     return f"{name}_" if keyword.iskeyword(name) else name

@@ -1,18 +1,22 @@
-"""What a library's Python modules and the stubs must spell alike."""
+"""Default values and the names of result classes in Python, which generated modules and stubs must spell alike."""
 
 from schemac import ir
 from schemac.ir.defaults import DTYPE_CONSTANTS
 
 
 def python_default(argument: ir.Argument, torch: str = "torch") -> str | None:
-    """`torch` is the name under which that module is imported."""
+    """Returns an argument's default as a Python expression, or None if it has no default.
+
+    `torch` is the name under which the generated code imports PyTorch.
+    """
     if argument.default is None:
         return None
     value, type_ = argument.default.value, argument.type
     if isinstance(type_, ir.ListType) and value is not None and not isinstance(value, tuple):
         value = (value,) * (type_.size or 0)
     if isinstance(value, tuple):
-        return f"({', '.join(_literal(each, torch) for each in value)}{',' * (len(value) == 1)})"
+        items = ", ".join(_literal(item, torch) for item in value)
+        return f"({items},)" if len(value) == 1 else f"({items})"
     return _literal(value, torch)
 
 
@@ -25,9 +29,13 @@ def _literal(value: object, torch: str) -> str:
 
 
 def result_class_name(function: ir.PythonFunction, overload: ir.Overload) -> str:
-    """A library's named tuple is named after the function, unless an earlier overload has other returns."""
+    """Returns the name of the named tuple that an overload of a library's function returns.
+
+    It is `f_result` for a function `f`. If the first overload that returns a named tuple has other returns, the
+    overload name is added, as in `f_dim_result`.
+    """
     schema = overload.operator.schema
-    first = next((each.operator.schema for each in function.overloads if each.operator.schema.field_names), schema)
+    first = next((other.operator.schema for other in function.overloads if other.operator.schema.field_names), schema)
     if first.returns == schema.returns:
         return f"{function.name}_result"
     return f"{function.name}_{schema.name.overload or 'default'}_result"

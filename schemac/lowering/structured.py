@@ -11,10 +11,15 @@ def meta_signature(group: ir.Group, conventions: Conventions) -> Signature:
 
 
 def impl_signature(group: ir.Group, conventions: Conventions) -> Signature:
+    """Returns the signature of `impl`, which takes the inputs and then the outputs.
+
+    Precomputed values stand in place of the inputs that they replace. Those that replace none follow the inputs.
+    """
     lead = group.lead
-    values = {line.replaces: line.values for line in lead.precomputed}
-    inputs = [value for each in lead.schema.inputs for value in values.get(each.name, (each,))]
-    count, taken = len(lead.schema.returns), [value.name for value in (*inputs, *values.get(None, ()))]
+    precomputed = {line.replaces: line.values for line in lead.precomputed}
+    inputs = [value for argument in lead.schema.inputs for value in precomputed.get(argument.name, (argument,))]
+    inputs += precomputed.get(None, ())
+    count, taken = len(lead.schema.returns), [value.name for value in inputs]
     outs = [ir.Argument(free_name(f"out{index}" if count > 1 else "out", taken), ir.TENSOR) for index in range(count)]
-    arguments = [*inputs, *values.get(None, ()), *(lead.schema.outs or outs)]
+    arguments = [*inputs, *(lead.schema.outs or outs)]
     return Signature("void", conventions.structured.parameters(arguments))

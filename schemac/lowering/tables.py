@@ -6,6 +6,8 @@ from schemac import ir
 
 
 class UnsupportedType(Exception):
+    """Raised for a type for which a table has no row."""
+
     def __init__(self, type_: ir.Type) -> None:
         super().__init__(type_.text)
         self.type = type_
@@ -27,7 +29,7 @@ class TypeTable:
         self._spelled: dict[tuple[str, bool], str] = {}
 
     def layer(self, rows: Mapping[str, str]) -> "TypeTable":
-        """This table with `rows` laid over it."""
+        """Returns a copy of this table in which `rows` are added, or replace those of the same name."""
         return TypeTable({**self._rows, **rows}, self._elements, self._separator)
 
     def spell(self, type_: ir.Type, is_mutable: bool = False) -> str:
@@ -52,16 +54,18 @@ class TypeTable:
 
 
 def by_value(cpp_type: str) -> str:
+    """Returns a C++ reference type without its `const` and `&`, and any other type unchanged."""
     return cpp_type.removeprefix("const ").removesuffix(" &") if cpp_type.endswith(" &") else cpp_type
 
 
 def list_size(type_: ir.Type) -> int | None:
-    """The size of a list, or of an optional one."""
+    """Returns the size of a list or an optional list, and None for a list without one or for any other type."""
     inner = type_.element if isinstance(type_, ir.OptionalType) else type_
     return inner.size if isinstance(inner, ir.ListType) else None
 
 
 def _row_names(type_: ir.Type) -> Iterator[str]:
+    """Yields the names of the rows that could spell a type, from the most specific to the most general."""
     yield type_.text
     size = list_size(type_)
     if size is not None:
