@@ -7,7 +7,7 @@ import schemac
 
 @pytest.fixture(scope="session")
 def load(tmp_path_factory):
-    """The workers of one run share the cache."""
+    """A function that builds and loads a library, with a cache that all pytest workers of one run share."""
     folder = tmp_path_factory.getbasetemp()
     cache = (folder.parent if folder.name.startswith("popen") else folder) / "cache"
 

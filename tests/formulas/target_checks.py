@@ -13,24 +13,25 @@ from harness import eager
 
 library, source, device = sys.argv[1:]
 torch.ops.load_library(library)
-ops, theirs = torch.ops.targets, {each.name.name: eager.of(each) for each in schemac.analyze(source).operators[:4]}
+ops = torch.ops.targets
+theirs = {operator.name.name: eager.of(operator) for operator in schemac.analyze(source).operators[:4]}
 torch.manual_seed(0)
 
 x, y = (torch.rand(2, 1003, device=device) * 0.8 + 0.1).requires_grad_()
 got, expected = ops.every(x, y), theirs["every"](x.double(), y.double())
 torch.testing.assert_close(got, expected.float())
 for wanted in ((x, y), y):
-    gradients = [torch.autograd.grad(each.sum(), wanted, retain_graph=True) for each in (got, expected)]
+    gradients = [torch.autograd.grad(result.sum(), wanted, retain_graph=True) for result in (got, expected)]
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 x = x.detach()
 torch.testing.assert_close(ops.every(x, torch.tensor(0.5)), ops.every(x, torch.full_like(x, 0.5)))
 for values in (x.bfloat16()[::2], (x * 9).long()):
-    expected = [each.to(values.sigmoid().dtype) for each in theirs["pair"](values.float(), 2.5)]
+    expected = [result.to(values.sigmoid().dtype) for result in theirs["pair"](values.float(), 2.5)]
     torch.testing.assert_close(list(ops.pair(values, 2.5)), expected)
 outs = [torch.empty_like(x, dtype=torch.float64) for _ in range(2)]
 ops.pair.out(x, 0.5, out0=outs[0], out1=outs[1])
-torch.testing.assert_close([each.float() for each in outs], list(theirs["pair"](x, 0.5)))
+torch.testing.assert_close([out.float() for out in outs], list(theirs["pair"](x, 0.5)))
 
 weights = torch.linspace(-1, 1, 99, device=device).bfloat16().clamp(-0.1, 0.1).requires_grad_()
 clipped = ops.bounded(weights, 0.1)

@@ -1,4 +1,4 @@
-"""No hint for an unknown function changes the mathematics."""
+"""The hint for an unknown function never suggests a formula that computes something else."""
 
 import itertools
 import math

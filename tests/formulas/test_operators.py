@@ -14,9 +14,9 @@ from harness import eager
 
 pytestmark = pytest.mark.slow
 EAGER = {
-    each.name.name: eager.of(each)
-    for each in schemac.analyze(Path(__file__).with_name("ops.yaml")).operators
-    if each.elementwise
+    operator.name.name: eager.of(operator)
+    for operator in schemac.analyze(Path(__file__).with_name("ops.yaml")).operators
+    if operator.elementwise
 }
 swiglu = EAGER["swiglu"]
 
@@ -48,7 +48,8 @@ class Calls(TorchDispatchMode):
         self.names = []
 
     def __torch_dispatch__(self, function, types, args, kwargs=None):
-        self.names += [function.name().removeprefix("formulas::")] * function.name().startswith("formulas")
+        if function.name().startswith("formulas"):
+            self.names.append(function.name().removeprefix("formulas::"))
         return function(*args, **kwargs or {})
 
 
@@ -81,7 +82,7 @@ def test_promotion(ops):
     ]:
         torch.testing.assert_close(ops.swiglu(*pair), swiglu(*pair), check_dtype=False, atol=1e-2, rtol=1e-2)
         dtype = torch.sigmoid(pair[0] * pair[1]).dtype
-        assert ops.swiglu(*pair).dtype == ops.swiglu(*(each.to("meta") for each in pair)).dtype == dtype
+        assert ops.swiglu(*pair).dtype == ops.swiglu(*(tensor.to("meta") for tensor in pair)).dtype == dtype
     for device in ("cpu", "meta"):
         with pytest.raises(NotImplementedError, match="Complex"):
             ops.gelu(single.cfloat().to(device))
@@ -136,12 +137,14 @@ def test_only_the_needed_inputs_are_saved(ops):
     gate, up, saved = torch.rand(4), leaf(4), []
     with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
         ops.swiglu(gate, up)
-    assert [each.data_ptr() for each in saved] == [gate.data_ptr()]
+    assert [tensor.data_ptr() for tensor in saved] == [gate.data_ptr()]
 
 
 def test_gradients_have_their_inputs_shapes_and_dtypes(ops):
     inputs = leaf(3, 1, dtype=torch.float32), leaf(2, 1, 4)
-    torch.testing.assert_close(*(torch.autograd.grad(each(*inputs).sum(), inputs) for each in (ops.swiglu, swiglu)))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(function(*inputs).sum(), inputs) for function in (ops.swiglu, swiglu))
+    )
 
 
 def test_a_result_that_is_not_used_adds_no_nan(ops):
@@ -228,9 +231,9 @@ def test_torch_compile(ops, backend):
     compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=backend)
     for rows, delta in ((3, 0.5), (5, 0.25)):
         inputs = leaf(rows, 4), leaf(4)
-        got, expected = (each(*inputs, delta) for each in (compiled, model))
+        got, expected = (function(*inputs, delta) for function in (compiled, model))
         torch.testing.assert_close(got, expected)
-        torch.testing.assert_close(*(torch.autograd.grad(each.sum(), inputs) for each in (got, expected)))
+        torch.testing.assert_close(*(torch.autograd.grad(result.sum(), inputs) for result in (got, expected)))
 
 
 def test_export_keeps_it_whole(ops):

@@ -10,7 +10,7 @@ FLOATS = [torch.bfloat16, torch.float16, torch.float32, torch.float64]
 
 
 def batched(operator):
-    """The same call under vmap, which runs the unfused form."""
+    """Returns a function that calls the operator under vmap, which runs the unfused form."""
 
     def call(x, *others):
         return torch.vmap(lambda row: operator(row, *others))(x[None])[0]
@@ -69,7 +69,7 @@ def clipped_weights(dtype):
 
 
 def derivatives(function, x):
-    """The value, the gradient and the tangent."""
+    """Returns the function's value at `x`, its gradient and its tangent."""
     value = function(x)
     tangent = torch.func.jvp(function, (x.detach(),), (torch.ones_like(x),))[1]
     return value, torch.autograd.grad(value.sum(), x)[0], tangent

@@ -60,18 +60,18 @@ def test_a_mistake_points_at_its_column(library_file, errors, marked, code, hint
     ],
 )
 def test_a_bad_entry(library_file, errors, entry, code):
-    assert [each.code for each in errors(library_file(entry), "cpp") if each.severity == "error"] == [code]
+    found = errors(library_file(entry), "cpp")
+    assert [diagnostic.code for diagnostic in found if diagnostic.severity == "error"] == [code]
 
 
 def test_pytorchs_tree_has_no_formulas(tree_file, errors):
-    assert "formula-entry" in [each.code for each in errors(tree_file(HEAD + "x * y * k"))]
+    assert "formula-entry" in [diagnostic.code for diagnostic in errors(tree_file(HEAD + "x * y * k"))]
 
 
 def test_all_mistakes_and_unused_names_are_reported(library_file, errors):
-    assert [each.location.column for each in errors(library_file(HEAD + "a * foo(x) + b"))] == [16, 20, 29]
-    assert [(each.code, each.location.line) for each in errors(library_file(HEAD + "|\n    t = x\n    - y"))] == [
-        ("formula-unused", 5)
-    ]
+    assert [diagnostic.location.column for diagnostic in errors(library_file(HEAD + "a * foo(x) + b"))] == [16, 20, 29]
+    found = errors(library_file(HEAD + "|\n    t = x\n    - y"))
+    assert [(diagnostic.code, diagnostic.location.line) for diagnostic in found] == [("formula-unused", 5)]
     (warning,) = schemac.check(library_file(HEAD + "x * k"))
     assert (warning.severity, warning.message) == ("warning", "the formula does not use `y`")
 
@@ -93,13 +93,13 @@ def test_two_spellings_of_one_formula(formula, text, same):
 
 def test_gradients_share_their_steps_and_take_only_what_they_read(library_file):
     library = schemac.analyze(library_file(HEAD + "x * sigmoid(x) * y + k"))
-    assert [str(each.schema) for each in library.operators[1:]] == [
+    assert [str(operator.schema) for operator in library.operators[1:]] == [
         "_f_x_backward(Tensor grad0, Tensor x, Tensor y) -> Tensor",
         "_f_y_backward(Tensor grad0, Tensor x) -> Tensor",
         "_f_backward(Tensor grad0, Tensor x, Tensor y) -> (Tensor, Tensor)",
     ]
     assert [step.function for step in library.operators[-1].formula.steps].count("sigmoid") == 1
-    assert [each.name for each in library.python_functions] == ["f"]
+    assert [function.name for function in library.python_functions] == ["f"]
 
 
 def test_deep_nesting_needs_no_recursion(formula):
@@ -133,4 +133,4 @@ WORDS = [
 @given(words=st.lists(st.sampled_from(WORDS), max_size=9))
 def test_any_text_gives_a_result_or_a_diagnostic(library_file, words):
     found = schemac.check(library_file(f'{HEAD}"{"".join(words)}"'), ["cpu", "cuda", "registration"])
-    assert all(each.location.line == 4 for each in found)
+    assert all(diagnostic.location.line == 4 for diagnostic in found)

@@ -15,7 +15,11 @@ from tests.support import libtorch
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
-CALLS = [f"{name}({', '.join('xyx'[: len(each.derivatives)])})" for name, each in FUNCTIONS.items() if each.is_public]
+CALLS = [
+    f"{name}({', '.join('xyx'[: len(function.derivatives)])})"
+    for name, function in FUNCTIONS.items()
+    if function.is_public
+]
 CALLS.append("gelu(x, approximate='tanh')")
 INLINED = ["cos", "erf", "exp", "expm1", "log", "log1p", "sin", "tanh"]  # each instruction set has its own code
 CALLS_IN_CHECKS = 11  # of operators and their gradients, in target_checks.py
@@ -86,7 +90,7 @@ def test_narrower_instruction_sets_and_functors_on_the_host(build):
 
 @pytest.fixture(scope="module")
 def cuda_object(build):
-    """Built for 8.0, which a later GPU runs from its PTX."""
+    """The CUDA kernels, compiled for compute capability 8.0. A later GPU runs them from their PTX."""
     return toolchain.compile_cuda(build.unit("functors.cu", "UfuncCUDA_*"), f"-I{build.out}", architecture="sm_80")
 
 

@@ -50,7 +50,7 @@ def parameters(name):
 
 @pytest.fixture(scope="module")
 def both(load, tmp_path_factory):
-    """Name -> our operator, and the same in eager PyTorch."""
+    """Maps each case's name to the generated operator and to the same formula in eager PyTorch."""
     entries = [
         {
             "func": f"f_{name}({parameters(name)}) -> Tensor",
@@ -69,12 +69,12 @@ def both(load, tmp_path_factory):
 
 
 def results(function, tensors, k, wanted=None):
-    """The value, and then the gradients. An absent one counts as zero."""
-    leaves = [each.clone().requires_grad_(wanted in (None, index)) for index, each in enumerate(tensors)]
+    """Returns the function's value, and then the gradient of each tensor. An absent gradient counts as zero."""
+    leaves = [tensor.clone().requires_grad_(wanted in (None, index)) for index, tensor in enumerate(tensors)]
     value = function(*leaves, k)
     if value.requires_grad:
         value.backward(torch.full_like(value, 1.5))
-    return [value.detach(), *(torch.zeros_like(each) if each.grad is None else each.grad for each in leaves)]
+    return [value.detach(), *(torch.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in leaves)]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -97,13 +97,13 @@ def test_edges_and_kinks(both, name, dtype):
 def test_random_formulas(both, name, wanted):
     torch.manual_seed(0)
     tensors = [torch.randn(5, 67, dtype=torch.float64), torch.randn(5, 67, dtype=torch.float64)]
-    ours, theirs = (results(each, tensors, 0.75, wanted) for each in both[name])
+    ours, theirs = (results(implementation, tensors, 0.75, wanted) for implementation in both[name])
     torch.testing.assert_close(ours, theirs, equal_nan=True, msg=lambda text: f"{DRAWN[name]}: {text}")
 
 
 @pytest.mark.parametrize("name", [name for name in CALLS if tensor_count(name) == 1])
 def test_the_error_bound(both, name):
-    """On every 1,021st float, and densely where most inputs lie."""
+    """The error is measured on every 1,021st float, and densely in the range where most inputs lie."""
     ours, theirs = both[name]
     x = torch.cat([torch.arange(-(2**31), 2**31, 1021).int().view(torch.float32), torch.linspace(-12, 12, 2**21)])
     got, exact = ours(x, 0), theirs(x.double(), 0)

@@ -51,7 +51,7 @@ def taken_by(headers):
 
 
 def _refused_namespaces(compiler, source):
-    """Each word of the source is tried as a namespace, on a line of its own."""
+    """Returns the words of `source` that the compiler refuses as the name of a namespace."""
     words = sorted(_to_list(re.findall(r"\b[A-Za-z_]\w*", source)) - CPP_KEYWORDS)
     trials = source + '\n# 1 "trial"\n' + "".join(f"namespace {word} {{}}\n" for word in words)
     command = [*compiler, "-fpreprocessed", "-fsyntax-only", "-fno-diagnostics-show-caret", "-"]

@@ -17,7 +17,9 @@ def theirs(function):
 
 def test_operators_and_their_order(aten):
     assert len(aten.operators) > 3000
-    assert [str(each.schema) for each in aten.operators] == [str(each.func) for each in peer.parsed().native_functions]
+    assert [str(operator.schema) for operator in aten.operators] == [
+        str(function.func) for function in peer.parsed().native_functions
+    ]
 
 
 def test_every_key(aten):
@@ -70,12 +72,15 @@ def test_overloads_and_their_order(aten):
     signatures = ParserSignatures("input", rows=AtenProfile.of_release(peer.RELEASE).python_parser_types)
     found = {
         (function.name, function.module, function.is_method): [
-            (signatures.spell(each), ours(each.operator), ours(each.out)) for each in function.overloads
+            (signatures.spell(overload), ours(overload.operator), ours(overload.out)) for overload in function.overloads
         ]
         for function in aten.python_functions
     }
     expected = {
-        key: [(each.signature.signature_str(), theirs(each.base), theirs(each.outplace)) for each in overloads]
+        key: [
+            (overload.signature.signature_str(), theirs(overload.base), theirs(overload.outplace))
+            for overload in overloads
+        ]
         for key, overloads in peer.python_functions().items()
     }
     assert {key: value for key, value in found.items() if value != expected.get(key)} == {}

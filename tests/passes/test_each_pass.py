@@ -47,12 +47,12 @@ def test_tensor_options(tree_file):
         "partial(int n, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
     ]
     library = SynthesizeTensorOptions(has_python_keywords=True).run(
-        *load(tree_file("\n".join(f"- func: {each}" for each in entries)))
+        *load(tree_file("\n".join(f"- func: {entry}" for entry in entries)))
     )
-    assert [each.is_factory for each in library.operators] == [True, False, False, True, False, False, False]
+    assert [operator.is_factory for operator in library.operators] == [True, False, False, True, False, False, False]
     four = ["dtype", "layout", "device", "pin_memory"]
-    assert [names(*each.tensor_options) for each in library.operators] == [four] * 5 + [[]] * 2
-    assert [names(*each.option_keywords) for each in library.operators] == [[*four, "requires_grad"]] * 4 + [
+    assert [names(*operator.tensor_options) for operator in library.operators] == [four] * 5 + [[]] * 2
+    assert [names(*operator.option_keywords) for operator in library.operators] == [[*four, "requires_grad"]] * 4 + [
         four,
         [],
         [],
@@ -63,7 +63,8 @@ def test_tensor_options(tree_file):
 def test_validation_reports_and_changes_nothing(loaded):
     library, context = loaded("f(int a=1.5, int a) -> ()")
     assert Validate().run(library, context) is library
-    assert {each.code for each in context.diagnostics} == {"bad-default", "duplicate-argument", "default-order"}
+    codes = {diagnostic.code for diagnostic in context.diagnostics}
+    assert codes == {"bad-default", "duplicate-argument", "default-order"}
 
 
 @pytest.mark.parametrize(
@@ -97,8 +98,8 @@ def test_validation_reports_and_changes_nothing(loaded):
 def test_variants(loaded, entry, autogen, schemas):
     library, context = loaded(f"{entry}\n  autogen: {autogen}")
     result = SynthesizeVariants(skips_implicit=False, makes_inplace=True, keeps_module=True).run(library, context)
-    assert [str(each.schema) for each in result.operators[1:]] == schemas
-    assert all(each.is_generated and "generated" in each.tags for each in result.operators[1:])
+    assert [str(operator.schema) for operator in result.operators[1:]] == schemas
+    assert all(operator.is_generated and "generated" in operator.tags for operator in result.operators[1:])
     assert (
         SynthesizeVariants(skips_implicit=False, makes_inplace=True, keeps_module=True).run(result, context) == result
     )
@@ -109,7 +110,7 @@ def test_variants_of_a_ufunc_delegate_to_it(loaded):
     library = SynthesizeVariants(skips_implicit=False, makes_inplace=True, keeps_module=True).run(
         *loaded("f(Tensor x) -> Tensor\n  ufunc_inner_loop: f (Float)\n  autogen: f_, f.out")
     )
-    assert [(each.structured_delegate, each.kernels) for each in library.operators[1:]] == [
+    assert [(operator.structured_delegate, operator.kernels) for operator in library.operators[1:]] == [
         (ir.OperatorName("f"), ())
     ] * 2
 
@@ -173,7 +174,7 @@ def test_overloads(loaded):
         )
     )
     main, text = library.python_functions
-    assert [names(each.operator, each.out, *each.outs) for each in main.overloads] == [
+    assert [names(overload.operator, overload.out, *overload.outs) for overload in main.overloads] == [
         ["f.a", "f.a_out", "lo", "hi"],
         ["f.b", None],
         ["f.c", None, "result"],
@@ -188,10 +189,10 @@ def as_one_function(library, operators):
 
 def test_sorting_puts_narrow_types_first_whatever_the_file_says(loaded):
     types = ["Tensor a, Tensor b", "Scalar a, Tensor b", "Tensor a, Scalar b", "Scalar a, Scalar b"]
-    library, context = loaded(*(f"f.n{index}({each}) -> ()" for index, each in enumerate(types)))
+    library, context = loaded(*(f"f.n{index}({type_}) -> ()" for index, type_ in enumerate(types)))
     for operators in itertools.permutations(library.operators):
         (function,) = SortOverloads().run(as_one_function(library, operators), context).python_functions
-        assert [each.operator for each in function.overloads] == list(library.operators)
+        assert [overload.operator for overload in function.overloads] == list(library.operators)
 
 
 def test_a_cycle_is_an_error(loaded, tmp_path):

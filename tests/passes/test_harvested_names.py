@@ -74,7 +74,7 @@ UNQUALIFIED = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*|#.*|(?:::|\.|->)\w+|\b([A-Za
 
 
 def harvest(files, marker):
-    """The identifiers of each paragraph that has the argument `marker`."""
+    """Returns the unqualified identifiers in each paragraph of generated code that mentions the argument `marker`."""
     paragraphs = [part for text in files.values() for part in text.split("\n\n") if marker in part]
     return {word for paragraph in paragraphs for word in UNQUALIFIED.findall(paragraph) if word}
 
@@ -107,7 +107,7 @@ def with_harvested_names(path, entries, backends, **options):
 
 
 def refused_word(path, mistake):
-    """The index of the family in which an error is, and the word that it points at."""
+    """Returns the index of the family that holds an error, and the word that the error points at."""
     assert mistake.code in ("reserved-name", "duplicate-argument", "python-keyword"), mistake
     lines = path.read_text().split("\n")[: mistake.location.line]
     return "\n".join(lines).count("\n\n"), re.match(r"\w+", lines[-1][mistake.location.column - 1 :])[0]
@@ -207,7 +207,10 @@ class Recorder:
 
 @pytest.mark.parametrize("is_compiling", [False, True])
 def test_in_a_librarys_python(library, monkeypatch, is_compiling):
-    """Each function passes every argument on. PyTorch cannot register an operator that has so many."""
+    """Each generated function passes every argument on.
+
+    A Recorder receives the calls, since PyTorch cannot register an operator that has so many arguments.
+    """
     folder, files, names = library
     compile(next(text for name, text in files.items() if name.endswith("__init__.pyi")), "stub", "exec")
     source = files["harvested/__init__.py"].partition("_schemac_support.share_overload_rules")[0]

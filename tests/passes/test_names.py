@@ -1,4 +1,4 @@
-"""A name works in generated code, or is refused at its place."""
+"""Each name either works in generated code, or is refused with an error that points at it."""
 
 import pytest
 import torch
@@ -119,7 +119,7 @@ def test_the_attributes_of_torch_ops_are_known():
 
 @pytest.mark.slow
 def test_the_names_of_the_installed_headers_are_known():
-    """`python -m tests.passes.header_names` adds any that are not."""
+    """If this fails, `python -m tests.passes.header_names` adds the missing names to the list."""
     found = taken_by([header for headers in HEADERS.values() for header in headers])
     assert "random" in found.global_names
     assert HeaderNames(*map(frozenset.difference, found, header_names(*PARTS))) == (set(), set(), set())

@@ -16,9 +16,9 @@ def test_the_rule_is_reported_at_its_place(library_file, tree_file, errors, titl
     in_tree = "tree" in title
     path = (tree_file if in_tree else library_file)(marked.replace("^", ""))
     before = marked[: marked.index("^")].split("\n")
-    expected = (title.split()[0], len(before) + 2 * (not in_tree), len(before[-1]) + 1)
+    expected = (title.split()[0], len(before) + (0 if in_tree else 2), len(before[-1]) + 1)
     found = errors(path, [] if in_tree else ["cpp"])
-    assert [(each.code, each.location.line, each.location.column) for each in found] == [expected]
+    assert [(error.code, error.location.line, error.location.column) for error in found] == [expected]
 
 
 def torchgen_accepts(path):
@@ -33,7 +33,7 @@ def torchgen_accepts(path):
 
 @pytest.mark.parametrize(("title", "marked"), IN_TREE, ids=[title for title, _ in IN_TREE])
 def test_torchgen_has_the_rule_too(tree_file, title, marked):
-    """Those marked `stricter` pass torchgen's analysis. Most then fail in one of its generators."""
+    """torchgen refuses each case too, except those marked `stricter`, most of which fail later in its generators."""
     assert torchgen_accepts(tree_file(marked.replace("^", ""))) == title.endswith("stricter")
 
 
@@ -55,8 +55,9 @@ def test_a_mutable_keyword_may_be_only_a_buffer(library_file):
         - func: f.cached(Tensor x, *, Tensor(a!) keys, Tensor(b!) values) -> Tensor
         """)
     )
-    assert [(each.schema.kind, each.schema.cpp_name) for each in library.operators] == [("mutable", "f")] * 2
-    assert [each.out for each in library.python_functions[0].overloads] == [None, None]
+    schemas = [operator.schema for operator in library.operators]
+    assert [(schema.kind, schema.cpp_name) for schema in schemas] == [("mutable", "f")] * 2
+    assert [overload.out for overload in library.python_functions[0].overloads] == [None, None]
 
 
 def test_a_void_operator_that_writes_nothing_is_warned_of(library_file):
