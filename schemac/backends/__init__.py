@@ -1,4 +1,4 @@
-"""Backends: each spells a lowered Library as files."""
+"""The backends, each of which turns a lowered Library into files."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol
@@ -24,7 +24,12 @@ BUILT_IN_BACKENDS = (
 
 
 class Backend(Protocol):
-    """It may also have `passes`, which run for it alone, a `cache_key`, and `skips`, which `explain` asks."""
+    """The interface of a backend: a name, and a method that generates its files.
+
+    A backend may have three more attributes. `passes` are extra passes that run for this backend alone. `cache_key`
+    identifies its settings, so that a rerun can tell whether they have changed. `skips` returns the reason why it
+    generates nothing for an operator, which `schemac explain` shows.
+    """
 
     @property
     def name(self) -> str: ...

@@ -9,6 +9,8 @@ from schemac.serialization import to_json
 
 
 class Json:
+    """Writes the whole library as one JSON file."""
+
     name = "json"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:

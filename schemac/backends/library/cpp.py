@@ -11,10 +11,13 @@ from schemac.emit.headers.header_set import HeaderSet
 
 
 class Cpp:
+    """Generates a library's headers, and the support headers that they include."""
+
     name = "cpp"
 
     def emit(self, library: ir.Library, context: LibraryContext) -> Iterator[File]:
-        # The user's headers slow down all that includes ours, so ours include them only for their types.
+        # The user's headers would slow down every translation unit that includes a generated header, so they are
+        # included only if a declaration needs one of the user's types.
         needs_headers = library.headers and any(map(_has_users_types, library.operators))
         type_headers = quoted_includes(library.headers) if needs_headers else ""
         yield from _Headers(library, context, context.per_operator_headers, type_headers=type_headers).files()
@@ -22,25 +25,29 @@ class Cpp:
 
 
 class _Declarations(Declarations):
+    """The declarations of one custom operator."""
+
     def _dispatch(self, method: str, first: str) -> str:
-        """`call` and `redispatch` are inline, so that a caller need not link to the library."""
+        """Returns an inline body for `call` or `redispatch`, so that a caller need not link to the library."""
         arguments = ", ".join(filter(None, [first, *(parameter.name for parameter in self.dispatcher.parameters)]))
         return f" {{\n    return schemac::handle<{self._struct}>().{method}({arguments});\n  }}"
 
     def _declared_kernels(self) -> Sequence[ir.Kernel]:
-        """A generated variant has no kernel to declare, since its registration calls another variant."""
+        """Returns the operator's kernels. A generated variant has none to declare, since it calls another variant."""
         is_variant = self.operator.is_generated and not self.operator.is_backward
         return () if is_variant else self.operator.kernels
 
 
 class _Headers(HeaderSet[_Declarations]):
+    """The headers of a library, which are just those that all targets share."""
+
     def _declare(self, operator: ir.Operator) -> _Declarations:
         return _Declarations(operator, self._library, self._context)
 
 
 def _has_users_types(operator: ir.Operator) -> bool:
-    """Whether its declarations name a custom class, or a base class of the user's."""
-    has_class = "." in operator.result_shape or any("." in each.type.text for each in operator.schema.arguments)
+    """Whether the operator's declarations name a custom class, or a base class that the user defines."""
+    has_class = "." in operator.result_shape or any("." in argument.type.text for argument in operator.schema.arguments)
     return has_class or operator.structured_inherits not in (None, "TensorIteratorBase")
 
 

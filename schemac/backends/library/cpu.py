@@ -17,11 +17,13 @@ from schemac.formulas.schedule import is_costly
 from schemac.lowering.cpp_literals import cpp_string
 from schemac.profiles.library import LibraryProfile
 
-# The fewest elements that are worth a thread.
+# Grain sizes: the fewest elements that are worth a thread, for ordinary loops and for formulas with costly steps.
 _GRAIN, _COSTLY_GRAIN = 32768, 8192
 
 
 class Cpu:
+    """Generates two sources for each ufunc: its dispatch stub, and its loops, built once for each instruction set."""
+
     name = "cpu"
 
     def emit(self, library: ir.Library, context: LibraryContext) -> Iterator[File]:
@@ -54,6 +56,7 @@ def _meta_function(ufunc: LoweredUfunc) -> str:
 
 
 def _loop_of(profile: LibraryProfile, scalar: str, functions: ir.DtypeLoops) -> CpuLoop:
+    """Returns the kind of loop for one dtype. `scalar` names the function that computes a single element."""
     if scalar == functions.vector and functions.dtype in profile.formula_dtypes:
         return _VectorOnlyLoop(scalar, scalar)
     loop = _WidenedLoop if functions.dtype in profile.widened_dtypes else _LanesLoop
@@ -62,7 +65,10 @@ def _loop_of(profile: LibraryProfile, scalar: str, functions: ir.DtypeLoops) -> 
 
 @frozen
 class _LanesLoop(CpuLoop):
-    """ATen's loop, which gives a SCHEMAC_UFUNC the vectors of schemac/lanes.h, whose comparisons count as 1 or 0."""
+    """A loop on ATen's `cpu_kernel_vec` that passes the vectors of schemac/lanes.h to a SCHEMAC_UFUNC.
+
+    A comparison of those vectors counts as 1 or 0, as one of scalars does.
+    """
 
     def _vector_type(self, function_name: str, ufunc: LoweredUfunc) -> str:
         vector = f"std::declval<{super()._vector_type(function_name, ufunc)}&>()"
@@ -96,7 +102,10 @@ class _WidenedLoop(_LanesLoop):
 
 @frozen
 class _VectorOnlyLoop(_LanesLoop):
-    """The loop of schemac/loop.h, for a formula or a function that serves vectors too. It has no scalar tail."""
+    """The loop of schemac/loop.h, for a formula or for one function that takes both scalars and vectors.
+
+    It computes every element with vector code, so it needs no scalar loop for the elements that are left over.
+    """
 
     compute_type = "opmath_t"
 

@@ -12,6 +12,8 @@ from schemac.emit.ufuncs.cuda import CUDA_HEADERS, OPMATH, cuda_source, functor_
 
 
 class Cuda:
+    """Generates one CUDA source for each ufunc or formula."""
+
     name = "cuda"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
@@ -26,12 +28,13 @@ class Cuda:
 
 
 def _formula_source(ufunc: LoweredUfunc) -> str:
-    """Its functor is a lambda, as ATen's loop for several outputs demands."""
+    """Returns the CUDA code of a formula. Its functor is a lambda, as ATen's loop for several outputs requires."""
     launcher, count = f"{ufunc.name}_launch", ufunc.outputs
     returns = "scalar_t" if count == 1 else f"thrust::tuple<{', '.join(['scalar_t'] * count)}>"
-    operands = ", ".join([f"scalar_t {each.name}" for each in ufunc.tensors])
+    operands = ", ".join([f"scalar_t {tensor.name}" for tensor in ufunc.tensors])
+    widened = ", ".join([f"opmath_t({tensor.name})" for tensor in ufunc.tensors])
     steps = [
-        f"const auto results = formula({', '.join([f'opmath_t({each.name})' for each in ufunc.tensors])});",
+        f"const auto results = formula({widened});",
         *returning([f"scalar_t(results[{index}])" for index in range(count)]),
     ]
     lines = [
@@ -40,7 +43,7 @@ def _formula_source(ufunc: LoweredUfunc) -> str:
         function(f"schemac::launch<{count}>(iter, [=] GPU_LAMBDA({operands}) -> {returns}", steps) + ");",
     ]
     launch = function(f"template <typename scalar_t>\n{ufunc.loop_head(launcher)}", lines)
-    return cuda_source([], [launch], {each.dtype: launcher for each in ufunc.ir.loops}, ufunc)
+    return cuda_source([], [launch], {loops.dtype: launcher for loops in ufunc.ir.loops}, ufunc)
 
 
 BACKEND = Cuda()

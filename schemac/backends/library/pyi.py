@@ -15,6 +15,8 @@ from schemac.lowering.python_literals import result_class_name
 
 
 class Pyi:
+    """Generates a library's type stubs, either beside its modules or as stub packages."""
+
     name = "pyi"
 
     def emit(self, library: ir.Library, context: LibraryContext) -> Iterator[File]:
@@ -27,8 +29,10 @@ class Pyi:
 
 
 class _LibraryStubs(Stubs):
+    """The stubs of the package that the `python` backend generates."""
+
     def _result_hint(self, function: ir.PythonFunction, overload: ir.Overload, module: str) -> str:
-        """Named returns come back as a named tuple of the function's module."""
+        """Returns an overload's return type. Named returns become a named tuple, defined in the function's module."""
         schema = overload.operator.schema
         if not schema.field_names:
             return plain_return(schema.returns, DISPATCHER_RETURNS)
@@ -37,12 +41,12 @@ class _LibraryStubs(Stubs):
         return name
 
     def _overloads(self, function: ir.PythonFunction, module: str) -> list[str]:
-        """The first overload carries the function's docstring."""
+        """Returns the `def` lines of a function, with its docstring on the first."""
         first, *others = super()._overloads(function, module)
         return [f"{first.removesuffix(' ...')}\n    {function.doc!a}", *others]
 
     def _definitions(self) -> tuple[dict[str, Definitions], Definitions]:
-        """The package also exports its submodules."""
+        """Returns the definitions of the base class, and adds a re-export of each submodule to the package."""
         modules, methods = super()._definitions()
         submodules = [function.module for function in self._library.python_functions if function.module]
         modules[self._context.python_module("")] |= {name: f"from . import {name} as {name}" for name in submodules}
@@ -50,12 +54,14 @@ class _LibraryStubs(Stubs):
 
 
 def _named_tuple(name: str, schema: ir.Schema) -> str:
+    """Returns the stub of the NamedTuple class for a schema's named returns."""
     lines = [f"class {name}(_typing.NamedTuple):"]
-    for index, each in enumerate(schema.returns):
+    for index, result in enumerate(schema.returns):
         # A named tuple renames a field that starts with `_`, which is then reached only by position.
-        field = f"field{index}" if each.name[0] == "_" else python_parameter(each.name)
-        hides_method = "  # type: ignore[assignment]" * (field in ("count", "index"))
-        lines.append(f"    {field}: {hint(DISPATCHER_RETURNS, each.type)}{hides_method}")
+        field = f"field{index}" if result.name[0] == "_" else python_parameter(result.name)
+        # `count` and `index` hide methods of tuple, which checkers report.
+        pragma = "  # type: ignore[assignment]" if field in ("count", "index") else ""
+        lines.append(f"    {field}: {hint(DISPATCHER_RETURNS, result.type)}{pragma}")
     return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""What the `cpu` and `cuda` backends of a library share."""
+"""Helpers that the `cpu` and `cuda` backends of a library share."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,10 @@ from schemac.emit.ufuncs import LoweredUfunc
 
 
 def lowered_ufuncs(library: ir.Library, context: Context) -> Iterator[LoweredUfunc]:
-    """A library's dispatch stubs are those of schemac/stub.h, since a wheel of PyTorch does not export its own."""
+    """Yields each ufunc of the library with its C++ parameters.
+
+    They use the dispatch stubs of schemac/stub.h, since ATen's depend on how libtorch itself was built.
+    """
     for ufunc in library.ufuncs:
         operator = ufunc.group.functional
         yield LoweredUfunc(ufunc, context, f"{operator.namespace}::{operator.name.name}", macro_prefix="SCHEMAC_")

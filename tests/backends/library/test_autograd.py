@@ -1,4 +1,4 @@
-"""A gradient is right, or asking for it raises."""
+"""Autograd on a loaded library: each gradient is either right, or raises when it is asked for."""
 
 import pytest
 import torch

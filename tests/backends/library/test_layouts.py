@@ -1,4 +1,4 @@
-"""Every variant of each kind of operator beside eager PyTorch, over layouts, broadcasts and dtype mixes."""
+"""Compares every variant of each kind of operator with eager PyTorch, over layouts, broadcasts and mixed dtypes."""
 
 from functools import partial
 

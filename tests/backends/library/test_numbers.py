@@ -85,7 +85,7 @@ def test_numbers_are_taken_and_refused_as_by_pytorch(zoo, parameter):
     ],
 )
 def test_compiled_code_takes_numbers_too(zoo, parameter, name):
-    """Past Dynamo, such a number has no value in a trace, and PyTorch's own operators cannot read it either."""
+    """Tests only Dynamo: in later tracing such a number has no value, and PyTorch's operators cannot read it either."""
 
     def run(x, value):
         return zoo.echo(x, **{parameter: as_argument(parameter, value)})
@@ -120,7 +120,7 @@ def test_the_narrowest_overload_is_chosen_in_any_mode(zoo, name, overload):
 
 
 def test_overloads_are_defined_narrowest_first(zoo):
-    """So they are also tried in that order by TorchScript, and where the Python package is not imported."""
+    """TorchScript tries overloads in the order of definition, as does `torch.ops` without the Python package."""
     assert torch.ops.zoo.kind.overloads() == ["int", "float", "Scalar"]
     assert torch.jit.CompilationUnit("def f():\n  return torch.ops.zoo.kind(3)\n").f() == "int"
 

@@ -133,7 +133,7 @@ def test_checkers_know_submodules(zoo, tmp_path):
 
 @pytest.mark.parametrize("schema", ["f(Tensor x, Generator g) -> Tensor", "f() -> ((int, int))"])
 def test_what_the_dispatcher_would_refuse_is_found_early(library_file, errors, schema):
-    assert [each.code for each in errors(library_file(f"- func: {schema}"), ["registration"])] == ["no-cpp-type"]
+    assert [error.code for error in errors(library_file(f"- func: {schema}"), ["registration"])] == ["no-cpp-type"]
 
 
 def test_the_module(zoo):

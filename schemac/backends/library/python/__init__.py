@@ -11,7 +11,7 @@ from schemac.context import Context
 from schemac.emit.cpp_code import include
 
 _NOT_A_WORD = re.compile(r"\W", re.ASCII)
-# A registration with one of these strategies is idle unless a gradient is wanted, so a call may skip it otherwise.
+# Autograd kernels of these strategies only pass the call on unless a gradient is needed, so other calls may skip them.
 _GENERATED_AUTOGRAD = (
     ir.Strategy.FORMULA_GRADIENT,
     ir.Strategy.GRADIENT_ON_COPY,
@@ -21,6 +21,8 @@ _GENERATED_AUTOGRAD = (
 
 
 class Python:
+    """Generates a library's Python package and the source of its extension module."""
+
     name = "python"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
@@ -32,28 +34,33 @@ class Python:
 
 
 def _extension_files(library: ir.Library, context: Context) -> Iterator[File]:
-    """A wheel of PyTorch does not export enough of PythonArgParser, so a library has its own, in schemac/python.h."""
+    """Yields the source of the extension `_C`, which calls operators without boxing their arguments.
+
+    It reads arguments with schemac/python.h, since PyTorch's wheels do not export enough of PythonArgParser.
+    """
     plain = [operator for operator in library.operators if operator.variants and is_called_plainly(operator)]
-    rows = [_row(operator, library) for operator in plain]
+    rows = [_method_row(operator, library) for operator in plain]
     yield context.render("python_extension", includes=include(context.path_of("operators")), body="\n".join(rows))
     yield from context.support_files("python_extension")
 
 
 def _package_files(library: ir.Library, context: Context) -> Iterator[File]:
+    """Yields the package's generated modules, and copies of the user's own Python files."""
     yield context.render("python_support")
     yield File(f"{library.name}/py.typed", "")
-    # In a package of their own, so that they can import each other and cannot hide a function.
+    # The user's files go into a subpackage, so that they can import each other and cannot hide a generated function.
     extras = [_NOT_A_WORD.sub("_", PurePath(path).stem) for path in library.python]
     for name, text in zip(extras, library.python_texts, strict=True):
         yield File(f"{library.name}/_python/{name}.py", text)
     modules = sorted({function.module for function in library.python_functions} - {""})
     for module in modules:
-        yield context.render("python_package", module=module, body=_body(library, module, []))
+        yield context.render("python_package", module=module, body=_module_body(library, module, []))
     ending = [f"from . import {module}" for module in modules]
     ending += map(packet_source, _overloaded(library))
     ending.append("_schemac_support.key_compile_caches(_schemac_C)")
-    ending += [f"_schemac_support.run_extras({', '.join(map(ascii, extras))})"] * bool(extras)
-    yield context.render("python_package", module="__init__", body=_body(library, "", ending))
+    if extras:
+        ending.append(f"_schemac_support.run_extras({', '.join(map(ascii, extras))})")
+    yield context.render("python_package", module="__init__", body=_module_body(library, "", ending))
 
 
 def _overloaded(library: ir.Library) -> list[list[ir.Operator]]:
@@ -64,16 +71,20 @@ def _overloaded(library: ir.Library) -> list[list[ir.Operator]]:
     return [operators for operators in by_name.values() if sum(not operator.schema.outs for operator in operators) > 1]
 
 
-def _row(operator: ir.Operator, library: ir.Library) -> str:
+def _method_row(operator: ir.Operator, library: ir.Library) -> str:
+    """Returns the operator's entry in the extension's table of methods."""
     may_skip_autograd = any(row.strategy in _GENERATED_AUTOGRAD for row in library.registrations_of(operator))
     name, skips = operator.name.identifier, str(may_skip_autograd).lower()
     struct, count = f"{operator.namespace}::_ops::{name}", len(operator.schema.arguments)
     return f'schemac::python::method<{struct}, {count}, {skips}>("op_{name}"),'
 
 
-def _body(library: ir.Library, module: str, ending: list[str]) -> str:
+def _module_body(library: ir.Library, module: str, ending: list[str]) -> str:
+    """Returns the code of one module: `__all__`, the result classes, the functions, and the lines of `ending`."""
     functions = [function for function in library.python_functions if function.module == module]
-    classes = dict.fromkeys(result_class(each, overload) for each in functions for overload in each.overloads)
+    classes = dict.fromkeys(
+        result_class(function, overload) for function in functions for overload in function.overloads
+    )
     exports = f"__all__ = {[function.name for function in functions]}"
     return "\n\n\n".join(filter(None, [exports, *classes, *map(function_source, functions), "\n".join(ending)]))
 

@@ -1,4 +1,4 @@
-"""The Python source of one function of a library."""
+"""Generates the Python source of a library's functions."""
 
 import keyword
 import re
@@ -10,25 +10,27 @@ from schemac.lowering.names import python_parameter
 from schemac.lowering.python_literals import python_default, result_class_name
 from schemac.lowering.python_parser import out_parameter
 
-# What schemac/python.h can read, and what it can return.
+# The types that schemac/python.h can read as arguments, and those that it can return.
 _SINGLE = ("Tensor", "Scalar", "int", "SymInt", "float", "bool")
-_PLAIN_ARGUMENTS = {*_SINGLE, *(f"{each}?" for each in _SINGLE), "Tensor[]", "int[]", "SymInt[]", "float[]"}
+_PLAIN_ARGUMENTS = {*_SINGLE, *(f"{name}?" for name in _SINGLE), "Tensor[]", "int[]", "SymInt[]", "float[]"}
 _PLAIN_RETURNS = {"Tensor", "int", "float", "bool"}
 # The types that `_support.take` checks, alone or in optionals and lists. `torch.ops` is strict enough with the rest.
 _CHECKED = re.compile(r"(Tensor|Scalar|int|SymInt|DeviceIndex|float|complex|bool|SymBool)\b")
 
 
 def is_called_plainly(operator: ir.Operator) -> bool:
+    """Whether the extension `_C` can call the operator, because schemac/python.h converts all of its types."""
     schema = operator.schema
-    types = [
-        f"{each.element}[]" if isinstance(each, ir.ListType) else each.text
-        for each in (a.type for a in schema.arguments)
-    ]
-    return _PLAIN_ARGUMENTS.issuperset(types) and all(each.type.text in _PLAIN_RETURNS for each in schema.returns)
+    types = [argument.type for argument in schema.arguments]
+    unsized = [f"{type_.element}[]" if isinstance(type_, ir.ListType) else type_.text for type_ in types]
+    return _PLAIN_ARGUMENTS.issuperset(unsized) and all(result.type.text in _PLAIN_RETURNS for result in schema.returns)
 
 
 def result_class(function: ir.PythonFunction, overload: ir.Overload) -> str:
-    """Returns the statement that defines a named tuple. Functions use its second name, which no parameter can hide."""
+    """Returns the statement that defines an overload's named tuple, or "" if its returns have no names.
+
+    The class gets a second name that starts with `_schemac_`. Functions use that one, since no parameter can hide it.
+    """
     fields = list(map(python_parameter, overload.operator.schema.field_names))
     name = result_class_name(function, overload)
     named_tuple = f'_schemac_collections.namedtuple("{name}", {fields}, rename=True)'
@@ -36,6 +38,7 @@ def result_class(function: ir.PythonFunction, overload: ir.Overload) -> str:
 
 
 def function_source(function: ir.PythonFunction) -> str:
+    """Returns the source of a function. With several overloads, each gets a `def`, and the function picks one."""
     if len(function.overloads) == 1:
         return _definition(function.name, function, function.overloads[0], function.doc)
     names = [f"_schemac_{function.name}_{index}" for index in range(len(function.overloads))]
@@ -53,36 +56,42 @@ def function_source(function: ir.PythonFunction) -> str:
 
 
 def packet_source(operators: Sequence[ir.Operator]) -> str:
-    """Returns the statement that makes `torch.ops` choose among operators of one name as their function does."""
+    """Returns the statement that makes `torch.ops` choose among overloads by the same rules as their function."""
     table = "".join(f"    ({_callee(operator)}, {_schema_description(operator.schema)}),\n" for operator in operators)
     return f"_schemac_support.share_overload_rules({_attribute('_schemac_ops', operators[0].name.name)}, (\n{table}))"
 
 
 def _schema_description(schema: ir.Schema) -> str:
-    """Like `_description`, but `torch.ops` takes each argument by its name in the schema."""
+    """Returns what `_description` does, but with the schema's own argument names, which `torch.ops` takes."""
     parameters = tuple((argument.name, argument.type.text, argument.default is None) for argument in schema.arguments)
     return f"{str(schema)!a}, {len(schema.positional)}, {parameters!a}"
 
 
 def _keywords(overload: ir.Overload) -> tuple[ir.Argument, ...]:
+    """Returns an overload's keyword-only parameters, including `out` and the tensor options."""
     return overload.keywords + out_parameter(overload) + overload.operator.option_keywords
 
 
 def _description(overload: ir.Overload) -> str:
-    """What `_support.call_overload` needs to know."""
+    """Returns the source of the values by which `_support.call_overload` chooses an overload.
+
+    They are the schema, the number of positional parameters, and each parameter's name, type and whether it is
+    required.
+    """
     out = out_parameter(overload) if overload.out else ()
     parameters = tuple(
-        (python_parameter(each.name), each.type.text + "?" * (each in out), each.default is None)
-        for each in overload.positional + _keywords(overload)
+        (
+            python_parameter(argument.name),
+            f"{argument.type.text}?" if argument in out else argument.type.text,
+            argument.default is None,
+        )
+        for argument in overload.positional + _keywords(overload)
     )
     return f"{str(overload.operator.schema)!a}, {len(overload.positional)}, {parameters!a}"
 
 
 def _definition(name: str, function: ir.PythonFunction, overload: ir.Overload, doc: str) -> str:
-    last_required = max((index for index, each in enumerate(overload.positional) if not each.default), default=-1)
-    parameters = [_parameter(each, index > last_required) for index, each in enumerate(overload.positional)]
-    if keywords := _keywords(overload):
-        parameters += ["*", *(_parameter(each, True) for each in keywords)]
+    """Returns the `def` of one overload, which calls the out variant if it has one and is given `out`."""
     named_tuple = f"_schemac_{result_class_name(function, overload)}"
     wrap = f"{named_tuple}._make({{}})" if overload.operator.schema.field_names else "{}"
     lines = [ascii(doc)] if doc else []
@@ -90,23 +99,36 @@ def _definition(name: str, function: ir.PythonFunction, overload: ir.Overload, d
         out = python_parameter(out_parameter(overload)[0].name)
         steps = _call(overload.out, wrap if overload.out.schema.returns else f"({{}}, {out})[1]")
         if len(overload.outs) > 1:
-            steps.insert(0, f"{', '.join(python_parameter(each.name) for each in overload.outs)} = {out}")
+            steps.insert(0, f"{', '.join(python_parameter(argument.name) for argument in overload.outs)} = {out}")
         steps[:0] = _option_checks(function, overload)
         lines += [f"if {out} is not None:", indented("\n".join(steps), "    ")]
     body = indented("\n".join(lines + _call(overload.operator, wrap)), "    ")
-    return f"def {name}({', '.join(parameters)}):\n{body}"
+    return f"def {name}({_parameter_list(overload)}):\n{body}"
+
+
+def _parameter_list(overload: ir.Overload) -> str:
+    """Returns an overload's parameters. Python allows no default before a required positional one, so those go."""
+    positional = overload.positional
+    last_required = max((index for index, argument in enumerate(positional) if not argument.default), default=-1)
+    parameters = [_parameter(argument, index > last_required) for index, argument in enumerate(positional)]
+    if keywords := _keywords(overload):
+        parameters += ["*", *(_parameter(argument, True) for argument in keywords)]
+    return ", ".join(parameters)
 
 
 def _option_checks(function: ir.PythonFunction, overload: ir.Overload) -> list[str]:
-    """An out variant takes its options from its out tensor, so any that are given must be that tensor's."""
+    """Returns the statements that check a given `dtype`, `layout` or `device` against the out tensor.
+
+    An out variant takes these options from its out tensor, so other values would be ignored silently.
+    """
     if not overload.operator.tensor_options or overload.outs[0].type != ir.TENSOR:
         return []
     out = python_parameter(overload.outs[0].name if len(overload.outs) > 1 else out_parameter(overload)[0].name)
     check = f'_schemac_support.check_option("{function.name}", {out}'
     return [
-        f'{check}, "{each.name}", {each.name}, {python_default(each, "_schemac_torch")})'
-        for each in _keywords(overload)
-        if each.name in ("dtype", "layout", "device")
+        f'{check}, "{option.name}", {option.name}, {python_default(option, "_schemac_torch")})'
+        for option in _keywords(overload)
+        if option.name in ("dtype", "layout", "device")
     ]
 
 
@@ -116,15 +138,17 @@ def _parameter(argument: ir.Argument, may_have_default: bool) -> str:
 
 
 def _attribute(owner: str, name: str) -> str:
+    """Returns the expression for an attribute, even if its name is a Python keyword."""
     return f'{owner}.__getattr__("{name}")' if keyword.iskeyword(name) else f"{owner}.{name}"
 
 
 def _callee(operator: ir.Operator) -> str:
+    """Returns the expression for the operator's overload under `torch.ops`."""
     return _attribute(_attribute("_schemac_ops", operator.name.name), operator.name.overload or "default")
 
 
 def _taken(operator: ir.Operator, argument: ir.Argument) -> str:
-    """Returns the expression that passes a parameter on to `torch.ops`."""
+    """Returns the expression that passes a parameter on to `torch.ops`, checked and converted if its type needs it."""
     name, type_ = python_parameter(argument.name), argument.type.text
     return f'_schemac_take("{operator.name.name}", "{name}", "{type_}", {name})' if _CHECKED.match(type_) else name
 
@@ -134,10 +158,15 @@ def _keyword_argument(name: str, value: str) -> str:
 
 
 def _call(operator: ir.Operator, wrap: str) -> list[str]:
+    """Returns the lines that call the operator and return its result. They try `_C` first, and then `torch.ops`.
+
+    `wrap` is the expression to return, with `{}` in place of the result.
+    """
     schema, callee = operator.schema, _callee(operator)
     arguments = [_taken(operator, argument) for argument in schema.positional]
     arguments += [_keyword_argument(argument.name, _taken(operator, argument)) for argument in schema.keyword_only]
-    through_ops = f"return {wrap.format(f'''{callee}({', '.join(arguments)})''')}"
+    ops_call = f"{callee}({', '.join(arguments)})"
+    through_ops = f"return {wrap.format(ops_call)}"
     if not is_called_plainly(operator):
         return [through_ops]
     parameters = ", ".join(python_parameter(argument.name) for argument in schema.arguments)

@@ -13,7 +13,7 @@ from schemac.emit.signatures import has_cpp_signature
 from schemac.ir import Strategy
 
 _HEADERS = ("schemac/structured.h", "schemac/lazy_bits.h", "schemac/mixed_dtypes.h", "schemac/variants.h")
-# PyTorch before 2.13 lacks these two, and for an operator outside ATen they add nothing to its schema.
+# PyTorch before 2.13 lacks these two tags, and for a custom operator they say nothing that its schema does not.
 _UNREGISTERED_TAGS = frozenset({"inplace", "out"})
 # The function that spells each strategy. The `registrations` pass has decided which one serves each dispatch key.
 _SPELLERS: dict[Strategy, Callable[[Wrappers, ir.Registration], Wrapper]] = {
@@ -38,6 +38,8 @@ _SPELLERS: dict[Strategy, Callable[[Wrappers, ir.Registration], Wrapper]] = {
 
 
 class Registration:
+    """Generates the one source that defines a library's operators in the dispatcher and registers their wrappers."""
+
     name = "registration"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
@@ -63,16 +65,23 @@ class Registration:
 
 
 def _registered_operators(library: ir.Library, context: Context) -> Iterator[ir.Operator]:
-    """Yields backward operators first, as the others call their wrappers. Reports those that C++ cannot register."""
+    """Yields the operators that C++ can register, and reports the others.
+
+    Backward operators come first, since the wrappers of the others call theirs.
+    """
     for operator in sorted(library.operators, key=lambda operator: not operator.is_backward):
         if has_cpp_signature(operator, context) and _can_be_registered(operator, context):
             yield operator
 
 
 def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
-    """The dispatcher compares a schema with the one that it infers from C++, and infers another for these."""
+    """Whether the dispatcher will accept a C++ kernel for the operator. If not, the cause is reported.
+
+    The dispatcher compares a schema with the one that it infers from the kernel's signature. The two never match for a
+    `Generator` that is not optional, or for a single return that is a tuple.
+    """
     schema = operator.schema
-    if generator := next((each for each in schema.arguments if each.type.text == "Generator"), None):
+    if generator := next((argument for argument in schema.arguments if argument.type.text == "Generator"), None):
         message = "a kernel cannot take a `Generator` that is not optional"
         context.report(operator, "no-cpp-type", message, word=generator.name, hint="write `Generator?`")
     elif len(schema.returns) == 1 and schema.returns[0].type.text.startswith("("):
@@ -84,16 +93,20 @@ def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
 
 
 def _def(operator: ir.Operator) -> str:
+    """Returns the statement that defines the operator, with its schema and tags."""
     tags = ", ".join(f"at::Tag::{tag}" for tag in sorted(operator.tags - _UNREGISTERED_TAGS))
-    return f"library->def({ops_struct(operator)}::schema_str{f', {{{tags}}}' * bool(tags)});"
+    schema = f"{ops_struct(operator)}::schema_str"
+    return f"library->def({schema}, {{{tags}}});" if tags else f"library->def({schema});"
 
 
 def _impl(operator: ir.Operator, wrapper: Wrapper, context: Context) -> str:
+    """Returns the statement that registers a wrapper for its dispatch key."""
     key = context.profile.runtime_keys.get(wrapper.key, wrapper.key)
     return f'library->impl("{operator.name.text}", torch::dispatch(c10::DispatchKey::{key}, {wrapper.target}));'
 
 
 def _if_built(wrapper: Wrapper, text: str) -> str:
+    """Returns `text`, under an `#ifdef` if the wrapper is for CUDA, since a build may leave out the CUDA kernels."""
     return f"#ifdef SCHEMAC_WITH_CUDA\n{text}\n#endif" if wrapper.key.endswith("CUDA") else text
 
 

@@ -1,4 +1,4 @@
-"""Wrappers that keep autograd right around an operator that has no derivative."""
+"""Wrappers that keep autograd correct for an operator that has no derivative."""
 
 from schemac import ir
 from schemac.backends.library.registration.wrapper import Wrapper, Wrappers, tensors_in
@@ -8,10 +8,12 @@ _AFTER_INPLACE_OR_VIEW = "dispatchKeySet & c10::after_ADInplaceOrView_keyset"
 
 
 def track_view(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns PyTorch's fallback that tells autograd that the result is a view of an input."""
     return Wrapper(registration.key, "torch::autograd::autogradNotImplementedInplaceOrViewFallback()")
 
 
 def bump_versions(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that bumps the version counter of each written tensor, and then redispatches."""
     schema = wrappers.operator.schema
     lines = [
         f"schemac::mark_changed({tensors_in(schema.written + schema.outs)});",
@@ -22,6 +24,7 @@ def bump_versions(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
 
 
 def refuse_tangents(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that raises if an argument has a forward-mode tangent, and otherwise redispatches."""
     lines = [
         f"schemac::refuse_tangents({wrappers.label}, {tensors_in(wrappers.operator.schema.arguments)});",
         f"return {wrappers.redispatch(_AFTER_INPLACE_OR_VIEW)};",
@@ -30,16 +33,18 @@ def refuse_tangents(wrappers: Wrappers, registration: ir.Registration) -> Wrappe
 
 
 def no_derivative(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns PyTorch's autograd fallback, whose results raise when they are asked for a gradient."""
     return Wrapper(registration.key, "torch::autograd::autogradNotImplementedFallback()")
 
 
 def no_derivative_of_writes(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
-    """Like PyTorch's fallback, but it also marks tensors that are written and not returned, or that are nested."""
+    """Returns an autograd wrapper after which a backward pass through any result or written tensor raises.
+
+    PyTorch's own fallback misses tensors that are written but not returned, and those in nested containers.
+    """
     schema = wrappers.operator.schema
-    written, call = (
-        tensors_in(schema.written + schema.outs),
-        wrappers.redispatch("dispatchKeySet & c10::after_autograd_keyset"),
-    )
+    written = tensors_in(schema.written + schema.outs)
+    call = wrappers.redispatch("dispatchKeySet & c10::after_autograd_keyset")
     sources = f"schemac::differentiated({wrappers.label}, {tensors_in(schema.arguments)}, {written})"
     keep = f"{wrappers.signature.returns} schemac_results = " if schema.returns else ""
     lines = [
@@ -52,5 +57,6 @@ def no_derivative_of_writes(wrappers: Wrappers, registration: ir.Registration) -
         lines.append(
             f"schemac::refuse_backward({wrappers.label}, schemac_sources, schemac::tensors_in({', '.join(fresh)}));"
         )
-    lines += ["return schemac_results;"] * bool(schema.returns)
+    if schema.returns:
+        lines.append("return schemac_results;")
     return wrappers.define(registration.key, lines, redispatches=True, header="schemac/no_derivative.h")

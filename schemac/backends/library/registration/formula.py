@@ -1,4 +1,4 @@
-"""Wrappers that give a formula its gradients and its rule for vmap."""
+"""Wrappers that give a formula its gradients and its batching rule for vmap."""
 
 from schemac import ir
 from schemac.backends.library.formulas import unfused_formula_object
@@ -10,27 +10,33 @@ _BATCHED, _HEADER = "FuncTorchBatched", "schemac/backward.h"
 
 
 def unfused(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
-    """Runs the formula as one PyTorch operator for each step, each of which has its own batching rule."""
+    """Returns a wrapper that runs the formula as one PyTorch operator for each step, each with its batching rule."""
     operator = wrappers.operator
     tensors = ", ".join(tensor_names(operator.schema.inputs))
     line = f"return schemac::step_by_step({unfused_formula_object(operator)}, {tensors});"
     return wrappers.define(registration.key, [line], header=_HEADER)
 
 
-def _by_steps(operator: ir.Operator) -> str:
-    """The kernel for vmap also serves autograd."""
+def _unfused_wrapper(operator: ir.Operator) -> str:
+    """Returns the C++ name of the operator's unfused wrapper. It is registered for vmap, and autograd calls it too."""
     return f"::{operator.namespace}::{wrapper_name(operator, _BATCHED)}"
 
 
 def gradient(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
-    """PyTorch differentiates the formula's own steps for forward mode, and for derivatives of a gradient."""
+    """Returns the autograd wrapper of a formula, which runs the fused kernel and records a node for its gradients.
+
+    For forward mode, and for the derivatives of a backward operator, it runs the formula unfused instead, so that
+    PyTorch differentiates the steps.
+    """
     operator, formula = wrappers.operator, wrappers.operator.formula
     assert formula is not None
     tensors = ", ".join(tensor_names(operator.schema.inputs))
-    test = f"schemac::have_tangents({tensors})" + f" || schemac::need_gradients({tensors})" * operator.is_backward
+    needs_unfused = f"schemac::have_tangents({tensors})"
+    if operator.is_backward:
+        needs_unfused += f" || schemac::need_gradients({tensors})"
     onward = wrappers.redispatch("dispatchKeySet & c10::after_ADInplaceOrView_keyset")
     lines = [
-        function(f"if ({test})", [f"return {_by_steps(operator)}({', '.join(wrappers.names)});"]),
+        function(f"if ({needs_unfused})", [f"return {_unfused_wrapper(operator)}({', '.join(wrappers.names)});"]),
         f"auto schemac_results = (at::AutoDispatchBelowADInplaceOrView(), {onward});",
         *([_recording(operator, formula, wrappers.library)] if formula.backwards else []),
         "return schemac_results;",
@@ -39,40 +45,58 @@ def gradient(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
 
 
 def _recording(operator: ir.Operator, formula: ir.Formula, library: ir.Library) -> str:
-    tensors = [each.name for each in operator.schema.inputs if each.leaf == "Tensor"]
+    """Returns the statement that adds a node to autograd's graph if an input needs a gradient.
+
+    The node first offers the backward operator that computes all gradients at once, and then those for single ones.
+    """
+    tensors = [argument.name for argument in operator.schema.inputs if argument.leaf == "Tensor"]
+    has_several_results = len(formula.results) > 1
     calls = {
-        each.targets: _BackwardCall(each, tensors, len(formula.results) > 1, library) for each in formula.backwards
+        backward.targets: _BackwardCall(backward, tensors, has_several_results, library)
+        for backward in formula.backwards
     }
     inputs = [
         f"{{{cpp_parameter(name)}, {calls[name,].needs if (name,) in calls else 'std::nullopt'}}}" for name in tensors
     ]
     *singles, fused = calls.values()
-    lines = [f"schemac_pass.offer({{{each.targets}}}, [&] {{ return {each.call}; }});" for each in (fused, *singles)]
+    lines = [
+        f"schemac_pass.offer({{{offered.targets}}}, [&] {{ return {offered.call}; }});" for offered in (fused, *singles)
+    ]
     record = f'schemac::record("{operator.qualified_name}", schemac_results, {{{", ".join(inputs)}}}, '
     condition = f"if (schemac::need_gradients({', '.join(map(cpp_parameter, formula.backwards[-1].targets))}))"
     return function(condition, [function(f"{record}[=](schemac::BackwardPass& schemac_pass)", lines) + ");"])
 
 
 class _BackwardCall:
+    """The C++ with which an autograd node calls one backward operator.
+
+    `call` is the expression, which runs unfused if the gradient of some result is undefined. `targets` lists the
+    indexes of the tensors whose gradients it computes, and `needs` is a bit mask of the tensors that it reads.
+    """
+
     def __init__(
         self, backward: ir.Backward, tensors: list[str], has_several_results: bool, library: ir.Library
     ) -> None:
         operator = library.find(backward.operator.text)
         assert operator is not None
-        others = [each.name for each in operator.schema.inputs[len(backward.grads) :]]
+        others = [argument.name for argument in operator.schema.inputs[len(backward.grads) :]]
         arguments = [f"schemac_pass.grad({index})" for index in backward.grads]
         arguments += [
             f"schemac_pass.input({tensors.index(name)})" if name in tensors else cpp_parameter(name) for name in others
         ]
         fused = f"{ops_struct(operator)}::call"
-        callee = f"(schemac_pass.is_whole() ? {fused} : {_by_steps(operator)})" if has_several_results else fused
+        callee = f"(schemac_pass.is_whole() ? {fused} : {_unfused_wrapper(operator)})" if has_several_results else fused
         self.call = f"{callee}({', '.join(arguments)})"
         self.targets = ", ".join([str(tensors.index(name)) for name in backward.targets])
         self.needs = f"0b{sum(1 << tensors.index(name) for name in others if name in tensors):b}"
 
 
 def gradient_on_copy(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
-    """The gradient may need the values that are overwritten, so it is taken from a copy."""
+    """Returns the autograd wrapper of a formula's in-place variant.
+
+    The gradient may need the values that are overwritten. So if one is wanted, the wrapper calls the functional variant
+    on a copy, and writes the result back.
+    """
     schema = wrappers.operator.schema
     tensors, (target,) = ", ".join(tensor_names(schema.inputs)), names_of(schema.written)
     copies = [f"{name}.clone()" if name == target else name for name in wrappers.names]

@@ -1,4 +1,8 @@
-"""The detours that an elementwise kernel takes when its loop would round an input. schemac/mixed_dtypes.h decides."""
+"""The detours that an elementwise kernel takes when its fused loop would round an input.
+
+A call takes one of three routes, which schemac/mixed_dtypes.h picks from the dtypes: the fused loop, the Float loop on
+converted inputs, or the unfused formula.
+"""
 
 from schemac import ir
 from schemac.backends.library.formulas import unfused_formula_object
@@ -9,7 +13,7 @@ from schemac.formulas.integers import has_integers_of_its_own
 
 
 def detours(wrappers: Wrappers, group: ir.Group, key: str) -> list[str]:
-    """Lines for the start of a kernel, which return early unless the fused loop is right for these dtypes."""
+    """Returns the first lines of a wrapper, which take another route and return if the fused loop would be wrong."""
     ufunc = wrappers.library.ufunc_of(group) if group.has_generated_meta else None
     route = ufunc and _route(ufunc, key)
     if not route:
@@ -25,13 +29,13 @@ def detours(wrappers: Wrappers, group: ir.Group, key: str) -> list[str]:
 
 
 def empty_results(group: ir.Group) -> list[str]:
-    """C++ that allocates each result of an elementwise operator."""
+    """Returns the C++ expressions that allocate the results of an elementwise operator."""
     schema, is_formula = group.functional.schema, "true" if group.functional.formula else "false"
     return [f"schemac::empty_ufunc_result({tensors_in(schema.inputs)}, {is_formula})"] * len(schema.returns)
 
 
 def _route(ufunc: ir.Ufunc, key: str) -> str | None:
-    """C++ that picks the route of a call, or None if there is only the fused loop."""
+    """Returns the C++ expression that picks the route of a call, or None if the fused loop is the only one."""
     functional = ufunc.group.functional
     loops = {loop.dtype: (loop.scalar, loop.vector) for loop in ufunc.loops}
     if functional.formula:
@@ -45,6 +49,7 @@ def _route(ufunc: ir.Ufunc, key: str) -> str | None:
 
 
 def _functional_detours(wrappers: Wrappers, group: ir.Group) -> list[str]:
+    """Returns the functional variant's `if` statement for each route other than the fused loop."""
     operator = wrappers.operator
     tensors = tensor_names(operator.schema.inputs)
     widened = [f"{name}.to(at::kFloat)" if name in tensors else name for name in wrappers.names]

@@ -1,27 +1,37 @@
-"""Wrappers around kernels that are functions."""
+"""Wrappers for unstructured kernels, which are plain C++ functions, and for the keys that lead to them."""
 
 from schemac import ir
 from schemac.backends.library.registration.wrapper import Wrapper, Wrappers, tensors_in
 from schemac.emit.cpp_code import function
 from schemac.lowering.conversions import call_arguments
 
+# The types whose tensors the dispatcher looks at when it computes a call's dispatch keys.
 _SEEN_BY_DISPATCHER = ("Tensor", "Tensor?", "Tensor[]", "Tensor?[]")
 
 
 def call_kernel(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that makes the checks that the dispatch key needs, and calls the user's kernel."""
     operator, kernel = wrappers.operator, registration.kernel
     assert kernel is not None
     native = wrappers.conventions.native(operator, kernel).signature(operator)
     callee = f"::{kernel.scope(wrappers.context.cpp_namespace)}::{kernel.name}"
     call = f"return {callee}({call_arguments(wrappers.signature, native)});"
-    unseen = _unseen_lines(wrappers, kernel)
-    return wrappers.define(kernel.key, [*unseen, *device_lines(wrappers, kernel.key), call], redispatches=bool(unseen))
+    checks = _nested_tensor_checks(wrappers, kernel)
+    return wrappers.define(kernel.key, [*checks, *device_lines(wrappers, kernel.key), call], redispatches=bool(checks))
 
 
-def _unseen_lines(wrappers: Wrappers, kernel: ir.Kernel) -> list[str]:
-    """The dispatcher does not look into nested containers, so it may miss a gradient or a lazy conjugation there."""
+def _nested_tensor_checks(wrappers: Wrappers, kernel: ir.Kernel) -> list[str]:
+    """Returns the checks for tensors in containers that the dispatcher does not look into.
+
+    The dispatcher cannot see that such a tensor needs a gradient, or is a conjugate or negative view. The checks raise
+    for the first, and redispatch to have the second resolved.
+    """
     arguments = wrappers.operator.schema.arguments
-    unseen = [each for each in arguments if each.type.holds_tensors and each.type.text not in _SEEN_BY_DISPATCHER]
+    unseen = [
+        argument
+        for argument in arguments
+        if argument.type.holds_tensors and argument.type.text not in _SEEN_BY_DISPATCHER
+    ]
     if not unseen or kernel.key.startswith(("CompositeImplicit", "Autograd")):
         return []
     lines = [f"schemac::refuse_gradients({wrappers.label}, {tensors_in(unseen)});"]
@@ -32,11 +42,16 @@ def _unseen_lines(wrappers: Wrappers, kernel: ir.Kernel) -> list[str]:
 
 
 def resolve_lazy_bits(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns the boxed kernel that runs the operator on resolved copies of conjugate and negative views."""
     return Wrapper(registration.key, "torch::CppFunction::makeFromBoxedFunction<&schemac::resolve_lazy_bits>()")
 
 
 def device_lines(wrappers: Wrappers, key: str) -> list[str]:
-    """A CPU kernel gets only CPU tensors, and a composite one leaves all this to the operators that it calls."""
+    """Returns the statements that check that all tensors are on one device, and make that device current.
+
+    Some keys need neither: a CPU kernel gets only CPU tensors, and a composite one leaves both to the operators that it
+    calls.
+    """
     operator = wrappers.operator
     if key.endswith("CPU") or key.startswith(("Composite", "Auto", "BackendSelect", "Functionalize")):
         return []
@@ -50,7 +65,7 @@ def device_lines(wrappers: Wrappers, key: str) -> list[str]:
 
 
 def select_backend(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
-    """Without a tensor to go by, the dispatcher needs to be told the backend."""
+    """Returns a wrapper that redispatches to the backend that the options name, since no tensor shows it."""
     operator = wrappers.operator
     dtype_and_layout = "dtype, layout" if operator.tensor_options else "std::nullopt, std::nullopt"
     backend = f"c10::computeDispatchKey({dtype_and_layout}, {_device_argument(operator) or 'std::nullopt'})"
@@ -63,7 +78,9 @@ def select_backend(wrappers: Wrappers, registration: ir.Registration) -> Wrapper
 
 
 def _device_argument(operator: ir.Operator) -> str | None:
-    """A factory runs on the device that it is asked for."""
+    """Returns the name of a factory function's `device` argument, or None if the operator has none or takes tensors."""
     schema = operator.schema
-    has_device = any(each.name == "device" and each.type.text in ("Device", "Device?") for each in schema.inputs)
+    has_device = any(
+        argument.name == "device" and argument.type.text in ("Device", "Device?") for argument in schema.inputs
+    )
     return "device" if has_device and not schema.takes("Tensor") else None

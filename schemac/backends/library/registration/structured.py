@@ -11,6 +11,7 @@ from schemac.lowering.names import cpp_parameter
 
 
 def meta_and_impl(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that runs `meta` to set up the outputs, and then `impl` to fill them."""
     group, kernel = wrappers.group, registration.kernel
     assert kernel is not None
     count = len(group.functional.schema.returns)
@@ -20,23 +21,24 @@ def meta_and_impl(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
     lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
     lines += detours(wrappers, group, kernel.key)
     lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> schemac_op")
-    keep = "const auto schemac_values = " * bool(group.lead.precomputed)
+    keep = "const auto schemac_values = " if group.lead.precomputed else ""
     lines.append(keep + meta_call(wrappers.signature, group, wrappers.conventions))
-    lines.append(
-        f"schemac_op.impl({', '.join([*impl_inputs(wrappers.signature, group, wrappers.conventions), targets])});"
-    )
+    inputs = impl_inputs(wrappers.signature, group, wrappers.conventions)
+    lines.append(f"schemac_op.impl({', '.join([*inputs, targets])});")
     finished = [f"schemac_op.take({index})" for index in range(count)]
     if written := _written(wrappers.operator):
-        lines += [f"{each};" for each in finished]
+        lines += [f"{take};" for take in finished]
         finished = written[: len(wrappers.operator.schema.returns)]
     return wrappers.define(kernel.key, [*lines, *returning(finished)])
 
 
 def elementwise_meta(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that only allocates the results of an elementwise operator, for tracing."""
     return wrappers.define(registration.key, [*_unused_scalars(wrappers), *returning(empty_results(wrappers.group))])
 
 
 def meta_alone(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that runs only `meta`, for tracing. If symbolic shapes make it throw, it gets fixed ones."""
     group = wrappers.group
     count = len(group.functional.schema.returns)
     lines = [
@@ -52,14 +54,25 @@ def meta_alone(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
 
 
 def _unused_scalars(wrappers: Wrappers) -> list[str]:
-    return [f"(void){cpp_parameter(each.name)};" for each in wrappers.operator.schema.inputs if each.leaf != "Tensor"]
+    """Returns the statements that keep the C++ compiler from warning about unused non-tensor parameters."""
+    return [
+        f"(void){cpp_parameter(argument.name)};"
+        for argument in wrappers.operator.schema.inputs
+        if argument.leaf != "Tensor"
+    ]
 
 
 def _written(operator: ir.Operator) -> list[str]:
-    return [cpp_parameter(each.name) for each in operator.schema.outs or operator.schema.written]
+    """Returns the C++ names of the out arguments or, if there are none, of the arguments that are changed in place."""
+    return [cpp_parameter(argument.name) for argument in operator.schema.outs or operator.schema.written]
 
 
 def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
+    """Returns the statements that declare the kernel's object, and give it any tensors that it must write to.
+
+    `variable` is the object's type and name. For inputs that differ in shape or are not contiguous, a ufunc's
+    functional variant allocates its results itself, so that they have the strides that tracing predicts.
+    """
     schema, label = wrappers.operator.schema, wrappers.label
     inputs = tensors_in(schema.inputs)
     if written := _written(wrappers.operator):
@@ -69,9 +82,9 @@ def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
         return [f"const auto schemac_inputs = {inputs};", f"{variable}({given}, schemac_inputs);"]
     if not group.has_generated_meta:
         return [f"{variable}({label});"]
-    tensors = ", ".join(cpp_parameter(each.name) for each in schema.inputs if each.leaf == "Tensor")
+    tensors = ", ".join(cpp_parameter(argument.name) for argument in schema.inputs if argument.leaf == "Tensor")
     return [
         f"const bool schemac_is_usual = schemac::are_alike_and_contiguous({tensors});",
         f"{variable}({label}, schemac_is_usual ? schemac::Form::Functional : schemac::Form::Out,",
-        f"    {{{', '.join([f'schemac_is_usual ? at::Tensor() : {each}' for each in empty_results(group)])}}});",
+        f"    {{{', '.join([f'schemac_is_usual ? at::Tensor() : {empty}' for empty in empty_results(group)])}}});",
     ]

@@ -1,4 +1,4 @@
-"""Wrappers that make one variant out of another."""
+"""Wrappers that implement one variant of an operator by calling another."""
 
 from schemac import ir
 from schemac.backends.library.registration.wrapper import Wrapper, Wrappers
@@ -8,6 +8,7 @@ from schemac.lowering.names import cpp_parameter
 
 
 def via_functional(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a wrapper that calls the functional variant, and copies its results to the written arguments."""
     return wrappers.define(registration.key, through_functional(wrappers))
 
 
@@ -25,10 +26,12 @@ def through_functional(wrappers: Wrappers) -> list[str]:
 
 
 def via_copies(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a functional wrapper that calls the user's mutating variant on copies of the arguments that it writes."""
     return wrappers.define(registration.key, on_copies(wrappers.group.handwritten_mutator, "schemac::clone"))
 
 
 def return_copies(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
+    """Returns a functional wrapper that only returns copies of the arguments that the mutating variant writes."""
     written = wrappers.group.handwritten_mutator.schema.written
     copies = [f"schemac::clone({cpp_parameter(argument.name)})" for argument in written]
     return wrappers.define(registration.key, returning(copies))

@@ -1,4 +1,4 @@
-"""The functions that the dispatcher calls, and what all of them are spelled with."""
+"""Wrappers, which are the C++ functions that the dispatcher calls, and the helpers that spell them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,14 +10,16 @@ from schemac.lowering.names import cpp_parameter
 
 
 class Wrapper(NamedTuple):
+    """What is registered for one operator and dispatch key, with the C++ definition and header that it needs."""
+
     key: str
     target: str  # a function's name, or one of PyTorch's boxed fallbacks
     definition: str = ""
-    header: str = ""  # beyond those that every library includes
+    header: str = ""  # a header that it needs beyond those that every library includes
 
 
 class Wrappers:
-    """Spells the wrappers of one operator. Their own variables start with `schemac_`."""
+    """Spells the wrappers of one operator. Their local variables start with `schemac_`, to avoid its arguments."""
 
     def __init__(self, operator: ir.Operator, library: ir.Library, context: Context) -> None:
         self.operator = operator
@@ -25,24 +27,26 @@ class Wrappers:
         self.conventions = context.conventions
         self.signature = self.conventions.dispatcher.signature(operator)
         self.label = f'"{operator.qualified_name}"'
-        self.names = [each.name for each in self.signature.parameters]
+        self.names = [parameter.name for parameter in self.signature.parameters]
         self.struct = ops_struct(operator)
         self.context = context
 
     @property
     def group(self) -> ir.Group:
-        """The operator's variants. Only a strategy that needs them asks, and then the operator has some."""
+        """The group of the operator's variants. It is used only by strategies whose operators always have one."""
         group = self.library.group_of(self.operator)
         assert group is not None
         return group
 
     def define(self, key: str, lines: Sequence[str], *, redispatches: bool = False, header: str = "") -> Wrapper:
+        """Returns a wrapper with `lines` as its body. With `redispatches`, its first parameter is the key set."""
         name = wrapper_name(self.operator, key)
         parameters = joined(KEY_SET, self.signature.definition) if redispatches else self.signature.definition
         definition = function(f"{self.signature.returns} {name}({parameters})", lines)
         return Wrapper(key, f"&{name}", definition, header)
 
     def redispatch(self, keys: str) -> str:
+        """Returns the expression that passes the call on to the dispatch keys in the C++ expression `keys`."""
         return f"{self.struct}::redispatch({', '.join([keys, *self.names])})"
 
 
@@ -51,5 +55,6 @@ def wrapper_name(operator: ir.Operator, key: str) -> str:
 
 
 def tensors_in(arguments: Iterable[ir.Argument]) -> str:
-    names = [cpp_parameter(each.name) for each in arguments if each.type.holds_tensors]
+    """Returns the C++ expression that lists all tensors in these arguments, whatever containers hold them."""
+    names = [cpp_parameter(argument.name) for argument in arguments if argument.type.holds_tensors]
     return f"schemac::tensors_in({', '.join(names)})"

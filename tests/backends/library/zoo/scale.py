@@ -1,4 +1,4 @@
-"""Has the name of an operator, and is imported by its sibling."""
+"""A module of the library that has the name of an operator, and that fakes.py imports."""
 
 
 def save_factors(ctx, inputs, output):
