@@ -12,11 +12,13 @@ from schemac.context.executorch import ExecuTorchContext
 
 
 class Executorch:
+    """Generates the headers and kernel tables for the selected operators, and the sources for any custom ones."""
+
     name = "executorch"
 
     def emit(self, library: ir.Library, context: ExecuTorchContext) -> Iterator[File]:
         operators = bound_operators(library, context)
-        custom = [each for each in operators if each.ir.is_custom]
+        custom = [operator for operator in operators if operator.ir.is_custom]
         yield functions_header(operators, context)
         yield natives_header(operators, context)
         yield context.render("manual_header")

@@ -1,4 +1,4 @@
-"""Custom operators inside PyTorch, where a model that calls them is written and exported."""
+"""Registers custom operators with PyTorch, where a model that calls them is written and exported."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,7 +15,10 @@ from schemac.lowering.conversions import call_arguments
 
 
 def custom_header(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> File:
-    blocks = [(kernel.scope("at"), _declaration(each, kernel)) for each in operators for kernel in each.ir.kernels]
+    """Returns the header that declares the kernels of the custom operators with ATen's types."""
+    blocks = [
+        (kernel.scope("at"), _declaration(operator, kernel)) for operator in operators for kernel in operator.ir.kernels
+    ]
     includes = "\n".join(map(include, ["ATen/ATen.h", "torch/torch.h"]))
     return context.render("custom_natives", includes=includes, body=in_namespaces(blocks))
 
@@ -26,13 +29,15 @@ def _declaration(operator: BoundOperator, kernel: ir.Kernel) -> str:
 
 
 def custom_sources(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> Iterator[File]:
+    """Yields three sources, which register the kernels, register stubs in their place, and define the schemas."""
     includes = "\n\n".join([f'#include "{context.path_of("custom_natives")}"', *support_for(operators, context)])
     yield context.render("custom_kernels", includes=includes, body=_registered(operators, _kernel_call))
     yield context.render("custom_stubs", includes="", body=_registered(operators, _stub))
-    yield context.render("custom_schemas", includes="", body=schema_blocks([each.ir for each in operators]))
+    yield context.render("custom_schemas", includes="", body=schema_blocks([operator.ir for operator in operators]))
 
 
 def _registered(operators: Sequence[BoundOperator], body: Callable[[BoundOperator, Signature], list[str]]) -> str:
+    """Returns a wrapper for each operator, with the lines that `body` gives, and the blocks that register them."""
     wrappers = []
     lines: dict[str, list[str]] = {}
     for index, operator in enumerate(operators):
@@ -40,21 +45,24 @@ def _registered(operators: Sequence[BoundOperator], body: Callable[[BoundOperato
         signature = operator.aten.dispatcher.signature(operator.ir)
         wrappers.append(function(f"{signature.returns} {name}({signature.definition})", body(operator, signature)))
         lines.setdefault(operator.ir.namespace, []).append(f'm.impl("{operator.ir.name.text}", &{name});')
-    blocks = [function(f"TORCH_LIBRARY_IMPL({namespace}, CPU, m)", each) for namespace, each in lines.items()]
+    blocks = [function(f"TORCH_LIBRARY_IMPL({namespace}, CPU, m)", impls) for namespace, impls in lines.items()]
     return "\n\n".join(wrappers + blocks)
 
 
 def _kernel_call(operator: BoundOperator, signature: Signature) -> list[str]:
+    """Returns the body of a wrapper that calls the operator's kernel."""
     return chosen_call(operator, lambda kernel: call_arguments(signature, operator.native(kernel)), "TORCH_CHECK")
 
 
 def _stub(operator: BoundOperator, signature: Signature) -> list[str]:
-    """It computes nothing, and is for exporting a model whose kernels cannot be built for this machine."""
+    """Returns the body of a wrapper that computes nothing, and returns an argument or an empty value.
+
+    It serves to export a model whose kernels cannot be built for the exporting machine.
+    """
     schema = operator.ir.schema
     targets = result_targets(schema)[: len(schema.returns)]
     if all(targets):
         return returning(names_of(filter(None, targets)))
-    alike = [
-        each for each in schema.written + schema.inputs if [each.type] == [result.type for result in schema.returns]
-    ]
+    result_types = [result.type for result in schema.returns]
+    alike = [argument for argument in schema.written + schema.inputs if [argument.type] == result_types]
     return returning(names_of(alike[:1])) if alike and alike[0].type == ir.TENSOR else ["return {};"]

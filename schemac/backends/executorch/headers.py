@@ -18,24 +18,31 @@ _RUNTIME_HEADERS = (
 
 
 def natives_header(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> File:
+    """Returns NativeFunctions.h, which declares the kernels of all the operators."""
     includes = list(map(include, _RUNTIME_HEADERS))
-    if context.options.aten_mode:  # these kernels have their declarations, whose defaults must not be repeated
+    if context.options.aten_mode:  # other headers declare these kernels, and C++ forbids repeating their defaults
         includes += [include("ATen/NativeFunctions.h"), *_custom_include(context)]
         return context.render("natives", includes="\n".join(includes), body="")
-    blocks = [block for each in operators for kernel in each.ir.kernels for block in _declarations(each, kernel)]
+    blocks = [
+        block for operator in operators for kernel in operator.ir.kernels for block in _declarations(operator, kernel)
+    ]
     return context.render("natives", includes="\n".join(includes), body=in_namespaces(blocks))
 
 
 def _declarations(operator: BoundOperator, kernel: ir.Kernel) -> Iterable[tuple[str, str]]:
-    """The runtime calls the form with a context. Kernels call each other in either."""
+    """Yields a kernel's namespace and declaration twice: without the runtime's context, and with it.
+
+    The runtime calls the form with a context. Kernels may call each other in either form.
+    """
     signature = operator.signature
     for parameters in (signature.definition, operator.with_context(signature.definition)):
         yield kernel.scope("at"), f"{signature.returns} {kernel.name}({parameters});"
 
 
 def functions_header(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> File:
-    roots = [each for each in operators if each.is_root]
-    blocks = [(f"torch::executor::{each.ir.namespace}", _function(each, context)) for each in roots]
+    """Returns Functions.h, which has an inline function for each root operator of the selection."""
+    roots = [operator for operator in operators if operator.is_root]
+    blocks = [(f"torch::executor::{root.ir.namespace}", _function(root, context)) for root in roots]
     includes = [f'#include "{context.path_of("natives")}"']
     if context.options.aten_mode:
         includes = [include("ATen/Functions.h"), *_custom_include(context)]
@@ -44,10 +51,12 @@ def functions_header(operators: Sequence[BoundOperator], context: ExecuTorchCont
 
 
 def _custom_include(context: ExecuTorchContext) -> list[str]:
-    return [f'#include "{context.path_of("custom_natives")}"'] * (context.options.custom_ops is not None)
+    """Returns the `#include` of the custom operators' header, if that header is generated."""
+    return [] if context.options.custom_ops is None else [f'#include "{context.path_of("custom_natives")}"']
 
 
 def _function(operator: BoundOperator, context: ExecuTorchContext) -> str:
+    """Returns the operator's function in Functions.h. It calls a kernel or, for ATen's own in ATen mode, PyTorch."""
     signature, own = operator.signature, operator.ir
     if not context.options.aten_mode:
         lines = chosen_call(operator, lambda _: joined(operator.context_name, operator.arguments), "ET_CHECK_MSG")

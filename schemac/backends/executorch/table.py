@@ -1,4 +1,4 @@
-"""The table of kernels, each behind a function that takes its arguments from the runtime's stack."""
+"""Generates the table of kernels, each behind a function that unboxes its arguments from the runtime's stack."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,11 +11,12 @@ from schemac.emit.cpp_code import function
 from schemac.ir.operator import DEFAULT_KEY
 
 _ON_EXCEPTION = ['ET_LOG(Error, "A kernel threw: %s", error.what());', "context.fail(Error::Internal);"]
-# ExecuTorch's CMake compiles the first, and other builds the second.
+# The table is written under two names. ExecuTorch's CMake build compiles the first, and other builds the second.
 _SHARD_IDS = ("Everything", "_0")
 
 
-def table_files(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> Iterator[File]:
+def _functions_and_rows(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> tuple[list[str], list[str]]:
+    """Returns an unboxing function for each distinct kernel of an operator, and a table row for each registration."""
     functions: list[str] = []
     rows: list[str] = []
     for operator in operators:
@@ -24,15 +25,23 @@ def table_files(operators: Sequence[BoundOperator], context: ExecuTorchContext) 
             if callee(kernel) not in names:
                 names[callee(kernel)] = f"call{len(functions)}_{operator.ir.name.identifier}"
                 functions.append(_unboxing(names[callee(kernel)], operator, kernel, context))
-            key = f'"{kernel.key}", ' * (kernel.key != DEFAULT_KEY)
+            key = "" if kernel.key == DEFAULT_KEY else f'"{kernel.key}", '
             rows.append(f'Kernel("{operator.ir.qualified_name}", {key}{names[callee(kernel)]}),')
+    return functions, rows
+
+
+def table_files(operators: Sequence[BoundOperator], context: ExecuTorchContext) -> Iterator[File]:
+    """Yields the source that registers the kernels with the runtime, once under each of its names."""
+    functions, rows = _functions_and_rows(operators, context)
     is_manual = context.options.manual_registration
-    headers = ["functions" if context.options.aten_mode else "natives", *["manual_header"] * is_manual]
+    headers = ["functions" if context.options.aten_mode else "natives"]
+    if is_manual:
+        headers.append("manual_header")
     for shard_id in _SHARD_IDS:
         yield context.render(
             "manual_table" if is_manual else "static_table",
             shard_id=shard_id,
-            includes="\n".join([f'#include "{context.path_of(each)}"' for each in headers]),
+            includes="\n".join([f'#include "{context.path_of(header)}"' for header in headers]),
             support=context.support_code("unboxing"),
             body="\n\n".join([*functions, function("const Kernel kKernels[] =", rows) + ";"] if rows else []),
             registration=_registration(bool(rows), is_manual),
@@ -40,6 +49,7 @@ def table_files(operators: Sequence[BoundOperator], context: ExecuTorchContext) 
 
 
 def _registration(has_kernels: bool, is_manual: bool) -> str:
+    """Returns the C++ that registers the table: `register_all_kernels` if that is manual, else a static initializer."""
     call = "runtime::register_kernels({kKernels, std::size(kKernels)})" if has_kernels else "Error::Ok"
     if is_manual:
         return function("Error register_all_kernels()", [f"return {call};"])
@@ -47,13 +57,17 @@ def _registration(has_kernels: bool, is_manual: bool) -> str:
 
 
 def _unboxing(name: str, operator: BoundOperator, kernel: ir.Kernel, context: ExecuTorchContext) -> str:
-    """No argument gets a variable, so none can clash with a name used here."""
+    """Returns the function that takes a kernel's arguments from the stack, calls it and stores its results.
+
+    No argument gets a C++ variable, so none can clash with a name that the function uses.
+    """
     schema, aten_mode = operator.ir.schema, context.options.aten_mode
     count = len(schema.arguments)
-    arguments = [unboxed(each.type, index, aten_mode) for index, each in enumerate(schema.arguments)]
-    target, arguments = callee(kernel), arguments if aten_mode else ["context", *arguments]
-    if aten_mode and not operator.ir.is_custom:
-        target, arguments = f"::torch::executor::{operator.ir.namespace}::{operator.function}", ["context", *arguments]
+    arguments = [unboxed(argument.type, index, aten_mode) for index, argument in enumerate(schema.arguments)]
+    calls_pytorch = aten_mode and not operator.ir.is_custom  # through its function in Functions.h
+    target = f"::torch::executor::{operator.ir.namespace}::{operator.function}" if calls_pytorch else callee(kernel)
+    if calls_pytorch or not aten_mode:
+        arguments.insert(0, "context")
     event = f'"native_call_{schema.name.text}"'
     results = range(count - len(schema.outs), count) if schema.outs else [count]
     lines = [

@@ -1,4 +1,7 @@
-"""From the runtime's EValues to a kernel's arguments, and from its results back. `@` is the value."""
+"""Converts the runtime's EValues to a kernel's arguments, and its results back.
+
+In the type tables here, `@` stands for the pointer to the EValue.
+"""
 
 from schemac import ir
 from schemac.lowering import cpp_types, executorch
@@ -41,7 +44,7 @@ _RESULTS = dict.fromkeys(("Tensor", "Scalar", "int", "float", "bool"), "{}") | {
 
 
 def check_passable(schema: ir.Schema, aten_mode: bool) -> None:
-    """Raises UnsupportedType."""
+    """Raises UnsupportedType if an argument or a result of the schema cannot be passed as an EValue."""
     for argument in schema.arguments:
         inner = argument.type.element if isinstance(argument.type, ir.OptionalType) else argument.type
         unboxed(inner, 0, aten_mode)
@@ -54,11 +57,15 @@ def check_passable(schema: ir.Schema, aten_mode: bool) -> None:
 
 
 def unboxed(type_: ir.Type, index: int, aten_mode: bool) -> str:
+    """Returns the C++ expression that reads the value at `index` of the stack as an argument of this type."""
     return (_ATEN if aten_mode else _OWN).spell(type_).replace("@", f"stack[{index}]")
 
 
 def stored(schema: ir.Schema, call: str, aten_mode: bool) -> str:
-    """The statement that calls the kernel and gives the program its results. Those in `out` it has already."""
+    """Returns the statement that makes `call` and stores its results on the stack.
+
+    An out variant needs no store, since it has written to tensors that the program already holds.
+    """
     slot = f"*stack[{len(schema.arguments)}]"
     if schema.outs:
         return f"{call};"

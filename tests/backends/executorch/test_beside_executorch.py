@@ -50,7 +50,7 @@ def essence(path, text):
         return sorted(re.findall(r'"(\w[^"]*\) -> [^"]*)"', text))
     if path.endswith(".cpp"):
         return sorted(re.findall(r'Kernel\(\s*"([^"]+)"', text)), registered(text)
-    return {each for each in declarations(text) if not each[1].startswith("#")}
+    return {declared for declared in declarations(text) if not declared[1].startswith("#")}
 
 
 def assert_alike(ours, theirs, but=()):
@@ -63,7 +63,7 @@ def assert_alike(ours, theirs, but=()):
 def test_flags(flags, tmp_path):
     ours, theirs = both(tmp_path, flags)
     # In ATen mode, the peer declares ATen's kernels a second time.
-    assert_alike(ours, theirs, but=["NativeFunctions.h"] * ("--use_aten_lib" in flags))
+    assert_alike(ours, theirs, but=["NativeFunctions.h"] if "--use_aten_lib" in flags else [])
 
 
 @pytest.mark.parametrize("path", executorch.KERNEL_FILES, ids=lambda path: str(path.relative_to(executorch.ROOT)))

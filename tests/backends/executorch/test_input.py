@@ -81,7 +81,7 @@ def test_mistakes(text, code, place, hint, kernel_file, errors):
 
 def test_all_mistakes_come_in_one_run(kernel_file, errors):
     found = errors(kernel_file(f"- op: nope\n  {KERNEL}\n- op: add.out\n- {KERNEL}\n- opp: x"), ["executorch"])
-    assert [each.code for each in found] == ["unknown-operator", "no-kernel", "missing-key", "unknown-key"]
+    assert [error.code for error in found] == ["unknown-operator", "no-kernel", "missing-key", "unknown-key"]
 
 
 def test_too_many_keys_are_refused(kernel_file, errors):
@@ -92,7 +92,7 @@ def test_too_many_keys_are_refused(kernel_file, errors):
       dim_order_alias: {{D: [0]}}
       kernels: [{{kernel_name: f, arg_meta: {{{", ".join(f"{name}: [{name}, D]" for name in names)}}}}}]
     """
-    assert [each.code for each in errors(kernel_file(entry), ["executorch"])] == ["limit"]
+    assert [error.code for error in errors(kernel_file(entry), ["executorch"])] == ["limit"]
 
 
 @pytest.mark.parametrize("flag", ["--functions-yaml-path", "--custom-ops-yaml-path", "--fallback-yaml-path"])
@@ -138,13 +138,13 @@ def test_selection_by_key(keys, dtypes, kernel_file):
 
 def test_a_selected_key_that_no_kernel_serves(kernel_file, errors):
     selection = kernel_file("operators: {'my::f.out': {}}\net_kernel_metadata: {'my::f.out': ['v1/3;']}", "s.yaml")
-    assert [each.code for each in errors(kernel_file(KEYED), ["executorch"], selection=selection)] == ["no-kernel"]
+    assert [error.code for error in errors(kernel_file(KEYED), ["executorch"], selection=selection)] == ["no-kernel"]
 
 
 def test_a_kernel_file_is_known_by_its_keys(kernel_file, errors):
     path = kernel_file(f"- op: full_like.out\n  {KERNEL}")
     assert str(schemac.analyze(path).find("aten::full_like.out").schema).endswith("Tensor(a!) out) -> Tensor(a!)")
-    assert [each.code for each in errors(path, ["cpp"])] == ["wrong-backend"]
+    assert [error.code for error in errors(path, ["cpp"])] == ["wrong-backend"]
 
 
 def test_the_output_is_the_same_under_any_hash_seed(kernel_file, tmp_path, monkeypatch):

@@ -62,7 +62,7 @@ if sys.argv[1].endswith("stubs.so"):
 else:
     assert torch.ops.mine.shift(x, 2, out=torch.empty(0)).tolist() == [2, 3, 4]
     assert torch.ops.mine.shift(x.double(), 2, out=torch.empty(0).double()).tolist() == [-2, -1, 0]
-    assert [each[0] for each in torch.ops.yours.shift(x, [False, True])] == [-3, 3]
+    assert [result[0] for result in torch.ops.yours.shift(x, [False, True])] == [-3, 3]
     torch.ops.checks.call_the_table()
 print("passed")
 """

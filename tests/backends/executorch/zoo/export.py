@@ -65,4 +65,4 @@ def save(name, model, x):
 save("zoo", Zoo(), torch.ones(1))
 x = torch.arange(24.0).view(2, 3, 4)
 save("portable", Portable(), x)
-(OUT / "portable.json").write_text(json.dumps(torch.cat([each.flatten() for each in Portable()(x)]).tolist()))
+(OUT / "portable.json").write_text(json.dumps(torch.cat([result.flatten() for result in Portable()(x)]).tolist()))
