@@ -1,4 +1,4 @@
-"""Pieces of C++ that several backends spell alike."""
+"""Small pieces of C++ text that several backends use."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +15,7 @@ def include(path: str) -> str:
 
 
 def cpp_comment(text: str) -> str:
-    """One line, whatever `text` holds."""
+    """Returns `text` as a one-line comment, escaped if it has line breaks or other unprintable characters."""
     return f"// {text if text.isprintable() else cpp_string(text)}"
 
 
@@ -24,6 +24,7 @@ def quoted_includes(paths: Iterable[str]) -> str:
 
 
 def function(head: str, lines: Sequence[str]) -> str:
+    """Returns `head` followed by the indented lines in braces. It serves for any block, such as an `if` or a struct."""
     body = indented("\n".join(lines))
     return f"{head} {{\n{body}\n}}"
 
@@ -33,7 +34,7 @@ def in_namespace(name: str, text: str) -> str:
 
 
 def in_namespaces(blocks: Iterable[tuple[str, str]]) -> str:
-    """From (namespace, text), with each distinct text once."""
+    """Returns the texts of (namespace, text) pairs grouped into namespace blocks, without repeated pairs."""
     by_namespace: dict[str, list[str]] = {}
     for name, text in dict.fromkeys(blocks):
         by_namespace.setdefault(name, []).append(text)
@@ -41,29 +42,32 @@ def in_namespaces(blocks: Iterable[tuple[str, str]]) -> str:
 
 
 def joined(first: str, rest: str) -> str:
+    """Returns a comma-separated list of `first` and `rest`, which may be empty."""
     return f"{first}, {rest}" if rest else first
 
 
 def returning(values: Sequence[str]) -> list[str]:
-    """The return statement, if there is a value for it."""
+    """Returns the statement that returns these values, as a list that is empty if there are none."""
     if len(values) < 2:
         return [f"return {value};" for value in values]
     return [f"return {{{', '.join(values)}}};"]
 
 
 def parts_of(variable: str, count: int) -> list[str]:
-    """The values of a C++ result that holds `count` returns."""
+    """Returns an expression for each of the `count` returns in a C++ variable, which is a tuple if it has several."""
     return [variable] if count == 1 else [f"std::get<{index}>({variable})" for index in range(count)]
 
 
 def ops_struct(operator: ir.Operator) -> str:
+    """Returns the name of the struct whose `call` and `redispatch` send the operator through the dispatcher."""
     return f"_ops::{operator.name.identifier}"
 
 
 def names_of(arguments: Iterable[ir.Argument]) -> list[str]:
-    return [cpp_parameter(each.name) for each in arguments]
+    """Returns the C++ parameter names of the arguments."""
+    return [cpp_parameter(argument.name) for argument in arguments]
 
 
 def tensor_names(arguments: Iterable[ir.Argument]) -> list[str]:
-    """Of the tensors, and of the lists and optionals of them."""
-    return [cpp_parameter(each.name) for each in arguments if each.leaf == "Tensor"]
+    """Returns the C++ names of the arguments that are tensors, or lists or optionals of tensors."""
+    return [cpp_parameter(argument.name) for argument in arguments if argument.leaf == "Tensor"]

@@ -15,11 +15,15 @@ def meta_class_name(group: ir.Group) -> str:
 
 
 def meta_call(caller: Signature, group: ir.Group, conventions: Conventions) -> str:
+    """Returns the statement that calls `meta` on `schemac_op`, from a function with the signature `caller`."""
     return f"schemac_op.meta({call_arguments(caller, meta_signature(group, conventions))});"
 
 
 def impl_inputs(caller: Signature, group: ir.Group, conventions: Conventions) -> list[str]:
-    """Each argument, or the precomputed values that replace it, and then the values that replace none."""
+    """Returns the C++ arguments of `impl` that come before its outputs.
+
+    Each input is passed itself, or as the precomputed values that replace it. The values that replace no input follow.
+    """
     values = {
         line.replaces: [f"schemac_values.{name}" for name in names_of(line.values)] for line in group.lead.precomputed
     }
@@ -30,6 +34,7 @@ def impl_inputs(caller: Signature, group: ir.Group, conventions: Conventions) ->
 
 
 def meta_class(group: ir.Group, context: Context) -> str:
+    """Returns the definition of the class that declares a group's `meta`."""
     export, conventions = context.profile.cpp_export, context.conventions
     signature = meta_signature(group, conventions)
     members = f"{signature.returns} meta({signature.definition});"
@@ -40,6 +45,7 @@ def meta_class(group: ir.Group, context: Context) -> str:
 
 
 def impl_class(group: ir.Group, kernel: ir.Kernel, context: Context) -> str:
+    """Returns the definition of the class that declares a kernel's `impl`. It derives from the group's meta class."""
     export = context.profile.kernel_export(kernel)
     base = f"{context.cpp_namespace}::meta::{meta_class_name(group)}"
     return (
@@ -50,10 +56,13 @@ def impl_class(group: ir.Group, kernel: ir.Kernel, context: Context) -> str:
 
 
 def _precomputed_struct(values: list[Parameter], export: str) -> str:
-    """Its type records which values are set, so `meta` compiles only when it sets each exactly once."""
-    values = [Parameter(each.name, by_value(each.type)) for each in values]
-    flags = ", ".join(f"bool {each.name.upper()} = false" for each in values)
-    members = [*(_setter(each, values) for each in values), "\n".join(f"{each.definition};" for each in values)]
+    """Returns the struct in which `meta` returns its precomputed values.
+
+    Its template arguments record which values are set, so `meta` compiles only if it sets each exactly once.
+    """
+    values = [Parameter(value.name, by_value(value.type)) for value in values]
+    flags = ", ".join(f"bool {value.name.upper()} = false" for value in values)
+    members = [*(_setter(value, values) for value in values), "\n".join(f"{value.definition};" for value in values)]
     body = indented("\n\n".join(members))
     return (
         f"template <{flags}>\nstruct {export} precompute_out {{\n{body}\n}};\n"
@@ -62,8 +71,9 @@ def _precomputed_struct(values: list[Parameter], export: str) -> str:
 
 
 def _setter(target: Parameter, values: list[Parameter]) -> str:
-    flags = ", ".join("true" if each is target else each.name.upper() for each in values)
-    fields = ", ".join("value" if each is target else f"this->{each.name}" for each in values)
+    """Returns the method that sets `target`. It returns a copy of the struct whose type marks that value as set."""
+    flags = ", ".join("true" if value is target else value.name.upper() for value in values)
+    fields = ", ".join("value" if value is target else f"this->{value.name}" for value in values)
     return (
         f"precompute_out<{flags}> set_{target.name}({target.type} value) {{\n"
         f'  static_assert(!{target.name.upper()}, "{target.name} is set twice");\n'

@@ -1,4 +1,4 @@
-"""Calls from one variant of a group to another."""
+"""Generates the calls from one variant of a group to another."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,7 +10,10 @@ _OPTION_GETTERS = {"dtype": "scalar_type()", "layout": "layout()", "device": "de
 
 
 def functional_arguments(operator: ir.Operator, functional: ir.Operator, values: Mapping[str, str]) -> str:
-    """What `operator` passes to its functional variant. `values` stand in for some of its parameters."""
+    """Returns the C++ arguments that `operator` passes to its functional variant.
+
+    `values` maps some parameter names to expressions that are passed in their place.
+    """
     names = names_of(functional.schema.arguments)
     if functional.tensor_options and not operator.tensor_options:
         values = {**values, **_options_of(operator.schema.outs[0], functional, values)}
@@ -18,17 +21,17 @@ def functional_arguments(operator: ir.Operator, functional: ir.Operator, values:
 
 
 def _options_of(out: ir.Argument, functional: ir.Operator, values: Mapping[str, str]) -> dict[str, str]:
-    """An out variant has no tensor options; they are those of its out tensor."""
+    """Returns an expression for each tensor option of `functional`. An out variant reads them from its out tensor."""
     name = cpp_parameter(out.name)
     getters = _OPTION_GETTERS if out.type == ir.TENSOR else {}
     return {
-        each.name: f"{values.get(name, name)}.{getters[each.name]}" if each.name in getters else "std::nullopt"
-        for each in functional.tensor_options
+        option.name: f"{values.get(name, name)}.{getters[option.name]}" if option.name in getters else "std::nullopt"
+        for option in functional.tensor_options
     }
 
 
 def result_targets(schema: ir.Schema) -> list[ir.Argument | None]:
-    """For each result of the functional variant, the argument to which this variant writes it.
+    """Returns, for each result of the functional variant, the argument that this variant writes it to, or None.
 
     The functional variant returns what this one returns, and then what this one only writes.
     """
@@ -37,7 +40,7 @@ def result_targets(schema: ir.Schema) -> list[ir.Argument | None]:
 
 
 def returned_values(schema: ir.Schema, results: Sequence[str]) -> list[str]:
-    """What a variant returns, given the results of the functional one."""
+    """Returns the expressions that a variant returns, given those for the results of the functional variant."""
     pairs = zip(result_targets(schema)[: len(schema.returns)], results, strict=False)
     return [cpp_parameter(target.name) if target else result for target, result in pairs]
 
@@ -64,13 +67,16 @@ def write_back(
 
 
 def on_copies(source: ir.Operator, clone: str) -> list[str]:
-    """The body of a functional variant: it lets the in-place or mutable `source` write to copies."""
+    """Returns the body of a functional variant that lets the in-place or mutable `source` write to copies.
+
+    `clone` is the C++ function that copies an argument.
+    """
     schema = source.schema
-    copies = {each.name: f"schemac_{each.name}_copy" for each in schema.written}
+    copies = {argument.name: f"schemac_{argument.name}_copy" for argument in schema.written}
     lines = [f"auto {copy} = {clone}({cpp_parameter(name)});" for name, copy in copies.items()]
-    arguments = ", ".join(copies.get(each.name, cpp_parameter(each.name)) for each in schema.arguments)
-    lines.append(f"{'auto schemac_results = ' * bool(schema.returns)}{ops_struct(source)}::call({arguments});")
-    returned = parts_of("schemac_results", len(schema.returns)) + [
-        copies[each.name] for each in schema.unreturned_writes
-    ]
+    arguments = ", ".join(copies.get(argument.name, cpp_parameter(argument.name)) for argument in schema.arguments)
+    call = f"{ops_struct(source)}::call({arguments});"
+    lines.append(f"auto schemac_results = {call}" if schema.returns else call)
+    returned = parts_of("schemac_results", len(schema.returns))
+    returned += [copies[argument.name] for argument in schema.unreturned_writes]
     return lines + returning(returned)

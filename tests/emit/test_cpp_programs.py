@@ -27,7 +27,8 @@ def run_checks(source, out, *flags):
 @pytest.mark.parametrize("per_operator", [True, False])
 def test_pytorchs_headers(tmp_path, per_operator):
     files = schemac.compile(peer.ATEN_YAML, ["cpp"], tmp_path, per_operator_headers=per_operator).files
-    used = run_checks(HERE / "aten/api.cpp", tmp_path, *["-DAT_PER_OPERATOR_HEADERS"] * per_operator)
+    flags = ["-DAT_PER_OPERATOR_HEADERS"] if per_operator else []
+    used = run_checks(HERE / "aten/api.cpp", tmp_path, *flags)
     assert str(tmp_path / "ATen/core/TensorBody.h") in used
     from_wheel = {path.partition("/torch/include/")[2] for path in used}
     assert from_wheel.isdisjoint(files)

@@ -52,13 +52,13 @@ class Checkers:
             "generalDiagnostics"
         ]
         return [
-            (each["file"], each["range"]["start"]["line"] + 1, each["message"])
-            for each in found
-            if each["severity"] == "error"
+            (report["file"], report["range"]["start"]["line"] + 1, report["message"])
+            for report in found
+            if report["severity"] == "error"
         ]
 
     def refused(self, checker, statements):
-        """The statements that `checker` refuses, with its reasons."""
+        """Returns the statements that `checker` refuses, with its reasons."""
         (self.folder / "program.py").write_text(PRELUDE + "\n".join(statements) + "\n")
         errors = getattr(self, checker)("program.py")
         assert all(path.endswith("program.py") and int(line) > PRELUDE.count("\n") for path, line, _ in errors), errors
@@ -117,12 +117,12 @@ def value(argument):
 
 
 def call(callee, positional, keywords, self_name):
-    named = [f"{python_name(each, self_name)}={value(each)}" for each in keywords]
+    named = [f"{python_name(argument, self_name)}={value(argument)}" for argument in keywords]
     return f"{callee}({', '.join([*map(value, positional), *named])})"
 
 
 def every_call(library):
-    """Each overload, with all its arguments, and with its result where that is made of tensors."""
+    """Yields a call to each overload with all its arguments, and checks the result's type if it is made of tensors."""
     for function in library.python_functions:
         if function.is_method and function.name in vars(torch.Tensor):  # wrapped in Python
             continue
@@ -144,7 +144,7 @@ def every_call(library):
 
 
 def with_result(made, schema, named_tuple):
-    if not schema.returns or any(each.type != ir.TENSOR for each in schema.returns):
+    if not schema.returns or any(result.type != ir.TENSOR for result in schema.returns):
         return made
     plain = "Tensor" if len(schema.returns) == 1 else f"tuple[{', '.join(['Tensor'] * len(schema.returns))}]"
     return f"assert_type({made}, {named_tuple or plain})"

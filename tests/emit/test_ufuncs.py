@@ -92,7 +92,7 @@ def test_cuda_compiles(build, cuda_object):
     symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
     registration = toolchain.compile_object(build.out / "uf/Register.cpp", "-DSCHEMAC_WITH_CUDA", *build.flags)
     needed = [line.split(maxsplit=1)[1] for line in toolchain.run("nm", "-Cu", registration).splitlines()]
-    assert [each in symbols for each in needed if "_CUDA::impl" in each] == [True] * OPERATORS
+    assert [symbol in symbols for symbol in needed if "_CUDA::impl" in symbol] == [True] * OPERATORS
     for functor in ("CUDAFunctor_mix<c10::Half>", "CUDAFunctorOnSelf_mix<long>", "CUDAFunctor_poly_four_poly<double>"):
         assert f"uf::native::{functor}" in symbols
 

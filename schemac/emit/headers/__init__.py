@@ -1,1 +1,1 @@
-"""The headers that declare operators and their kernels, as far as PyTorch's tree and a library have them alike."""
+"""The headers that declare operators and their kernels: the parts that PyTorch's tree and a library have in common."""

@@ -28,9 +28,10 @@ class Declarations(ABC):
         self._struct = f"::{context.cpp_namespace}::_ops::{operator.name.identifier}"
         # PyTorch writes the public function by hand, on top of this one.
         self._prefix = "__dispatch_" if operator.manual_cpp_binding else ""
-        self._calls = [call_arguments(each.signature, self.dispatcher) for each in self.api]
+        self._calls = [call_arguments(function.signature, self.dispatcher) for function in self.api]
 
     def ops_struct(self) -> str:
+        """Returns the operator's struct in `_ops`, which has its names, its schema, `call` and `redispatch`."""
         operator, signature = self.operator, self.dispatcher
         return (
             f"struct {self._context.profile.cpp_export} {operator.name.identifier} {{\n"
@@ -54,6 +55,7 @@ class Declarations(ABC):
         """Returns the operator's kernels that this build declares."""
 
     def functions(self) -> str:
+        """Returns the operator's public inline functions and their `symint` templates, or "" if it has neither."""
         parts = [self._comment]
         for function, call in zip(self.api, self._calls, strict=True):
             if "function" in self.operator.variants:
@@ -65,12 +67,12 @@ class Declarations(ABC):
         return "\n".join(parts) if len(parts) > 1 else ""
 
     def _declarator(self, name: str) -> str:
-        """Parentheses keep a macro such as `CHECK(...)` from replacing a function of its name."""
+        """Returns a function's name as it is declared, in parentheses if a macro such as `CHECK(...)` has that name."""
         name = self._prefix + name
         return f"({name})" if name in header_names(*PARTS).function_macros else name
 
     def _symint_template(self, function: ApiFunction, call: str) -> str:
-        """`symint::sum<T>(...)` picks a function by integer type, for code that is a template over it."""
+        """Returns the template `symint::name<T>`, with which generic code picks a function by its integer type."""
         _, name, is_symint, signature = function
         integer = "c10::SymInt" if is_symint else "int64_t"
         return (
@@ -82,6 +84,7 @@ class Declarations(ABC):
         )
 
     def redispatch_functions(self) -> str:
+        """Returns the inline functions that take a set of dispatch keys and redispatch the operator to it."""
         parts = [self._comment]
         for (name, _, _, signature), call in zip(self.api, self._calls, strict=True):
             parts.append(
@@ -91,10 +94,11 @@ class Declarations(ABC):
         return "\n".join(parts)
 
     def meta_class(self) -> str:
+        """Returns the meta class of the operator's group, or "" if it has no group."""
         return meta_class(self._group, self._context) if self._group else ""
 
     def kernels(self) -> list[tuple[list[str], str, str]]:
-        """Returns each kernel's dispatch keys, namespace and declaration. One that serves several keys comes once."""
+        """Returns the dispatch keys, namespace and declaration of each distinct kernel."""
         distinct: dict[tuple[str, str, bool], list[ir.Kernel]] = {}
         for kernel in self._declared_kernels():
             if kernel.owner is None and not kernel.copies_functional:
@@ -108,11 +112,15 @@ class Declarations(ABC):
         return declared
 
     def _export_rank(self, kernel: ir.Kernel) -> tuple[bool, str]:
-        """A kernel of several keys is exported from the shared library that all others link to, which ranks first."""
+        """Returns the sort key that picks the export macro for a kernel that serves several dispatch keys.
+
+        The macro of the shared library that all others link to comes first.
+        """
         export = self._context.profile.kernel_export(kernel)
         return export != self._context.profile.cpp_export, export
 
     def _kernel(self, kernel: ir.Kernel) -> str:
+        """Returns a kernel's declaration: a class if it is structured, and otherwise a function."""
         if kernel.is_structured and self._group:
             return impl_class(self._group, kernel, self._context)
         signature = self._context.conventions.native(self.operator, kernel).signature(self.operator)
@@ -120,4 +128,5 @@ class Declarations(ABC):
 
 
 def exported(export: str, name: str, signature: Signature) -> str:
+    """Returns the declaration of a function, marked with the export macro `export`."""
     return f"{export} {signature.returns} {name}({signature.declaration});"

@@ -1,4 +1,4 @@
-"""Headers that gather something from every operator, either whole or as one small header for each name."""
+"""Families of headers, which hold one kind of declaration for all operators, in one file or in one for each name."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
@@ -10,11 +10,11 @@ from schemac.emit.headers.declarations import Declarations
 from schemac.emit.headers.order import Rank
 
 DeclarationsT = TypeVar("DeclarationsT", bound=Declarations)
-# The rank of some declarations, their C++ namespace, which is empty where the template opens it, and their text.
+# A block is some declarations: their rank, their C++ namespace (empty if the template opens it), and their text.
 Blocks = list[tuple[Rank, str, str]]
-# From the operators of one name to their blocks, or to None if the name has no header in a family.
+# A function that returns the blocks for the operators of one name, or None if the name has no header in a family.
 Speller = Callable[[Sequence[DeclarationsT]], Blocks | None]
-# From a name and its operators to the `#include` lines of their header. The name is empty for a whole header.
+# A function that returns a header's `#include` lines, given its name and operators. A whole header has an empty name.
 Includes = Callable[[str, Sequence[DeclarationsT]], str]
 
 
@@ -23,7 +23,7 @@ def no_includes(root: str, operators: Sequence[Declarations]) -> str:
 
 
 def arranged(blocks: Blocks) -> str:
-    """The text of the blocks, by namespace and then by rank. A kernel that operators share is declared once."""
+    """Returns the text of the blocks, grouped by namespace and sorted by rank. A shared kernel is declared once."""
     by_namespace: dict[str, list[str]] = {}
     for _, namespace, text in sorted(blocks):
         if text:
@@ -57,7 +57,7 @@ class HeaderFamily(Generic[DeclarationsT]):
         self._parts: list[str] = []
 
     def add(self, root: str, operators: Sequence[DeclarationsT]) -> Iterator[File]:
-        """Takes the operators of one name, and yields their small header if the family has such."""
+        """Adds the operators of one name, and yields their small header if the family is split by name."""
         blocks = self._spell(operators)
         if blocks is None:
             return
@@ -70,6 +70,7 @@ class HeaderFamily(Generic[DeclarationsT]):
         yield file
 
     def finish(self) -> File:
+        """Returns the whole header, which holds all the declarations or includes all the small headers."""
         includes = "\n".join(map(include, self._parts)) if self._part else self._includes("", ())
         body, self._blocks = arranged(self._blocks), []
         return self._context.render(self._whole, includes=includes, body=body, **self._values)

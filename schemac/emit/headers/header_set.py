@@ -1,4 +1,4 @@
-"""The headers that every target has, and what each takes from an operator."""
+"""The headers that every target has, and which declarations of an operator go into each."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ class HeaderSet(ABC, Generic[DeclarationsT]):
         self._order = Order(library)
 
     def files(self) -> Iterator[File]:
-        """Takes the operators one name at a time, so that what was lowered for a name can be freed."""
+        """Yields all headers. Operators are lowered one name at a time, so that few are in memory at once."""
         by_root: dict[str, list[ir.Operator]] = {}
         for operator in self._library.operators:
             by_root.setdefault(operator.name.root, []).append(operator)
@@ -44,6 +44,7 @@ class HeaderSet(ABC, Generic[DeclarationsT]):
     def _declare(self, operator: ir.Operator) -> DeclarationsT: ...
 
     def _families(self) -> list[HeaderFamily[DeclarationsT]]:
+        """Returns the families of headers to generate."""
         redispatch = self._in_file_order(Declarations.redispatch_functions)
         return [
             HeaderFamily("redispatch", None, redispatch, self._context, self._includes_of_ops),
@@ -65,20 +66,23 @@ class HeaderSet(ABC, Generic[DeclarationsT]):
         includes: Includes[DeclarationsT] = no_includes,
         **values: str,
     ) -> HeaderFamily[DeclarationsT]:
+        """Returns a family that has small headers of the kind `part` only if this set is split by name."""
         part_if_split = part if self._is_split else None
         return HeaderFamily(whole, part_if_split, spell, self._context, includes, **self._values, **values)
 
     def _in_file_order(self, spell: Callable[[DeclarationsT], str]) -> Speller[DeclarationsT]:
+        """Returns a speller that makes one block for each operator with `spell`, ranked by its place in the file."""
         in_file = self._order.in_file
         return lambda operators: [(in_file(declared.operator), "", spell(declared)) for declared in operators]
 
     def _meta_classes(self, operators: Sequence[DeclarationsT]) -> Blocks | None:
+        """Returns the blocks of the structured operators' meta classes, or None if there are none."""
         structured = [declared for declared in operators if declared.operator.structured]
-        return [
-            (self._order.in_family(declared.operator), "", declared.meta_class()) for declared in structured
-        ] or None
+        blocks = [(self._order.in_family(declared.operator), "", declared.meta_class()) for declared in structured]
+        return blocks or None
 
     def _kernels(self, operators: Sequence[DeclarationsT]) -> Blocks:
+        """Returns a block for each kernel, ranked by the earliest of its dispatch keys."""
         return [
             (min([self._order.of_kernel(declared.operator, key) for key in keys]), namespace, text)
             for declared in operators
@@ -86,13 +90,15 @@ class HeaderSet(ABC, Generic[DeclarationsT]):
         ]
 
     def _includes_of_ops(self, root: str, operators: Sequence[DeclarationsT]) -> str:
+        """Returns the `#include` of the `_ops` structs of one name, or of all names if `root` is empty."""
         return self._include("operator", name=root) if root else self._include("operators")
 
     def _includes_of_api(self, root: str, operators: Sequence[DeclarationsT]) -> str:
-        """Returns what the public functions need in order to make their calls."""
+        """Returns the `#include` lines that the public functions need in order to make their calls."""
         return self._includes_of_ops(root, operators)
 
     def _includes_of_metas(self, root: str, operators: Sequence[DeclarationsT]) -> str:
+        """Returns the `#include` of the meta classes from which structured kernels derive, if one is needed."""
         if not root:
             return self._include("metas")
         return self._include("meta", name=root) if any(declared.operator.structured for declared in operators) else ""

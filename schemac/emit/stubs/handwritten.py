@@ -1,7 +1,8 @@
-"""Lays generated definitions over one of PyTorch's own stubs, keeping all that we do not generate.
+"""Lays generated definitions over one of PyTorch's own stubs, the host, and keeps the rest of it.
 
-A checker reads one file for a module, so ours must also hold PyTorch's handwritten hints and docstrings.
-Its stubs are 46,000 lines of formatted code, in which indentation alone shows where a definition ends.
+A type checker reads one file for a module, so a generated stub must also hold PyTorch's handwritten hints and
+docstrings. PyTorch's stubs are 46,000 lines of formatted code, in which indentation alone shows where a definition
+ends, so they are edited with regular expressions and not parsed.
 """
 
 import re
@@ -16,6 +17,7 @@ _DOCSTRING = re.compile(r':\n( +r?""")')
 
 
 def over_module(host: str, definitions: Mapping[str, str]) -> str:
+    """Returns the stub `host` with `definitions` in place of its top-level functions and classes of those names."""
     kept, ours = _replace(host, _TOP_LEVEL, definitions, "")
     if "\n__all__ = " not in kept:
         return f"{kept}\n{ours}"
@@ -25,7 +27,7 @@ def over_module(host: str, definitions: Mapping[str, str]) -> str:
 
 
 def over_class(host: str, name: str, definitions: Mapping[str, str]) -> str | None:
-    """None if the host has no such class."""
+    """Returns the stub `host` with `definitions` laid over the methods of its class `name`, or None if it has none."""
     match = re.search(_CLASS_BODY.format(name), host, re.MULTILINE)
     if match is None:
         return None
@@ -34,7 +36,10 @@ def over_class(host: str, name: str, definitions: Mapping[str, str]) -> str | No
 
 
 def exporting(host: str, submodules: list[str]) -> str:
-    """pyright hides a submodule that its package imports without `as`, so those imports go."""
+    """Returns the stub `host` with a re-export of each submodule.
+
+    pyright hides a submodule that its package imports without `as`, so those imports are removed.
+    """
     plain = re.search(r"^from torch\._C import \([^)]*\)", host, re.MULTILINE)
     if plain:
         kept = re.sub(rf"\s+({'|'.join(submodules)}),", "", plain[0])
@@ -43,7 +48,7 @@ def exporting(host: str, submodules: list[str]) -> str:
 
 
 def _replace(host: str, block: re.Pattern[str], definitions: Mapping[str, str], indent: str) -> tuple[str, str]:
-    """The host without the names that we define, and our definitions with the host's docstrings."""
+    """Returns `host` without the blocks that `definitions` replace, and the definitions with the host's docstrings."""
     docstrings: dict[str, str] = {}
 
     def drop(match: re.Match[str]) -> str:

@@ -11,8 +11,8 @@ from schemac.emit.stubs import handwritten, torch_ops
 from schemac.emit.stubs.signatures import CallRules, Signatures, definition
 from schemac.emit.stubs.types import PRELUDE
 
-# A call takes the first overload that fits, so one may shadow another. A field may take the name of one of
-# tuple's methods, and an operator's `__call__` is narrower than the one it inherits.
+# Turns off the errors that correct stubs would get. A call takes the first overload that fits, so one may shadow
+# another. A field may have the name of a method of tuple, and an operator's `__call__` is narrower than its base's.
 _PRAGMA = '# mypy: disable-error-code="overload-cannot-match, overload-overlap, override"'
 _SHARED_BANNER = (
     "# Part of schemac. Declares the namespaces of `torch.ops` that have stubs in this folder. Do not edit."
@@ -55,7 +55,7 @@ class Stubs(ABC):
             classes = torch_ops.namespace_stub(operators, self._rules.numbers_as_tensors)
             files[path] = f"{self._header}{torch_ops.IMPORTS}\n{classes}"
         if host := self._host("torch/_ops.py"):
-            # With `aten`, so that a library's stubs can share a folder with PyTorch's.
+            # `aten` is always declared, so that a library's stubs can share a folder with PyTorch's.
             text = torch_ops.declare_namespaces(host, sorted({"aten", *by_namespace}))
             files["torch/_ops.pyi"] = f"{_SHARED_BANNER}\n{text}"
         return files
@@ -85,15 +85,16 @@ class Stubs(ABC):
         return modules, methods
 
     def _tensor(self, methods: Definitions, submodules: list[str]) -> dict[str, str]:
+        """Returns the stub with Tensor's methods: PyTorch's stub of `torch._C` if there is one, or else a new file."""
         path = "torch/_C/__init__.pyi"
         if merged := handwritten.over_class(self._host(path), "TensorBase", methods):
-            return {
-                path: self._header + handwritten.exporting(merged, [each.rpartition(".")[2] for each in submodules])
-            }
+            names = [submodule.rpartition(".")[2] for submodule in submodules]
+            return {path: self._header + handwritten.exporting(merged, names)}
         body = indented("\n".join(methods.values()), "    ")
         return {"torch/_C/_TensorBase.pyi": f"{self._header}class TensorBase:\n{body}\n"}
 
     def _host(self, path: str) -> str:
+        """Returns the text of PyTorch's own file at `path`, or "" if there is none."""
         if self._torch is None or not path.startswith("torch/") or not exists(self._torch.parent / path):
             return ""
         return read_text(self._torch.parent / path)

@@ -1,4 +1,4 @@
-"""The `def` lines of one Python function."""
+"""Generates the `def` lines of a Python function's stub."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import product
@@ -24,6 +24,8 @@ class CallRules(NamedTuple):
 
 
 class Parameter:
+    """A parameter in a stub. `text` is how it is written, with its type hint and default."""
+
     __slots__ = ("default", "hint", "name", "text")
 
     def __init__(self, name: str, hint: str, default: str | None = None) -> None:
@@ -32,7 +34,7 @@ class Parameter:
 
 
 class Parameters:
-    """Lowers each distinct argument once."""
+    """Turns schema arguments into stub parameters, and caches the result for each distinct argument."""
 
     def __init__(self, self_name: str, rules: CallRules) -> None:
         self._types, self._empty_list_is_none = rules.types, rules.empty_list_is_none
@@ -40,13 +42,20 @@ class Parameters:
         self._known: dict[str, Parameter] = {}
 
     def lower(self, arguments: Sequence[ir.Argument], takes_numbers: bool = False) -> list[Parameter]:
+        """Returns a parameter for each argument. With `takes_numbers`, a Tensor parameter also accepts a number."""
         known = self._known
-        lowered = [known.get(each.text) or known.setdefault(each.text, self._one(each)) for each in arguments]
+        lowered = [
+            known.get(argument.text) or known.setdefault(argument.text, self._lower_one(argument))
+            for argument in arguments
+        ]
         if takes_numbers:
-            return [Parameter(each.name, "Tensor | _Scalar") if each.hint == "Tensor" else each for each in lowered]
+            return [
+                Parameter(parameter.name, "Tensor | _Scalar") if parameter.hint == "Tensor" else parameter
+                for parameter in lowered
+            ]
         return lowered
 
-    def _one(self, argument: ir.Argument) -> Parameter:
+    def _lower_one(self, argument: ir.Argument) -> Parameter:
         type_hint = hint(self._types, argument.type)
         if argument.default and argument.default.value == () and self._empty_list_is_none:
             type_hint += " | None"
@@ -54,38 +63,48 @@ class Parameters:
 
 
 class Signatures:
+    """Spells the signatures of Python functions under one set of call rules."""
+
     def __init__(self, self_name: str, rules: CallRules) -> None:
         self._rules = rules
         self._parameters = Parameters(self_name, rules)
         self._known: dict[Hashable, tuple[list[str], list[str]]] = {}
 
     def of_function(self, function: ir.PythonFunction, returns: Sequence[str]) -> list[str]:
-        """The overloads in the order in which a call tries them, then the same in NumPy's spellings."""
+        """Returns a function's `def` lines: its overloads in the order a call tries them, then with NumPy's names.
+
+        `returns` has the return type of each overload.
+        """
         usual, respelled = [], []
-        head = f"def {function.name}({'self' * function.is_method}"
+        head = f"def {function.name}(self" if function.is_method else f"def {function.name}("
         takes_numbers = function.name in self._rules.numbers_as_tensors
         is_overloaded = len(function.overloads) > 1
         for overload, result in zip(function.overloads, returns, strict=True):
             own, others = self._parameter_lists(overload, takes_numbers, is_overloaded)
-            usual += [f"{head}{each}) -> {result}: ..." for each in own]
-            respelled += [f"{head}{each}) -> {result}: ..." for each in others]
+            usual += [f"{head}{parameters}) -> {result}: ..." for parameters in own]
+            respelled += [f"{head}{parameters}) -> {result}: ..." for parameters in others]
         is_operator = function.overloads[0].operator.name.is_dunder  # `x & y` has no keywords
         return list(dict.fromkeys(usual if is_operator else usual + respelled))
 
     def _parameter_lists(
         self, overload: ir.Overload, takes_numbers: bool, is_overloaded: bool
     ) -> tuple[list[str], list[str]]:
-        """Most functions take the same as some other, so these are remembered."""
+        """Returns an overload's parameter lists: those with its own names, and those with NumPy's names.
+
+        A method's lists start with the comma that follows `self`. They are cached, since most functions take the same
+        parameters as some other.
+        """
         operator, outs = overload.operator, overload.outs
         shape = (overload.deprecation or operator).call_shape
-        options = [each.text for each in (*outs, *operator.option_keywords)]
+        options = [argument.text for argument in (*outs, *operator.option_keywords)]
         key = (shape, overload.is_method, takes_numbers, is_overloaded, overload.out is None, *options)
         if key not in self._known:
             lower = self._parameters.lower
             positional = lower(overload.positional, takes_numbers)
             out = [_out(overload)] if overload.out else lower(outs)
             keywords = lower(overload.keywords) + out + lower(operator.option_keywords)
-            # Rare names must not make overloads of a lone signature: mypy cannot call a table of such functions.
+            # A function with one signature gets no rare aliases. They would make it overloaded, and mypy cannot call
+            # an element of a list or dict of overloaded functions.
             aliases = {
                 **self._rules.keyword_aliases,
                 **(self._rules.rare_aliases if is_overloaded else {}),
@@ -94,42 +113,48 @@ class Signatures:
             own, others = [join(*forms[0])], [join(*form) for form in forms[1:]]
             if self._rules.takes_varargs and _takes_varargs(overload):
                 own.append(_join_varargs(positional[0], forms[0][1]))
-            comma = ", " * overload.is_method
-            self._known[key] = [each and comma + each for each in own], [comma + each for each in others]
+            comma = ", " if overload.is_method else ""
+            self._known[key] = [comma + text if text else "" for text in own], [comma + text for text in others]
         return self._known[key]
 
 
 def _out(overload: ir.Overload) -> Parameter:
+    """Returns the optional `out` parameter of an overload. It takes a tuple if there are several out arguments."""
     outs, name = overload.outs, out_parameter(overload)[0].name
-    hints = [hint(ARGUMENTS, each.type) for each in outs]
+    hints = [hint(ARGUMENTS, out.type) for out in outs]
     if len(outs) == 1:
         return Parameter(name, f"{hints[0].removesuffix(' | None')} | None", "None")
-    as_list = " | list[Tensor]" * (set(hints) == {"Tensor"})
+    as_list = " | list[Tensor]" if set(hints) == {"Tensor"} else ""
     return Parameter(name, f"tuple[{', '.join(hints)}]{as_list} | None", "None")
 
 
 def plain_return(returns: Sequence[ir.Argument], table: TypeTable = RETURNS) -> str:
-    hints = [hint(table, each.type) for each in returns]
-    return hints[0] if len(hints) == 1 else f"tuple[{', '.join(hints)}]" if hints else "None"
+    """Returns the type hint for a schema's returns, ignoring their names: None, a single type or a tuple."""
+    hints = [hint(table, result.type) for result in returns]
+    if not hints:
+        return "None"
+    return hints[0] if len(hints) == 1 else f"tuple[{', '.join(hints)}]"
 
 
 def definition(signatures: Sequence[str]) -> str:
+    """Returns a function's `def` lines as one text, each under `@overload` if there are several."""
     return signatures[0] if len(signatures) == 1 else "@overload\n" + "\n@overload\n".join(signatures)
 
 
 def _spellings(
     positional: list[Parameter], keywords: list[Parameter], aliases: Mapping[str, Sequence[str]]
 ) -> Iterator[tuple[list[Parameter], list[Parameter]]]:
-    """The signature as it is, then once for each way to respell its required parameters.
+    """Yields the positional and keyword parameters as they are, then once for each way to rename the required ones.
 
-    An optional parameter needs no signature of its own: its other names are just more optional keywords.
+    A renamed parameter and all that follow it become keyword-only. An optional parameter needs no signature of its own,
+    since its aliases are just more optional keywords.
     """
     parameters = positional + keywords
-    taken = {each.name for each in parameters}
+    taken = {parameter.name for parameter in parameters}
     others = {
-        index: [Parameter(name, each.hint, each.default) for name in aliases[each.name] if name not in taken]
-        for index, each in enumerate(parameters)
-        if each.name in aliases
+        index: [Parameter(name, usual.hint, usual.default) for name in aliases[usual.name] if name not in taken]
+        for index, usual in enumerate(parameters)
+        if usual.name in aliases
     }
     required = [index for index in others if parameters[index].default is None]
     extra = [other for index in others if index not in required for other in others[index]]
@@ -142,20 +167,25 @@ def _spellings(
 
 
 def join(positional: list[Parameter], keywords: list[Parameter]) -> str:
+    """Returns the text of a parameter list, with `*` before the keyword-only parameters."""
     texts = []
     has_defaults = True  # a list without a default may follow a default in a schema, but not in Python
-    for each in reversed(positional):
-        has_defaults = has_defaults and each.default is not None
-        texts.append(each.text if has_defaults or not each.default else Parameter(each.name, each.hint).text)
+    for parameter in reversed(positional):
+        has_defaults = has_defaults and parameter.default is not None
+        is_unchanged = has_defaults or not parameter.default
+        texts.append(parameter.text if is_unchanged else Parameter(parameter.name, parameter.hint).text)
     texts.reverse()
     star = ["*"] if keywords and not (texts and texts[-1].startswith("*")) else []
-    return ", ".join([*texts, *star, *[each.text for each in keywords]])
+    return ", ".join([*texts, *star, *[keyword.text for keyword in keywords]])
 
 
 def _takes_varargs(overload: ir.Overload) -> bool:
-    """The parser reads `zeros(2, 3)` as `zeros((2, 3))`, when all that is positional is a list of any length."""
-    return [each.type.text for each in overload.positional] in (["int[]"], ["SymInt[]"])
+    """Whether the only positional parameter is an unsized list of integers, so `zeros(2, 3)` means `zeros((2, 3))`."""
+    return [argument.type.text for argument in overload.positional] in (["int[]"], ["SymInt[]"])
 
 
 def _join_varargs(sizes: Parameter, keywords: list[Parameter]) -> str:
-    return ", ".join([f"_first: _Int, /, *{python_parameter(sizes.name)}: _Int", *[each.text for each in keywords]])
+    """Returns the text of a parameter list that takes `sizes` as one or more separate integers."""
+    return ", ".join(
+        [f"_first: _Int, /, *{python_parameter(sizes.name)}: _Int", *[keyword.text for keyword in keywords]]
+    )

@@ -17,10 +17,12 @@ IMPORTS = "from torch._ops import OpOverload as _Overload, OpOverloadPacket as _
 
 
 def module_name(namespace: str) -> str:
+    """Returns the name of the stub-only module that holds the types of a namespace."""
     return f"torch._ops_{namespace}"
 
 
 def namespace_stub(operators: list[ir.Operator], numbers_as_tensors: Collection[str]) -> str:
+    """Returns the classes of a namespace: one for each overload, one for each name, and `Namespace` itself."""
     by_name: dict[str, list[ir.Operator]] = {}
     for operator in operators:
         by_name.setdefault(operator.name.name, []).append(operator)
@@ -31,16 +33,19 @@ def namespace_stub(operators: list[ir.Operator], numbers_as_tensors: Collection[
 
 
 def declare_namespaces(host: str, namespaces: list[str]) -> str:
-    """PyTorch's `_ops.py`, with these namespaces, and those that `host` declares, as attributes of `torch.ops`."""
+    """Returns `host`, the text of PyTorch's `_ops.py`, with these namespaces declared as attributes of `torch.ops`.
+
+    Namespaces that `host` declares from an earlier run are kept.
+    """
     namespaces = sorted({*namespaces, *re.findall(r"(?m)^    (\w+): _\1_namespace$", host)})
     host = re.sub(r"(?m)^(from torch\._ops_\w+ import Namespace .*\n)+\n|^    (\w+): _\2_namespace\n", "", host)
-    imports = "".join(f"from {module_name(each)} import Namespace as _{each}_namespace\n" for each in namespaces)
-    attributes = "".join(f"    {each}: _{each}_namespace\n" for each in namespaces)
+    imports = "".join(f"from {module_name(name)} import Namespace as _{name}_namespace\n" for name in namespaces)
+    attributes = "".join(f"    {name}: _{name}_namespace\n" for name in namespaces)
     return re.sub(r"^class _Ops\b.*\n", lambda match: f"{imports}\n{match[0]}{attributes}", host, flags=re.MULTILINE)
 
 
 class _Calls:
-    """Spells `__call__`. Most operators take and return the same as some other, so it is remembered."""
+    """Spells the `__call__` methods of operators. They are cached, since most have the same signature as some other."""
 
     def __init__(self, numbers_as_tensors: Collection[str]) -> None:
         self._parameters = Parameters("self", CallRules())
@@ -48,9 +53,10 @@ class _Calls:
         self._known: dict[Hashable, str] = {}
 
     def of(self, operator: ir.Operator) -> str:
+        """Returns the line that declares the operator's `__call__`."""
         schema = operator.schema
         takes_numbers = schema.name.name in self._numbers_as_tensors
-        keywords = tuple([each.text for each in schema.keyword_only]) if schema.keyword_only else ()
+        keywords = tuple([argument.text for argument in schema.keyword_only]) if schema.keyword_only else ()
         flags = (takes_numbers, len(schema.returns), schema.is_vararg, schema.is_varret)
         key = (operator.call_shape, operator.result_shape, keywords, flags)
         return self._known.get(key) or self._known.setdefault(key, self._call(schema, takes_numbers))
@@ -62,10 +68,12 @@ class _Calls:
         parameters = join(positional, self._parameters.lower(schema.keyword_only))
         result = "_typing.Any" if schema.is_varret else plain_return(schema.returns, DISPATCHER_RETURNS)
         receiver = free_name("_op", [argument.name for argument in schema.arguments])
-        return f"    def __call__({receiver}, /{', ' * bool(parameters)}{parameters}) -> {result}: ...\n"
+        comma = ", " if parameters else ""
+        return f"    def __call__({receiver}, /{comma}{parameters}) -> {result}: ...\n"
 
 
 def _packet(name: str, operators: list[ir.Operator], calls: _Calls) -> str:
+    """Returns a class for each overload of a name, and the class of their OpOverloadPacket."""
     # A 0-d tensor passes for a number, so the overloads that are meant for tensors go first.
     operators = sorted(operators, key=_tensors_first) if len(operators) > 1 else operators
     classes, attributes = [], []
@@ -76,7 +84,7 @@ def _packet(name: str, operators: list[ir.Operator], calls: _Calls) -> str:
         methods[call] = None
         if not keyword.iskeyword(overload):
             attributes.append(f"    {overload}: op_{operator.name.identifier}\n")
-    decorator = "    @overload\n" * (len(methods) > 1)
+    decorator = "    @overload\n" if len(methods) > 1 else ""
     # Attributes come last, since an overload called `Tensor` hides the type from what follows it.
     return (
         f"{''.join(classes)}class packet_{name}(_Packet):\n{decorator}{decorator.join(methods)}{''.join(attributes)}\n"
@@ -84,4 +92,5 @@ def _packet(name: str, operators: list[ir.Operator], calls: _Calls) -> str:
 
 
 def _tensors_first(operator: ir.Operator) -> int:
-    return -[each.leaf for each in operator.schema.inputs].count("Tensor")
+    """Returns a sort key that puts the overloads with the most tensor inputs first."""
+    return -[argument.leaf for argument in operator.schema.inputs].count("Tensor")

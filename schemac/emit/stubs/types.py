@@ -1,7 +1,7 @@
-"""Schema types and defaults as type checkers spell them.
+"""The type hints for schema types.
 
-A parameter takes a type when PyTorch's argument parser takes some value of it. So an `int` is anything with
-`__index__`: a NumPy integer, a SymInt or a 0-d tensor.
+A parameter's hint allows a Python type if PyTorch's argument parser takes some value of it. So an `int` is anything
+with `__index__`: a NumPy integer, a SymInt or a 0-d tensor.
 """
 
 from schemac import ir
@@ -90,6 +90,7 @@ DISPATCHER_RETURNS = RETURNS.layer(
 
 
 def hint(table: TypeTable, type_: ir.Type) -> str:
+    """Returns the hint for a schema type, or `Any` if the table has no row for it."""
     try:
         return table.spell(type_)
     except UnsupportedType:

@@ -19,9 +19,10 @@ def why_no_loops(group: ir.Group | None) -> str | None:
 
 
 class LoweredUfunc:
-    """A ufunc with its C++ parameters.
+    """A ufunc with its C++ parameters, and the pieces of C++ that its CPU and CUDA sources share.
 
-    `label` names it in the error for a dtype that it lacks, and `macro_prefix` starts the macros of its dispatch stub.
+    `label` names it in the error for an unsupported dtype, and `macro_prefix` starts the macros of its dispatch stub.
+    `scalars` are all the parameters that are not tensors.
     """
 
     def __init__(self, ufunc: ir.Ufunc, context: Context, label: str, macro_prefix: str = "") -> None:
@@ -41,7 +42,11 @@ class LoweredUfunc:
         self._context, self._label, self._macro = context, label, macro_prefix
 
     def classes(self, key: str) -> dict[str, str]:
-        """A source repeats these two declarations, so that it need not be rebuilt when other operators change."""
+        """Returns the definitions of the meta class and of the kernel's class for `key`, as values for a template.
+
+        A source repeats these two in place of including a header, so it need not be rebuilt when other operators
+        change.
+        """
         group = self.ir.group
         return {
             "meta": meta_class(group, self._context),
@@ -49,7 +54,7 @@ class LoweredUfunc:
         }
 
     def declare_stub(self) -> str:
-        types = ", ".join(["at::TensorIteratorBase&", *(each.type for each in self.scalars)])
+        types = ", ".join(["at::TensorIteratorBase&", *(scalar.type for scalar in self.scalars)])
         return f"using {self.name}_fn = void (*)({types});\n{self._macro}DECLARE_DISPATCH({self.name}_fn, {self.stub})"
 
     def define_stub(self) -> str:
@@ -59,6 +64,7 @@ class LoweredUfunc:
         return f"{self._macro}REGISTER_DISPATCH({self.stub}, &{self.kernel})"
 
     def define_impl(self, key: str, callee: str, *first_arguments: str) -> str:
+        """Returns the `impl` for a dispatch key, which calls `callee` with `first_arguments` and the scalars."""
         # Tensors, `out` included, reach the loop through the iterator, so they go unnamed.
         inputs = [
             parameter.definition if parameter in self.scalars else parameter.type for parameter in self.parameters
@@ -69,13 +75,15 @@ class LoweredUfunc:
         return function(f"void structured_{self._kernel_for(key).name}::impl({parameters})", [call])
 
     def loop_head(self, name: str) -> str:
-        return f"void {name}({', '.join([_ITERATOR, *(each.definition for each in self.scalars)])})"
+        """Returns the head of a function that takes the TensorIterator and the scalars."""
+        return f"void {name}({', '.join([_ITERATOR, *(scalar.definition for scalar in self.scalars)])})"
 
     def with_scalars(self, *first_arguments: str) -> str:
-        return ", ".join([*first_arguments, *(each.name for each in self.scalars)])
+        """Returns a C++ argument list of `first_arguments` and then the scalars."""
+        return ", ".join([*first_arguments, *(scalar.name for scalar in self.scalars)])
 
     def define_kernel(self, loop_by_dtype: Mapping[str, str]) -> str:
-        """The switch from the iterator's dtype to a loop, which is a template over `scalar_t`."""
+        """Returns the kernel, which switches on the iterator's dtype and calls that dtype's loop template."""
         cases = [
             f"  AT_DISPATCH_CASE(at::ScalarType::{dtype}, [&] {{ {loop}<scalar_t>({self.with_scalars('iter')}); }})"
             for dtype, loop in loop_by_dtype.items()
@@ -84,6 +92,7 @@ class LoweredUfunc:
         return function(self.loop_head(self.kernel), [switch, *cases, ");"])
 
     def call(self, function_name: str, arguments: Iterable[str]) -> str:
+        """Returns a call to one of the user's functions in the namespace `ufunc`."""
         return f"ufunc::{function_name}({', '.join(arguments)})"
 
     def _kernel_for(self, key: str) -> ir.Kernel:
@@ -91,5 +100,5 @@ class LoweredUfunc:
 
 
 def is_scalar(parameter: Parameter) -> bool:
-    """A Scalar takes the loop's type. An int, float or bool keeps its own."""
+    """Whether the parameter is a Scalar, which is converted to the loop's type. An int, float or bool is not."""
     return parameter.argument is not None and parameter.argument.leaf == "Scalar"

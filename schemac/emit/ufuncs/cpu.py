@@ -35,6 +35,7 @@ class CpuLoop:
         return [*lines, *preparations, "at::native::cpu_kernel_vec(iter,", f"  {on_scalars},", f"  {on_vectors});"]
 
     def _scalar_lambda(self, ufunc: LoweredUfunc) -> str:
+        """Returns the lambda that computes one element."""
         call = ufunc.call(self.scalar, arguments(ufunc, "scalar_", self.element_form))
         return f"[=]({tensor_parameters(ufunc, 'scalar_t')}) -> scalar_t {{ return {call}; }}"
 
@@ -67,11 +68,16 @@ def kernel_source(ufunc: LoweredUfunc, loop_of: Callable[[str, ir.DtypeLoops], C
 
 
 def tensor_parameters(ufunc: LoweredUfunc, type_: str) -> str:
+    """Returns a C++ parameter list that has each input tensor as a `type_`."""
     return ", ".join(f"{type_} {tensor.name}" for tensor in ufunc.tensors)
 
 
 def arguments(ufunc: LoweredUfunc, scalar_prefix: str, tensor_form: str = "{}") -> list[str]:
-    """Returns what a loop passes to the user's function. A Scalar's converted copy has `scalar_prefix` to its name."""
+    """Returns the C++ arguments that a loop passes to the user's function.
+
+    A Scalar is passed as its converted copy, whose name starts with `scalar_prefix`. A tensor's value is put in place
+    of the `{}` in `tensor_form`.
+    """
     forms = dict.fromkeys(ufunc.tensors, tensor_form)
     forms |= dict.fromkeys(filter(is_scalar, ufunc.scalars), scalar_prefix + "{}")
     return [forms.get(parameter, "{}").format(parameter.name) for parameter in ufunc.parameters]

@@ -13,7 +13,7 @@ ops = torch.ops.uf
 
 
 def random(*shape, dtype=torch.float32):
-    """Eighths, so that float computes each formula exactly and only the last rounding shows."""
+    """Returns multiples of 1/8, so that float computes each formula exactly and only the last rounding shows."""
     return (torch.randint(-40, 40, shape) / (8 if dtype.is_floating_point else 1)).to(DEVICE, dtype)
 
 
