@@ -1,7 +1,7 @@
 namespace runtime = ::executorch::ET_RUNTIME_NAMESPACE;
 using Stack = ::executorch::runtime::Span<EValue*>;
 
-// A call passes its arguments, and then one value for all its results.
+// Whether the stack has `count` values: the arguments, and then one for all the results. If not, the call fails.
 [[maybe_unused]] bool has_values(KernelRuntimeContext& context, Stack stack, size_t count) {
   ET_KERNEL_CHECK_MSG(
       context, stack.size() == count, InvalidProgram, false,
@@ -13,7 +13,8 @@ using Stack = ::executorch::runtime::Span<EValue*>;
   runtime::internal::event_tracer_log_evalue(context.internal_event_tracer(), result);
 }
 
-// The values of a list cannot be replaced, so several results are copied into the tensors that the program planned.
+// Copies several results into the tensors that the program planned for them, since a list's elements cannot be
+// replaced.
 template <typename Results>
 void copy_results(KernelRuntimeContext& context, EValue& planned, const Results& results) {
   const auto targets = planned.toTensorList();

@@ -1,4 +1,4 @@
-// Part of schemac. Gives formulas their place in autograd's graph. torch::autograd::Function would cost several
+// Part of schemac. The autograd node of a formula. It is not a torch::autograd::Function, since that would cost several
 // microseconds a call, and is refused under torch.func.
 #pragma once
 
@@ -21,7 +21,7 @@ bool have_tangents(const Tensors&... tensors) {
   return (tensors._fw_grad(/*level=*/0).defined() || ...);
 }
 
-// One run of a node.
+// The state of one backward pass through a FormulaNode: its incoming gradients, saved inputs and computed gradients.
 class BackwardPass {
  public:
   using Tensors = torch::autograd::variable_list;
@@ -29,7 +29,7 @@ class BackwardPass {
   BackwardPass(const torch::autograd::Node& node, Tensors grads, c10::ArrayRef<torch::autograd::SavedVariable> saved)
       : node_(node), grads_(std::move(grads)), saved_(saved), inputs_(saved.size()), results_(saved.size()) {}
 
-  // Checkpointing allows each saved tensor to be unpacked only once.
+  // Returns a saved input. It is cached, since checkpointing allows each saved tensor to be unpacked only once.
   C10_NOINLINE const at::Tensor& input(size_t index) {
     return inputs_[index].defined() ? inputs_[index] : inputs_[index] = saved_[index].unpack();
   }
@@ -38,12 +38,13 @@ class BackwardPass {
     return grads_[index];
   }
 
-  // Whether each result has been used, so that its gradient is defined.
+  // Whether the gradients of all results are defined. That of a result which was never used is not.
   bool is_whole() const {
     return std::ranges::all_of(grads_, &at::Tensor::defined);
   }
 
-  // Calls `compute` if all these gradients are still wanted.
+  // Calls `compute` and stores its results as the gradients of the inputs `targets`, if all of those are wanted and
+  // none has been computed yet.
   template <typename Compute>
   void offer(std::initializer_list<size_t> targets, const Compute& compute) {
     if (claim(targets)) {
@@ -56,6 +57,7 @@ class BackwardPass {
   }
 
  private:
+  // Marks these gradients as computed and returns true, unless one is unwanted or marked, or no gradient has come in.
   C10_NOINLINE bool claim(std::initializer_list<size_t> targets) {
     const auto is_wanted = [&](size_t index) { return !(claimed_ >> index & 1) && node_.task_should_compute_output(index); };
     if (std::ranges::none_of(grads_, &at::Tensor::defined) || !std::ranges::all_of(targets, is_wanted)) {
@@ -88,7 +90,8 @@ struct FormulaInput {
   std::optional<uint64_t> needs;  // a bit for each input that its gradient reads, if it has a gradient
 };
 
-// The engine sums each gradient to its input's shape, and gives it that input's dtype.
+// The node that a formula adds to autograd's graph. It saves only the inputs that the wanted gradients read. Autograd's
+// engine then sums each gradient to its input's shape, and converts it to that input's dtype.
 class FormulaNode final : public torch::autograd::Node {
  public:
   FormulaNode(const char* op, c10::ArrayRef<FormulaInput> inputs, std::function<void(BackwardPass&)> run)
@@ -130,6 +133,7 @@ class FormulaNode final : public torch::autograd::Node {
   std::vector<torch::autograd::SavedVariable> saved_;
 };
 
+// Creates a FormulaNode that calls `run` in the backward pass, and makes it the `grad_fn` of each result.
 template <typename Results, typename Made = FormulaNode, typename Pointer = decltype(torch::autograd::Edge::function)>
 C10_NOINLINE void record(const char* op, const Results& results, c10::ArrayRef<FormulaInput> inputs, std::function<void(BackwardPass&)> run) {
   Pointer node;

@@ -1,4 +1,5 @@
-// Part of schemac. What generated formulas call beyond math.h. `T` is a number, a vector of them, or a StepValue.
+// Part of schemac. The helpers that generated formulas call, beyond those of math.h. `T` is a number, a vector of
+// numbers or a StepValue, and `S` is the scalar type in which the loop computes.
 #pragma once
 
 #include <ATen/OpMathType.h>
@@ -9,11 +10,12 @@
 
 namespace schemac::math {
 
-// Whether this release of PyTorch keeps back some of clamp's gradient at a bound.
+// Whether this release of PyTorch withholds some or all of the gradient of clamp's input where that equals a bound.
 constexpr bool kClampSharesTies = TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 214;
 
 #define SCHEMAC_STEP C10_HOST_DEVICE C10_ALWAYS_INLINE
 
+// Returns the number `value` as a `T`.
 template <typename T, typename S>
 SCHEMAC_STEP T number([[maybe_unused]] const T& like, S value) {
   if constexpr (IsTensor<T>) {
@@ -23,7 +25,7 @@ SCHEMAC_STEP T number([[maybe_unused]] const T& like, S value) {
   }
 }
 
-// Holds every int64_t and every double. A number argument that may be an integer has this type.
+// A type that holds every int64_t and every double exactly. A number argument that may be an integer has this type.
 using Exact = long double;
 
 Exact exact(const auto& scalar) {
@@ -34,25 +36,27 @@ inline bool is_integer(Exact value) {
   return value >= -0x1p63L && value < 0x1p63L && value == Exact(int64_t(value));
 }
 
-// A result of arithmetic on numbers as Python has it: an integer is exact, and anything else is a double.
+// Rounds the result of arithmetic on numbers as Python would: an integer stays exact, and anything else becomes a
+// double.
 inline Exact settled(Exact value) {
   return is_integer(value) ? value : Exact(double(value));
 }
 
-// The size of an integer, and NaN for any other number. A formula's `largest_integer` computes with these.
+// Returns the magnitude of an integer, or NaN for any other number. A formula's `largest_integer` computes with these.
 inline double integer_size(Exact value) {
   return is_integer(value) ? std::abs(double(value)) : NAN;
 }
 
-// The value that stands for a number in a tensor of `scalar_t`, unless that would be zero or infinite.
+// Returns a number as a tensor of `scalar_t` would store it, or unchanged if that would be zero or not finite.
 template <typename scalar_t, typename S>
 S as_stored(S value) {
   const S rounded = S(scalar_t(value));
   return rounded != 0 && std::isfinite(rounded) ? rounded : value;
 }
 
-// The number to compare `x` with. Eager PyTorch first rounds a number to the tensor's dtype, so that a weight that was
-// clipped to 0.1 equals 0.1. Here too, a value that equals the `stored` form of the number ties with it.
+// Returns the value to compare `x` with in place of the number `value`. Eager PyTorch first rounds a number to the
+// tensor's dtype, so that a weight that was clipped to 0.1 equals 0.1. To match that, this returns `x` itself wherever
+// `x` equals `stored`, the rounded form of the number.
 template <typename scalar_t, typename T, typename S>
 SCHEMAC_STEP T comparand(const T& x, S value, [[maybe_unused]] S stored) {
   if constexpr (std::is_same_v<scalar_t, S>) {
@@ -62,12 +66,14 @@ SCHEMAC_STEP T comparand(const T& x, S value, [[maybe_unused]] S stored) {
   }
 }
 
+// Returns the condition `value != 0` in the form that comparisons of a `T` have.
 template <typename T, typename S>
 SCHEMAC_STEP auto truth(const T& like, S value) {
   return number(like, value) != number(like, S(0));
 }
 
-// A product is rounded before it is added, as in eager PyTorch. Otherwise `x * x - y * y` could be below 0 at `x == y`.
+// Multiplies, and keeps the compiler from fusing the product into a later addition. It is then rounded first, as in
+// eager PyTorch. Otherwise `x * x - y * y` could be below 0 at `x == y`.
 SCHEMAC_FUNCTION mul(T x, T y) {
 #ifdef __CUDA_ARCH__
   if constexpr (std::is_same_v<T, float>) {
@@ -108,6 +114,7 @@ SCHEMAC_STEP T select(Condition condition, T if_true, T if_false) {
   }
 }
 
+// Returns `gradient` where the condition holds, and zero elsewhere.
 template <typename Condition, typename T>
 SCHEMAC_STEP T mask(Condition condition, T gradient) {
   if constexpr (std::is_arithmetic_v<T>) {
@@ -123,7 +130,8 @@ SCHEMAC_FUNCTION zero_like(T gradient) {
   return math::mask(math::truth(gradient, 0), gradient);
 }
 
-// PyTorch takes the roots by `sqrt`, which differs from `pow` at -0 and at minus infinity.
+// Raises `x` to a number, with shortcuts for common exponents. Like PyTorch, it takes square roots with `sqrt`, which
+// differs from `pow` at -0 and at minus infinity.
 template <typename T, typename S>
 SCHEMAC_STEP T pow_by(T x, S exponent) {
   if constexpr (IsTensor<T>) {
@@ -142,6 +150,7 @@ SCHEMAC_STEP T pow_by(T x, S exponent) {
   }
 }
 
+// Clamps `x` between two numbers.
 template <typename T, typename S>
 SCHEMAC_STEP T clamp_by(T x, S low, S high) {
   if constexpr (IsTensor<T>) {

@@ -6,7 +6,8 @@
 
 namespace schemac {
 
-// Throws when the operator is not registered, or has a kernel of another signature.
+// Returns the dispatcher's handle for an operator, which is looked up once. Throws if the operator is not registered,
+// or has a kernel of another signature.
 template <typename Op>
 const c10::TypedOperatorHandle<typename Op::schema>& handle() {
   static const auto found =

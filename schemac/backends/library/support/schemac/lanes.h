@@ -75,11 +75,11 @@ auto vector_of() {
   }
 }
 
-// The vector of ATen's that these operands are computed in.
+// The ATen vector type in which an operation on these operands is computed.
 template <typename... Operands>
 using VectorOf = decltype(vector_of<Operands...>());
 
-// An operand as a vector of numbers.
+// Returns an operand as a vector of numbers.
 template <typename Vector, typename T>
 C10_ALWAYS_INLINE Vector numbers(const T& operand) {
   static_assert(
@@ -88,7 +88,7 @@ C10_ALWAYS_INLINE Vector numbers(const T& operand) {
   return Lanes<Vector>(operand);
 }
 
-// An operand as a mask of the lanes in which it is not zero.
+// Returns the mask of the lanes in which an operand is not zero.
 template <typename Vector, typename T>
 C10_ALWAYS_INLINE Vector truth(const T& operand) {
   if constexpr (IsCondition<T>) {
@@ -98,7 +98,9 @@ C10_ALWAYS_INLINE Vector truth(const T& operand) {
   }
 }
 
-// An operand of `&`, `|` or `^` beside a number. Floating-point scalars lack these operators, so ATen's masks apply there.
+// Returns the bits of an operand of `&`, `|` or `^`, where the operands are not both conditions. In a loop over
+// integers a condition counts as 1 or 0. Floating-point scalars lack these operators, so there it stays a mask, as in
+// ATen.
 template <typename Vector, typename T>
 C10_ALWAYS_INLINE Vector bits(const T& operand) {
   if constexpr (IsCondition<T> && !std::is_integral_v<typename Vector::value_type>) {
@@ -201,8 +203,9 @@ struct Result<at::vec::Vectorized<Number>> {
   using type = const at::vec::Vectorized<Number>;
 };
 
-// What a loop passes to a function that returns `Returned` for ATen's vectors. Only a SCHEMAC_UFUNC gets Lanes, since they
-// would make a scalar template a better match than the overload for vectors beside it.
+// The vector type that a loop passes to a function, given that the function returns `Returned` for ATen's vectors. Only
+// a SCHEMAC_UFUNC gets Lanes. For any other function, Lanes would match its template for scalars better than its
+// overload for vectors.
 template <typename Number, typename Returned>
 using Argument = std::conditional_t<std::is_const_v<Returned>, Lanes<at::vec::Vectorized<Number>>, at::vec::Vectorized<Number>>;
 

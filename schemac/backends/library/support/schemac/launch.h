@@ -18,7 +18,7 @@ constexpr bool kHasOldTarget = std::array{__CUDA_ARCH_LIST__}[0] < 900;
 constexpr bool kHasOldTarget = false;
 #endif
 
-// An empty kernel. The driver picks its target as it does for the other kernels of the file that has `Functor`.
+// An empty kernel, by which to find out which target the driver picks for the kernels of the file that has `Functor`.
 template <typename Functor>
 __global__ void probe() {}
 
@@ -33,7 +33,7 @@ bool runs_old_ptx() {
   return attributes.ptxVersion < 90;
 }
 
-// A functor that gives the result of another as a float, which holds every value of one or two bytes.
+// A functor that converts the result of another to float, which holds every value of a one-byte or two-byte type.
 template <typename Functor, typename Operands = typename function_traits<Functor>::ArgsTuple>
 struct AsFloat;
 
@@ -46,8 +46,9 @@ struct AsFloat<Functor, std::tuple<Operands...>> {
   }
 };
 
-// ATen's loop for one output. On a GPU of 9.0 or 10.x, it gives results of one or two bytes to a kernel that stores eight at
-// a time, and for older targets that kernel is only an assertion. A functor whose result must be converted gets another kernel.
+// Runs ATen's loop for one output, and avoids a kernel that would fail. On a GPU of 9.0 or 10.x, ATen gives results of
+// one or two bytes to a kernel that stores eight at a time. Compiled for an older target, that kernel is only an
+// assertion. Returning float makes ATen convert the result, for which it uses another kernel.
 template <typename Functor>
 void gpu_loop(at::TensorIteratorBase& iter, const Functor& functor) {
   if constexpr (kHasOldTarget && sizeof(typename function_traits<Functor>::result_type) <= 2) {
@@ -58,7 +59,8 @@ void gpu_loop(at::TensorIteratorBase& iter, const Functor& functor) {
   at::native::gpu_kernel(iter, functor);
 }
 
-// ATen's loops take no tensor on the CPU, and with several outputs they convert no dtype. Such operands go as copies.
+// Runs a functor with `kOutputs` results. ATen's loops take no tensor on the CPU, and with several outputs they convert
+// no dtype. If an operand needs either, the loop runs on converted copies, and the results are copied back.
 template <int kOutputs, typename Functor>
 void launch(at::TensorIteratorBase& iter, const Functor& functor) {
   std::vector<at::Tensor> copies;

@@ -14,7 +14,8 @@ inline bool has_lazy_bits(at::TensorList tensors) {
   return std::ranges::any_of(tensors, [](const at::Tensor& tensor) { return tensor.is_conj() || tensor.is_neg(); });
 }
 
-// Gives `value` with `replace` applied to each tensor in it. Containers are copied, since the caller still holds them.
+// Returns `value` with `replace` applied to each tensor in it. Containers are copied, since the caller still holds
+// them.
 inline c10::IValue with_tensors_replaced(const c10::IValue& value, c10::function_ref<at::Tensor(const at::Tensor&)> replace) {
   if (value.isTensor()) {
     return replace(value.toTensor());

@@ -1,5 +1,5 @@
-// Part of schemac. Runs vector code over an iterator with any strides and any number of outputs. Elements that are not
-// side by side, or do not fill a vector, go through a buffer, so each gets the same arithmetic wherever it lies.
+// Part of schemac. Runs vector code over a TensorIterator with any strides and any number of outputs. Elements that are
+// not contiguous, or do not fill a vector, go through a buffer, so every element gets the same arithmetic.
 #pragma once
 
 #include <ATen/OpMathType.h>
@@ -17,10 +17,12 @@
 namespace schemac {
 inline namespace CPU_CAPABILITY {
 
-// Computes `count` elements, which fill whole vectors, from a pointer for each output and then each input.
+// A function that computes `count` elements, a whole number of vectors. `pointers` has the outputs, and then the
+// inputs.
 using VectorRun = c10::function_ref<void(char* const* pointers, int64_t count)>;
 
-// One stretch of an iterator. All operators share this code, which keeps them quick to compile.
+// A two-dimensional chunk of an iterator. `visit` cuts it into contiguous runs of whole vectors, through buffers where
+// needed. It does not depend on the operator, so all operators share this code, which keeps them quick to compile.
 template <typename scalar_t>
 class Rows {
  public:
@@ -30,7 +32,7 @@ class Rows {
   };
 
   char** data;
-  const int64_t* strides;  // each operand's along a row, and then from row to row
+  const int64_t* strides;  // in bytes: each operand's stride along a row, and then each one's from row to row
   int outputs, operands;
   Buffer* buffers;
   char** pointers;
@@ -100,7 +102,8 @@ C10_NOINLINE void run_rows(at::TensorIteratorBase& iter, int64_t grain_size, Vec
   iter.cast_outputs();
 }
 
-// What two vectors of float give, where one of Half or BFloat16 was loaded.
+// The results for the two float vectors that one vector of Half or BFloat16 widens to. If they are stages of a formula,
+// calling this runs both.
 template <typename T>
 struct Halves {
   T low, high;
@@ -109,8 +112,11 @@ struct Halves {
   }
 };
 
-// In one chain such as tanh(log(exp(x))), the processor cannot see as far as the next vector, and stands idle. So a
-// formula comes in stages, each of which returns the next, and one stage runs on several vectors before the next does.
+// Runs `stage` and the stages that follow it on `count` vectors, and stores the results.
+//
+// In a long chain such as tanh(log(exp(x))), each instruction waits for the last, and the processor cannot look ahead
+// as far as the next vector. So a formula is split into stages, each of which returns the next, and one stage runs on
+// up to `kMost` vectors before the next does.
 template <int kMost, typename Stage, typename Store>
 void run_stages(int64_t count, const Stage& stage, const Store& store) {
   using Next = decltype(stage(0));
@@ -136,6 +142,7 @@ void run_stages(int64_t count, const Stage& stage, const Store& store) {
   }
 }
 
+// Runs the first stage of `op`, or all of it if it has no stages.
 template <typename Op, typename... Vectors>
 auto first_stage(const Op& op, Vectors... inputs) {
   if constexpr (requires { op.first_stage(inputs...); }) {
@@ -145,7 +152,8 @@ auto first_stage(const Op& op, Vectors... inputs) {
   }
 }
 
-// Half and BFloat16 are computed in float, and rounded once. Inputs are read before outputs are written.
+// Applies `op` to `count` contiguous elements. Half and BFloat16 are computed in float, and rounded once. An element's
+// inputs are read before its outputs are written, so the two may share memory.
 template <typename scalar_t, size_t kOutputs, typename Op, size_t... kInput>
 [[gnu::flatten]] void run_vectors(const Op op, char* const* operands, int64_t count, std::index_sequence<kInput...>) {
   using Vector = at::vec::Vectorized<scalar_t>;
@@ -175,7 +183,7 @@ template <typename scalar_t, size_t kOutputs, typename Op, size_t... kInput>
   run_stages<kIsNarrow ? 4 : 8>(count / Vector::size(), start, store);
 }
 
-// `op` takes a vector for each input, and returns an array with one for each output.
+// Runs `op` over an iterator. `op` takes a vector for each input, and returns an array with a vector for each output.
 template <typename scalar_t, size_t kOutputs, size_t kInputs, typename Op>
 void vector_loop(at::TensorIteratorBase& iter, int64_t grain_size, const Op& op) {
   run_rows<scalar_t, kOutputs + kInputs>(iter, grain_size, [&](char* const* pointers, int64_t count) {

@@ -28,7 +28,7 @@
 
 namespace schemac::math {
 
-// A formula also runs on whole tensors, as the StepValue of schemac/step_value.h.
+// Whether `T` is the StepValue of schemac/step_value.h, with which a formula runs unfused on whole tensors.
 template <typename T>
 concept IsTensor = requires { typename T::is_tensor; };
 
@@ -76,7 +76,7 @@ SCHEMAC_UNARY(then, sinh)
 SCHEMAC_UNARY(then, sqrt)
 SCHEMAC_UNARY(then, tan)
 SCHEMAC_UNARY(then, tanh)
-// Sleef's overflow on large numbers.
+// ATen's vectors use Sleef for these two, which overflows on large numbers, so they are computed one element at a time.
 SCHEMAC_UNARY_AS(then, acosh, std::acosh(x), x.map(std::acosh))
 SCHEMAC_UNARY_AS(then, asinh, std::asinh(x), x.map(std::asinh))
 SCHEMAC_BINARY(then, atan2)
@@ -108,7 +108,8 @@ C10_ALWAYS_INLINE auto where(Test condition, A if_true, B if_false) {
 }
 #endif
 
-// A scalar as it is, and Lanes as ATen's vector. A helper's overload for Vectorized is picked only for the latter.
+// Converts Lanes to ATen's vector, and returns a scalar unchanged. A helper's overload for Vectorized is picked only
+// for ATen's own type.
 template <typename T>
 C10_HOST_DEVICE C10_ALWAYS_INLINE auto as_aten(T x) {
   if constexpr (requires { typename T::aten_vector; }) {
@@ -118,7 +119,7 @@ C10_HOST_DEVICE C10_ALWAYS_INLINE auto as_aten(T x) {
   }
 }
 
-// As in PyTorch, a NaN on either side is the result.
+// As in PyTorch, `max` and `min` return NaN if either operand is NaN.
 SCHEMAC_FUNCTION max(T x, T y) {
   SCHEMAC_EITHER(then_choosing, maximum, return math::where((x != x) | (x >= y), x, y), y)
 }
@@ -159,7 +160,7 @@ SCHEMAC_FUNCTION sigmoid(T x) {
 }
 SCHEMAC_ON_LANES(sigmoid)
 
-// An activation of torch.nn.functional. Tensor has no method for these, so StepValue has one of the same name.
+// Defines an activation of torch.nn.functional. Tensor has no method for these, so StepValue has one of the same name.
 #define SCHEMAC_ACTIVATION(name, value) \
   SCHEMAC_FUNCTION name(T x) {          \
     if constexpr (IsTensor<T>) {        \

@@ -7,7 +7,7 @@
 namespace schemac {
 
 struct MetaBase : at::impl::MetaBase {
-  // Asks for a contiguous output. Given `sym_sizes()`, it keeps shapes dynamic under torch.compile and torch.export.
+  // Declares a contiguous output. Given `sym_sizes()`, it keeps shapes dynamic under torch.compile and torch.export.
   void set_output(int64_t index, c10::SymIntArrayRef sizes, at::TensorOptions options) {
     set_symbolic_output(index, sizes, options);
   }

@@ -10,13 +10,14 @@
 
 namespace schemac {
 
-// Whether the inputs are anything but floating tensors of one dtype, which is the usual case and needs no decision.
+// Whether the inputs differ in dtype, or are not floating. Floating tensors of one dtype, the usual case, need no
+// route.
 template <typename... Tensors>
 bool are_mixed(const at::Tensor& first, const Tensors&... others) {
   return !first.is_floating_point() || ((others.dtype() != first.dtype()) || ...);
 }
 
-// A bound on the size of an integer tensor's elements, and NaN for any other tensor.
+// Returns a bound on the magnitude of an integer tensor's elements, or NaN for any other tensor.
 inline double integer_size(const at::Tensor& tensor) {
   if (!tensor.defined() || !c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/true)) {
     return NAN;
@@ -24,7 +25,7 @@ inline double integer_size(const at::Tensor& tensor) {
   return tensor.scalar_type() == at::kBool ? 1 : std::ldexp(1, 8 * tensor.element_size());
 }
 
-// A floating dtype holds every integer up to this one.
+// Returns the number up to which a floating dtype holds every integer exactly.
 inline double integer_limit(at::ScalarType dtype) {
   return dtype == at::kDouble ? 0x1p53 : dtype == at::kFloat ? 0x1p24 : dtype == at::kHalf ? 0x1p11 : 0x1p8;
 }
@@ -37,13 +38,15 @@ inline bool would_round_an_input(at::TensorList inputs, at::ScalarType result) {
   return (result == at::kHalf || result == at::kBFloat16) && std::ranges::any_of(inputs, would_round);
 }
 
+// The ways in which a call can be computed.
 enum class Route {
   Fused,    // the loop of the result's dtype
   InFloat,  // the Float loop, on copies of the inputs
   Unfused,  // one PyTorch operator for each step
 };
 
-// The route of a handwritten ufunc. Its loops for the dtypes in `like_float` run the same function as its Float loop.
+// Returns the route of a call to a handwritten ufunc. `like_float` has the dtypes whose loops run the same function as
+// its Float loop.
 C10_NOINLINE inline Route route_of_ufunc(at::TensorList inputs, c10::ArrayRef<at::ScalarType> like_float) {
   const at::ScalarType result = ufunc_dtype(inputs, /*is_formula=*/false);
   return std::ranges::count(like_float, result) && would_round_an_input(inputs, result) ? Route::InFloat : Route::Fused;
@@ -60,7 +63,7 @@ C10_NOINLINE inline Route route_of_formula(at::TensorList inputs, FormulaFacts f
   const at::ScalarType result = ufunc_dtype(inputs, /*is_formula=*/true);
   const bool would_round = would_round_an_input(inputs, result);
   const auto has_other_precision = [=](const at::Tensor& input) { return input.is_floating_point() && input.scalar_type() != result; };
-  // A loop knows only its own dtype, and so would look for ties in the wrong one.
+  // A fused loop rounds the operands of a comparison to its own dtype, which here may not be the one that eager uses.
   const bool would_miss_ties = formula.has_ties && (would_round || std::ranges::any_of(inputs, has_other_precision));
   if (formula.largest_integer >= integer_limit(result) || would_miss_ties || (would_round && !formula.has_float_loop)) {
     return Route::Unfused;

@@ -1,5 +1,8 @@
-// Part of schemac. PyTorch's fallback for operators without a derivative marks only what they return. A tensor that
-// is written but not returned would pass its gradient on as if nothing had happened, so this marks those too.
+// Part of schemac. Makes a backward pass raise if it reaches a tensor that an operator without a derivative has
+// written.
+//
+// PyTorch's fallback for such operators marks only what they return. A tensor that is written but not returned would
+// pass its gradient on as if nothing had happened, so this marks those too.
 #pragma once
 
 #include <schemac/variants.h>
@@ -19,7 +22,8 @@ struct NoDerivative : torch::autograd::Function<NoDerivative> {
   }
 };
 
-// Called before the operator runs. Returns the inputs that want a gradient.
+// Returns the inputs that need a gradient. It is called before the operator runs, and throws if an input has a tangent,
+// or if a written tensor is a leaf that requires grad.
 inline std::vector<at::Tensor> differentiated(const char* op, at::TensorList inputs, at::TensorList written) {
   refuse_tangents(op, inputs);
   std::vector<at::Tensor> found;
@@ -37,6 +41,7 @@ inline std::vector<at::Tensor> differentiated(const char* op, at::TensorList inp
   return found;
 }
 
+// If any input needs a gradient, gives each floating or complex result a `grad_fn` that raises.
 inline void refuse_backward(const char* op, at::TensorList differentiated, at::TensorList results) {
   for (const at::Tensor& result : results) {
     if (!differentiated.empty() && (result.is_floating_point() || result.is_complex())) {

@@ -1,7 +1,7 @@
 // Part of schemac. Calls an operator from Python without boxing its arguments.
 //
-// Only plain values take this way. For a subclass, a symbolic number, an active __torch_function__ mode or a wrong
-// type, the answer is NotImplemented, and the generated module calls `torch.ops`, which handles or refuses them.
+// Only plain values take this path. For a subclass, a symbolic number, an active __torch_function__ mode or a wrong
+// type, the call returns NotImplemented. The generated module then calls `torch.ops`, which handles or refuses them.
 #pragma once
 
 #include <Python.h>
@@ -16,7 +16,8 @@
 
 namespace schemac::python {
 
-// Holds an argument for a parameter of type T. `read` is false unless the object is plainly of that type.
+// Holds the argument for a parameter of type T. `read` converts a Python object, and returns false unless it is a plain
+// value of that type.
 template <typename T>
 struct Holder;
 
@@ -116,6 +117,7 @@ PyObject* to_python(const std::tuple<Ts...>& values) {
   return std::apply(pack, values).release().ptr();
 }
 
+// Whether an argument holds a tensor that needs a gradient or has a tangent.
 template <typename T>
 bool concerns_autograd(const T& value) {
   bool found = false;
@@ -128,10 +130,13 @@ bool concerns_autograd(const T& value) {
   return found;
 }
 
-// A structured group takes its lists of tensors as ITensorListRef, which is made from a TensorList.
+// The Holder for a parameter. A structured operator takes a list of tensors as ITensorListRef, which is made from a
+// TensorList.
 template <typename T>
 using HolderFor = Holder<std::conditional_t<std::is_same_v<std::decay_t<T>, at::ITensorListRef>, at::TensorList, std::decay_t<T>>>;
 
+// Converts the arguments, calls the operator without the GIL, and converts its result. Returns NotImplemented if an
+// argument is not plain.
 template <bool kMaySkipAutograd, typename Result, typename... Parameters>
 PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) {
   std::tuple<HolderFor<Parameters>...> holders;
@@ -141,7 +146,8 @@ PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) 
   }
   const auto run = [&](auto&... each) -> Result {
     const pybind11::gil_scoped_release no_gil;
-    // Autograd's kernel would only pass the call on. Transforms such as vmap hide what needs a gradient.
+    // If no argument concerns autograd, its kernel would only pass the call on, so it is skipped. That is not safe
+    // under a transform such as vmap, whose wrappers hide which tensors need a gradient.
     std::optional<at::AutoDispatchBelowAutograd> skip;
     const bool is_transformed = c10::impl::tls_local_dispatch_key_set().included_ != c10::default_included_set;
     if (kMaySkipAutograd && !is_transformed && !(concerns_autograd(each.value) || ...)) {
@@ -157,6 +163,7 @@ PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) 
   }
 }
 
+// Returns the entry of a module's method table for the operator `Op`, which has `kCount` arguments.
 template <typename Op, Py_ssize_t kCount, bool kMaySkipAutograd>
 PyMethodDef method(const char* name) {
   const auto function = +[](PyObject*, PyObject* const* objects, Py_ssize_t count) -> PyObject* {
@@ -168,7 +175,8 @@ PyMethodDef method(const char* name) {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL, nullptr};
 }
 
-// Registers the operators here and not as the library is opened, where a failure would abort the process.
+// Checks PyTorch's version, registers the operators and creates the module. Registering here turns a failure into an
+// ImportError. In a static initializer, it would abort the process.
 inline PyObject* make_module(PyModuleDef& definition, void (*register_operators)()) {
   try {
     const std::string running = pybind11::str(pybind11::module_::import("torch").attr("__version__"));

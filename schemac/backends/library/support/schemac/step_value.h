@@ -30,11 +30,12 @@ struct Precision {
 
 // The result of one step.
 //
-// The gradient of a result that was not used is undefined, and so is all that is linear in it: a zero in its place could
-// turn into a NaN.
+// `value` may be undefined. The gradient of an unused result is undefined, and so is every step that is linear in it,
+// because a zero in its place could turn into a NaN.
 //
-// An integer that may outgrow the floating dtype is computed twice, in double as `value` and in int64 as `integers`. The
-// second is exact, and corrects the first wherever it `fits`, which it does not after an overflow or a negative power.
+// An integer that may be too large for the floating dtype is computed twice: in double as `value`, and in int64 as
+// `integers`. The int64 result is exact, and corrects the other wherever `fits` is true. `fits` is false after an
+// overflow or a negative power.
 struct Step {
   at::Tensor value;
   Precision precision = {};
@@ -62,11 +63,12 @@ struct StepValue {
   template <typename Compute, typename... Others>
   StepValue then(Compute compute, Others... others) const;
 
-  // The same for a function that gives integers for integers, which then stay exact.
+  // Like `then`, for a function that gives integers for integers. Those stay exact.
   template <typename Compute, typename... Others>
   StepValue then_exactly(Compute compute, Others... others) const;
 
-  // The same for a function that chooses among its operands by their order, and so has a gradient that depends on ties.
+  // Like `then_exactly`, for a function that picks one of its operands by comparing them, so its gradient depends on
+  // ties.
   template <typename Compute, typename... Others>
   StepValue then_choosing(Compute compute, Others... others) const {
     StepValue tied = *this;
@@ -74,7 +76,8 @@ struct StepValue {
     return tied.then_exactly(compute, others.tied_with(*this)...);
   }
 
-  // This value, moved onto `other` wherever eager PyTorch would round `other` to it. math::comparand says why.
+  // Returns this value, but made equal to `other` wherever eager PyTorch would round `other` to it. See
+  // math::comparand.
   StepValue tied_with(StepValue other) const;
 
   StepValue number(math::Exact value) const;
@@ -89,7 +92,8 @@ struct StepValue {
 // Owns the steps of one run of a formula.
 class Steps {
  public:
-  // `options` has the floating dtype to compute in. Without `keeps_integers`, that dtype is known to hold all integers.
+  // `options` has the floating dtype to compute in. `keeps_integers` says that integers must also be computed in int64,
+  // because that dtype may not hold them all.
   Steps(at::TensorOptions options, bool keeps_integers) : options_(options), keeps_integers_(keeps_integers) {}
 
   C10_NOINLINE ~Steps() = default;
@@ -120,7 +124,7 @@ class Steps {
     return keep({at::full({}, dtype() == at::kFloat ? float(value) : double(value), options_)});
   }
 
-  // An integer, from the two ways in which it was computed. An overflow puts them about 2^64 apart.
+  // Keeps an integer step, given its values in double and in int64. An overflow shows as a difference of about 2^64.
   C10_NOINLINE StepValue integer(const at::Tensor& value, const at::Tensor& integers, std::initializer_list<const Step*> operands) {
     const at::Tensor exact = integers.to(at::kDouble);
     at::Tensor fits = exact.sub(value).abs().lt(0x1p62).logical_and(value.eq(value.trunc()));
@@ -182,7 +186,7 @@ SCHEMAC_ACTIVATION(gelu, at::gelu(x))
 SCHEMAC_ACTIVATION(gelu_tanh, at::gelu(x, "tanh"))
 #undef SCHEMAC_ACTIVATION
 
-// Integers that are too large for double to tell apart are compared in int64.
+// Compares two values. Integers that are too large for double to tell apart are compared in int64.
 C10_NOINLINE inline StepValue compared(StepValue x, StepValue y, at::Tensor (at::Tensor::*compare)(const at::Tensor&) const) {
   Steps& steps = *x.steps;
   if (!x.is_integer() || !y.is_integer()) {

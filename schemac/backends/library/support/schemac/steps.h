@@ -14,7 +14,7 @@ class UnfusedRun {
       : result_(inputs, /*is_formula=*/true),
         steps(result_.options.dtype(wide_dtype()), largest_integer >= integer_limit(wide_dtype())) {}
 
-  // Like a result of the fused operator, this is a new tensor with the shape of all inputs.
+  // Returns a value as a result. Like one of the fused operator, it is a new tensor with the inputs' broadcast shape.
   C10_NOINLINE at::Tensor finished(StepValue value) const {
     const at::Tensor& tensor = value.tensor();
     return tensor.defined() ? tensor.expand_symint(result_.shape).to(result_.options, /*non_blocking=*/false, /*copy=*/true) : tensor;
@@ -31,11 +31,12 @@ class UnfusedRun {
   Steps steps;
 };
 
+// Runs a formula unfused, and returns its result or a tuple of its results. They are undefined if all inputs are.
 template <typename Formula, typename... Tensors>
 auto step_by_step(const Formula& formula, const Tensors&... tensors) {
   const auto compute = [&] {
     UnfusedRun run(tensors_in(tensors...), formula.largest_integer(integer_size(tensors)...));
-    // In braces, the inputs are converted in their order, which shows in a trace.
+    // The braces make C++ convert the inputs from left to right, so that a trace does not depend on the compiler.
     const auto values = std::apply(formula, std::array{run.steps.input(tensors)...});
     if constexpr (std::tuple_size_v<decltype(values)> == 1) {
       return run.finished(values[0]);
@@ -46,6 +47,7 @@ auto step_by_step(const Formula& formula, const Tensors&... tensors) {
   return (tensors.defined() || ...) ? compute() : decltype(compute())();
 }
 
+// Returns the route of a call to `formula` with these tensors.
 template <typename Formula, typename... Tensors>
 Route route_of(const Formula& formula, bool has_float_loop, const Tensors&... tensors) {
   return route_of_formula(tensors_in(tensors...), {formula.largest_integer(integer_size(tensors)...), Formula::kHasTies, has_float_loop});

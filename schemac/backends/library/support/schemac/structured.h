@@ -1,4 +1,5 @@
-// Part of schemac. Gives a structured kernel its outputs: new ones, the `out` arguments, or the tensor it works in.
+// Part of schemac. Gives a structured kernel its outputs: new tensors, the `out` arguments, or the tensor that it
+// changes in place.
 #pragma once
 
 #include <ATen/EmptyTensor.h>
@@ -27,22 +28,23 @@ namespace schemac {
 
 enum class Form { Functional, InPlace, Out };
 
-// All kernels with N outputs share this code, which keeps a library quick to compile.
+// The N outputs of one call. This class does not depend on the kernel, so all kernels share its code, which keeps a
+// library quick to compile.
 template <size_t N>
 class Outputs {
  public:
-  // `inputs` must outlive this, and is needed only where the kernel is no TensorIterator.
+  // `inputs` must outlive this object. It is needed only for a kernel that is not a TensorIterator.
   C10_NOINLINE Outputs(const char* op, Form form, std::array<at::Tensor, N> given, at::TensorList inputs)
       : op_(op), form_(form), outputs_(std::move(given)), inputs_(inputs) {}
   C10_NOINLINE ~Outputs() = default;
 
-  // What `impl` writes to.
+  // Returns the tensor that `impl` writes to, which is the output or a temporary in its place.
   C10_NOINLINE const at::Tensor& target(int64_t index) const {
     TORCH_CHECK(current(index).defined(), op_, ": `meta` did not set output ", index);
     return current(index);
   }
 
-  // The finished output.
+  // Returns the finished output, after copying into it any temporary that `impl` wrote to.
   C10_NOINLINE at::Tensor take(int64_t index) {
     if (temporaries_[index].defined()) {
       outputs_[index].copy_(temporaries_[index]);
@@ -70,7 +72,8 @@ class Outputs {
     return strides.empty() ? at::empty(sizes, options) : at::empty_strided(sizes, strides, options);
   }
 
-  // A TensorIterator copes with any strides and checks overlap itself. No other kernel is trusted to.
+  // Allocates an output, or checks and resizes the given one. If that shares memory with an input or lacks the strides
+  // that the kernel needs, the kernel gets a temporary. A TensorIterator checks for overlap itself.
   C10_NOINLINE void prepare(
       int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides, at::TensorOptions options, bool needs_strides, bool is_iterator) {
     if (!options.device().is_cpu() && !guard_.current_device()) {
@@ -125,6 +128,7 @@ class Outputs {
   c10::OptionalDeviceGuard guard_;
 };
 
+// A structured kernel whose `set_output_*` methods set up the outputs for one variant.
 template <typename Kernel, size_t N>
 class Structured final : public Kernel, public Outputs<N> {
   static constexpr bool kIsIterator = std::is_base_of_v<at::TensorIteratorBase, Kernel>;
@@ -154,13 +158,14 @@ class Structured final : public Kernel, public Outputs<N> {
     }
   }
 
-  // Overrides MetaBase's, where the kernel has that base.
+  // Overrides the method of schemac::MetaBase. It is not marked `override`, since not every kernel has that base.
   void set_symbolic_output(int64_t index, c10::SymIntArrayRef sizes, at::TensorOptions options) {
     this->prepare_symbolic(index, sizes, options);
   }
 };
 
-// A `meta` that reads `sizes()` throws on symbolic shapes. It then gets them as numbers, and the trace holds for those.
+// Calls `run`, and retries with concrete shapes if it throws on symbolic ones, as a `meta` that reads `sizes()` does.
+// The trace is then specialized to those shapes.
 template <typename Run, typename... Args>
 auto with_any_shapes(const Run& run, const Args&... args) {
   bool was_symbolic = false;

@@ -16,15 +16,16 @@
 #define CPU_CAPABILITY DEFAULT
 #endif
 
-// Each library has its own copy of what is marked so, however it is built and loaded.
+// Hides a symbol, so that each library has its own copy of it, however the library is built and loaded.
 #ifdef __GNUC__
 #define SCHEMAC_HIDDEN __attribute__((visibility("hidden")))
 #else
 #define SCHEMAC_HIDDEN
 #endif
 
-// `python -m schemac.build.isolate` moves the initializers and finalizers of a unit that is built for AVX2 or AVX-512
-// to sections of these names. The linker defines the bounds of a section, which are null if there is none.
+// `python -m schemac.build.isolate` moves the initializers and finalizers of a translation unit that is built for AVX2
+// or AVX-512 to sections of these names, so that they do not run on a processor that lacks those instructions. The
+// linker defines the bounds of each section, which are null if there is no such section.
 #if defined(__ELF__) && defined(__x86_64__)
 #define SCHEMAC_DECLARE_SECTION(name)                                        \
   extern "C" __attribute__((weak)) SCHEMAC_HIDDEN void (*__start_##name[])(); \
@@ -50,7 +51,8 @@ struct FunctionRange {
   void (**end)();
 };
 
-// Does what the loader does for other units: constructs their globals, which also registers their kernels.
+// Runs the initializers of the isolated translation units and schedules their finalizers, as the loader does for other
+// units. Constructing their globals also registers their kernels.
 SCHEMAC_HIDDEN inline void start_units(FunctionRange initializers, FunctionRange finalizers) {
   for (auto* finalizer = finalizers.begin; finalizer != finalizers.end; ++finalizer) {
     std::atexit(*finalizer);
@@ -60,8 +62,8 @@ SCHEMAC_HIDDEN inline void start_units(FunctionRange initializers, FunctionRange
   }
 }
 
-// The set that PyTorch itself uses on this machine, so ATEN_CPU_CAPABILITY is honoured. The first call starts the
-// units of that set and of those before it.
+// Returns the instruction set that PyTorch itself uses on this machine, so ATEN_CPU_CAPABILITY is honoured. The first
+// call initializes the translation units of that set and of those before it.
 SCHEMAC_HIDDEN inline Target best_cpu_target() {
   static const Target best = [] {
     const std::string name = at::get_cpu_capability();
@@ -77,6 +79,7 @@ SCHEMAC_HIDDEN inline Target best_cpu_target() {
   return best;
 }
 
+// A ufunc's kernels by target. Calling it runs the CUDA kernel, or the best CPU kernel that was built and can run here.
 template <typename Kernel>
 struct Stub {
   Kernel kernels[static_cast<int>(Target::Count)];

@@ -45,7 +45,7 @@ C10_NOINLINE c10::SmallVector<at::Tensor, 4> tensors_in(const Holders&... holder
   return found;
 }
 
-// The device of the first tensor, if there is one.
+// Returns the device of the first tensor, if there is one.
 inline std::optional<at::Device> first_device(at::TensorList tensors) {
   return tensors.empty() ? std::nullopt : std::optional(tensors[0].device());
 }

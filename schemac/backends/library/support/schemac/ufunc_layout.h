@@ -13,19 +13,22 @@
 
 namespace schemac {
 
-// The usual case, in which TensorIterator makes a contiguous result by itself.
+// Whether all inputs are contiguous and of one shape. In this usual case, TensorIterator makes a contiguous result
+// itself.
 template <typename... Tensors>
 bool are_alike_and_contiguous(const at::Tensor& first, const Tensors&... others) {
   return first.is_contiguous() && ((others.is_contiguous() && others.sizes() == first.sizes()) && ...);
 }
 
-// A formula takes integers as torch.sigmoid does.
+// Returns the dtype of the result. For integer inputs, a formula gives the default floating dtype, as torch.sigmoid
+// does.
 inline at::ScalarType ufunc_dtype(at::TensorList inputs, bool is_formula) {
   const at::ScalarType common = at::native::result_type(inputs);
   TORCH_CHECK_NOT_IMPLEMENTED(!is_formula || !c10::isComplexType(common), "a formula is not implemented for ", common);
   return is_formula && c10::isIntegralType(common, /*includeBool=*/true) ? c10::get_default_dtype_as_scalartype() : common;
 }
 
+// The broadcast shape, the dtype and the device of the result for some inputs.
 struct UfuncResult {
   c10::SymDimVector shape;
   at::TensorOptions options;
@@ -67,7 +70,7 @@ inline bool is_dense(const at::Tensor& tensor) {
   return true;
 }
 
-// It is laid out like the first input that has its shape and no gaps, and is contiguous if there is none.
+// Allocates a result. It has the strides of the first dense input of its own shape, and is contiguous if there is none.
 C10_NOINLINE inline at::Tensor empty_ufunc_result(at::TensorList inputs, bool is_formula) {
   const auto [shape, options] = UfuncResult(inputs, is_formula);
   for (const at::Tensor& input : inputs) {

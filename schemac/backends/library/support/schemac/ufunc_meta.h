@@ -1,4 +1,4 @@
-// Part of schemac. What the generated `meta` function of a ufunc is made of.
+// Part of schemac. The helpers that the generated `meta` function of a ufunc calls.
 #pragma once
 
 #include <ATen/TensorIterator.h>
@@ -29,7 +29,7 @@ void build_ufunc(at::TensorIteratorBase& iter, UfuncForm form, const Tensors&...
   iter.build(config);
 }
 
-// A Scalar is converted to the tensors' dtype, which would silently turn 0.5 into 0.
+// Throws if the tensors are integers and a Scalar is not. Converting it to their dtype would silently turn 0.5 into 0.
 inline void check_scalar(const at::TensorIteratorBase& iter, const at::Scalar& value, const char* what) {
   TORCH_CHECK(
       value.isIntegral(/*includeBool=*/true) || !c10::isIntegralType(iter.common_dtype(), /*includeBool=*/true),

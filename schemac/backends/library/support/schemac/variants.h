@@ -1,4 +1,4 @@
-// Part of schemac. What variants that are made from one another need.
+// Part of schemac. Helpers for the wrappers that implement one variant by calling another, and for autograd's checks.
 #pragma once
 
 #include <ATen/core/grad_mode.h>
@@ -9,10 +9,11 @@
 
 namespace schemac {
 
+// Copies a result of the functional variant to an argument, after checking its dtype, device and shape.
 struct Write {
   const char* op;
-  bool may_resize;  // an out argument may; what is changed in place may not
-  bool may_cast;    // a ufunc's result may, as far as PyTorch's arithmetic does
+  bool may_resize;  // true for an out argument, and false for a tensor that is changed in place
+  bool may_cast;    // true for a ufunc, whose result may be cast as in PyTorch's own arithmetic
 
   void operator()(const at::Tensor& target, const at::Tensor& result) const {
     const bool fits = may_cast ? c10::canCast(result.scalar_type(), target.scalar_type()) : result.dtype() == target.dtype();
@@ -71,7 +72,7 @@ inline void refuse_gradients(const char* op, at::TensorList inputs) {
   }
 }
 
-// So that autograd notices when a tensor that it saved has been written to.
+// Bumps the version counters, so that autograd notices when a tensor that it saved has been written to.
 inline void mark_changed(at::TensorList tensors) {
   for (const at::Tensor& tensor : tensors) {
     tensor.unsafeGetTensorImpl()->bump_version();

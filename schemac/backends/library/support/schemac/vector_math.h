@@ -1,5 +1,5 @@
-// Part of schemac. Functions of float vectors that are faster than ATen's, or more accurate. Most of ATen's are calls,
-// around which a loop must put its vectors away.
+// Part of schemac. Functions of float vectors that are faster than ATen's, or more accurate. Most of ATen's are not
+// inlined, so a loop must spill its vector registers around each call.
 #pragma once
 
 #include <ATen/cpu/vec/vec.h>
@@ -16,7 +16,7 @@ C10_ALWAYS_INLINE at::vec::Vectorized<T> where(
   return at::vec::Vectorized<T>::blendv(if_false, if_true, condition != at::vec::Vectorized<T>(0));
 }
 
-// The coefficients go from the highest power down.
+// Evaluates a polynomial by Horner's rule. The coefficients go from the highest power down.
 template <typename... Coefficients>
 C10_ALWAYS_INLINE Floats polynomial(Floats x, float first, Coefficients... others) {
   Floats sum(first);
@@ -36,7 +36,7 @@ C10_ALWAYS_INLINE Floats with_sign_of(Floats x, Floats size) {
 #define SCHEMAC_BY_WIDTH(avx2, avx512) avx2
 #endif
 
-// What fits a register.
+// Returns a value as the built-in type of its register, which inline assembly needs.
 template <typename T>
 C10_ALWAYS_INLINE auto native(T value) {
   if constexpr (std::is_arithmetic_v<T>) {
@@ -48,7 +48,7 @@ C10_ALWAYS_INLINE auto native(T value) {
   }
 }
 
-// x times 2 to the n. The power need not be a normal float itself.
+// Returns x times 2 to the n, even where that power of 2 is not itself a normal float.
 C10_ALWAYS_INLINE Floats scaled(Floats x, Floats n) {
 #ifdef CPU_CAPABILITY_AVX512
   return _mm512_maskz_scalef_ps(0xffff, x, n);
@@ -65,7 +65,7 @@ C10_ALWAYS_INLINE Floats shifted_left(at::vec::Vectorized<int32_t> bits, int cou
   return at::vec::cast<float>(bits << at::vec::Vectorized<int32_t>(count));
 }
 
-// x is n ln 2 + rest. ln 2 is in two parts, so that the first product is exact.
+// Splits x into n ln 2 + rest, for an integer n. ln 2 is applied in two parts, so that the first product is exact.
 struct Reduced {
   static constexpr float kBias = 0x1.8p23f + 127;  // adding it rounds, and leaves the exponent field of 2^n in the low bits
   Floats biased, n, rest;
@@ -93,14 +93,15 @@ C10_ALWAYS_INLINE Floats expm1(Floats x) {
   return with_sign_of(x, scaled(reduced.expm1_of_rest() + (one - scaled(one, reduced.n.neg())), reduced.n));
 }
 
-// For x within ±87, where 2^n is a normal float.
+// A faster expm1 for x within ±87, where 2^n is a normal float.
 C10_ALWAYS_INLINE Floats expm1_of_moderate(Floats x) {
   const Reduced reduced(x);
   const Floats power = shifted_left(at::vec::cast<int32_t>(reduced.biased), 23);
   return at::vec::fmadd(reduced.expm1_of_rest(), power, power - Floats(1));
 }
 
-// x is `mantissa`, from 0.75 to 1.5, times 2 to the n. Where the logarithm is not finite, n or the mantissa says so.
+// Splits x into `mantissa`, from 0.75 to 1.5, times 2 to the n. Where log(x) is not finite, one of the two is not
+// either.
 struct Factored {
   Floats mantissa, n;
   C10_ALWAYS_INLINE explicit Factored(Floats x) {
@@ -127,7 +128,7 @@ C10_ALWAYS_INLINE Floats log(Floats x) {
   return at::vec::fmadd(factored.n, Floats(0.693147181f), at::vec::fmadd(excess, r * r, r));
 }
 
-// The quotient makes up for what `1 + x` loses.
+// `lost` corrects the logarithm for the rounding error of `1 + x`.
 C10_ALWAYS_INLINE Floats log1p(Floats x) {
   const Floats one(1), sum = one + x, lost = (x - (sum - one)) / sum;
   return with_sign_of(x, math::log(sum) + (lost & (lost == lost)));
@@ -138,7 +139,8 @@ C10_ALWAYS_INLINE Floats tanh(Floats x) {
   return with_sign_of(x, grown / (grown + Floats(2)));
 }
 
-// The sine of x - n pi, which is at most about pi / 2. The polynomial is a minimax fit of (sin(r) - r) / r³.
+// Returns the sine of r = x - n pi, where |r| is at most about pi / 2. The polynomial is a minimax fit of (sin(r) - r)
+// / r³.
 C10_ALWAYS_INLINE Floats sine_past(Floats x, Floats n) {
   Floats r = x;
   for (const float part_of_pi : {3.14159274f, -8.74227766e-8f, -3.43024902e-15f}) {
@@ -149,7 +151,7 @@ C10_ALWAYS_INLINE Floats sine_past(Floats x, Floats n) {
   return at::vec::clamp(at::vec::fmadd(excess, square * r, r), Floats(-1), Floats(1));  // or acos of it could be NaN
 }
 
-// Past this size, three parts of pi are too few, and ATen's function takes over.
+// Returns `result`, but ATen's `kExact` of x in lanes where |x| > 1e5. There, pi in three parts is not accurate enough.
 template <Floats (Floats::*kExact)() const>
 C10_ALWAYS_INLINE Floats unless_huge(Floats x, Floats result) {
   const Floats is_huge = x.abs() > Floats(1e5f);
@@ -179,7 +181,7 @@ C10_ALWAYS_INLINE Floats expm1_of_moderate(Floats x) {
 
 #endif
 
-// ATen's has few right digits near 0. The polynomial is a minimax fit of log(erfc(x)) / x + 1.
+// Replaces ATen's erf, which has few correct digits near 0. The polynomial is a minimax fit of log(erfc(x)) / x + 1.
 C10_ALWAYS_INLINE Floats erf(Floats x) {
   const Floats size = at::vec::clamp_max(x.abs(), Floats(4));
   const Floats excess = polynomial(

@@ -10,7 +10,7 @@
 namespace schemac {
 inline namespace CPU_CAPABILITY {
 
-// One vector of a 16-bit type is two vectors of float.
+// Widens each input to two vectors of float, applies `op` to both halves, and narrows the results to one vector.
 template <typename scalar_t, typename Op, typename... Vectors>
 C10_ALWAYS_INLINE at::vec::Vectorized<scalar_t> in_float(const Op& op, const Vectors&... inputs) {
   const auto on_halves = [&](const auto&... halves) {
