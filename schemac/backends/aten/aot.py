@@ -1,4 +1,7 @@
-"""The stubs of AOT kernels, and the calls that try them. A stub returns whether it did the work."""
+"""The dispatch stubs of kernels that PyTorch compiles ahead of time (AOT), and the calls that try them.
+
+A wrapper calls the stub before the operator's usual kernel. The stub returns whether it handled the call.
+"""
 
 from collections.abc import Iterator
 
@@ -17,6 +20,7 @@ def has_stub_files(library: ir.Library, context: AtenContext) -> bool:
 
 
 def hook_of(operator: ir.Operator, key: str, library: ir.Library) -> AotHook | None:
+    """Returns the AOT kernel that is declared for an operator under a dispatch key, if there is one."""
     for hook in library.aot_hooks:
         if hook.key == key and hook.names(operator):
             return hook
@@ -24,7 +28,10 @@ def hook_of(operator: ir.Operator, key: str, library: ir.Library) -> AotHook | N
 
 
 def attempt(hook: AotHook, arguments: str) -> str:
-    """A condition that runs the kernel, if it is allowed and there, and holds if that took the call."""
+    """Returns a C++ condition that runs an AOT kernel, and is true if the kernel handled the call.
+
+    The kernel runs only if it is switched on and its stub has an implementation for the device.
+    """
     switch = "!{}.maskUnconditionalNativeAot()" if hook.is_unconditional else "{}.allowNativeAot()"
     stub, device = f"at::native::{_prefix(hook)}_stub", f"c10::DeviceType::{hook.key}"
     parts = [switch.format("at::globalContext()"), f"{stub}.is_device_supported({device})"]
@@ -41,15 +48,17 @@ def stub_declarations(library: ir.Library, context: AtenContext) -> str:
 
 def stub_definitions(library: ir.Library) -> str:
     stubs = [f"{prefix}_stub" for prefix in dict(_stubs(library))]
-    return "\n".join([f"DEFINE_DISPATCH({each});\nREGISTER_NO_CPU_DISPATCH({each})" for each in stubs])
+    return "\n".join([f"DEFINE_DISPATCH({stub});\nREGISTER_NO_CPU_DISPATCH({stub})" for stub in stubs])
 
 
 def _stubs(library: ir.Library) -> Iterator[tuple[str, ir.Operator]]:
-    """Devices share an operator's stub."""
-    return ((_prefix(hook), each) for hook in library.aot_hooks for each in library.operators if hook.names(each))
+    """Yields the name prefix and the operator of each hook's stub. Devices share a stub, so a pair may repeat."""
+    for hook in library.aot_hooks:
+        yield from ((_prefix(hook), operator) for operator in library.operators if hook.names(operator))
 
 
 def _parameters(operator: ir.Operator, library: ir.Library, conventions: Conventions) -> str:
+    """Returns a stub's parameters: those of a structured `impl`, or else the operator's and one for the result."""
     group = library.group_of(operator)
     if group and group.is_structured:
         return impl_signature(group, conventions).definition

@@ -10,6 +10,8 @@ from schemac.emit.ufuncs.cpu import CpuLoop, kernel_source, stub_source
 
 
 class Cpu:
+    """Writes two sources for each ufunc: one with its dispatch stub, and one with its loops."""
+
     name = "cpu"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:

@@ -11,6 +11,8 @@ from schemac.emit.ufuncs.cuda import CUDA_HEADERS, functor_source
 
 
 class Cuda:
+    """Writes one CUDA source for each ufunc."""
+
     name = "cuda"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:

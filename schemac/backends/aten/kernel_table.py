@@ -22,6 +22,10 @@ class KernelTable:
         return "\n\n".join([context.support_code("kernels"), *blocks]) if blocks else ""
 
     def _block(self, namespace: str, lines: list[str]) -> str:
-        """The macro still decides when this runs. Mobile builds put that off."""
+        """Returns the block that registers the kernels of one namespace.
+
+        It does not use the macro's `torch::Library`. The macro only decides when the block runs, which mobile builds
+        defer.
+        """
         table = f'static schemac::Kernels kernels("{namespace}", DispatchKey::{self._key}, __FILE__, __LINE__);'
         return function(f"TORCH_LIBRARY_IMPL({namespace}, {self._key}, /*library*/)", [table, *lines])

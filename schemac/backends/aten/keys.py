@@ -6,7 +6,7 @@ from schemac import ir
 from schemac.context.aten import AtenContext
 from schemac.ir.operator import EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED
 
-# Where a backend has no kernel, the first of these that has one serves it.
+# Where a backend has no kernel for an operator, the first of these keys that has one serves the call.
 FALLBACK_KEYS = (EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT, IMPLICIT_NESTED)
 _IN_FILES_OF_THEIR_OWN = (
     ir.Strategy.SELECT_BACKEND,
@@ -22,21 +22,22 @@ def kernel_registrations(operator: ir.Operator, library: ir.Library) -> dict[str
 
 
 def fallback_key(registered: Collection[str]) -> str | None:
+    """Returns the composite key that serves the backends without a kernel, if the operator is registered for one."""
     return next((key for key in FALLBACK_KEYS if key in registered), None)
 
 
 def needs_kernel(operator: ir.Operator, context: AtenContext) -> bool:
-    """Whether a backend outside PyTorch's tree may have to implement it, as it is more than a decomposition."""
+    """Whether an out-of-tree backend may have to implement an operator, since it is not only an implicit composite."""
     keys = operator.keys - context.disabled_keys
     return operator.structured_delegate is not None or not keys or not keys <= {IMPLICIT, IMPLICIT_NESTED}
 
 
 def api_keys(context: AtenContext) -> list[str]:
-    """The keys with a C++ API of their own, such as `at::cpu::add`."""
+    """Returns the dispatch keys of this build that have a C++ API of their own, such as `at::cpu::add`."""
     keys = dict.fromkeys([*context.profile.api_keys, *context.options.static_dispatch])
     return [key for key in keys if key in context.built_keys]
 
 
 def static_keys(registered: Collection[str], context: AtenContext) -> list[str]:
-    """The backends among which static dispatch picks for an operator, before it falls back."""
+    """Returns the backends of static dispatch that have a kernel for an operator with the `registered` keys."""
     return [key for key in context.options.static_dispatch if key in registered]

@@ -14,6 +14,8 @@ from schemac.emit.structured import impl_class
 
 
 class OverlayRegistration:
+    """Writes a header for each device, a source for each dispatch key, and the schemas of the new operators."""
+
     name = "registration"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:
@@ -28,13 +30,14 @@ class OverlayRegistration:
             keys = sorted(key for key in by_key if _device(key) == device)
             yield _header(device, [(operator, key) for key in keys for operator in by_key[key]], context)
             yield from (_OverlaySource(key, by_key[key], library, context).render("overlay_source") for key in keys)
-        if new := [
-            operator for operator in library.operators if operator.is_added and _stands_alone(operator, context)
-        ]:
-            yield context.render("overlay_schemas", includes="", body=schema_blocks(new))
+        added = [operator for operator in library.operators if operator.is_added and _stands_alone(operator, context)]
+        if added:
+            yield context.render("overlay_schemas", includes="", body=schema_blocks(added))
 
 
 class _OverlaySource(KeySource):
+    """The source of a dispatch key that an overlay adds kernels to. It includes the installed PyTorch's headers."""
+
     def _functions(self) -> str:
         return ""  # the installed headers declare no C++ API for this key
 
@@ -45,17 +48,19 @@ class _OverlaySource(KeySource):
 
 
 def _added_keys(operator: LoweredOperator) -> set[str]:
-    inherited = [each for each in operator.group.lead.kernels if each.is_structured] if operator.group else []
-    return {
-        each.key for each in (*operator.ir.kernels, *inherited) if each.is_added or operator.ir.is_added
-    } & operator.keys
+    """Returns the dispatch keys under which the overlay gives an operator a kernel, its own or a structured one."""
+    inherited = [kernel for kernel in operator.group.lead.kernels if kernel.is_structured] if operator.group else []
+    kernels = (*operator.ir.kernels, *inherited)
+    return {kernel.key for kernel in kernels if kernel.is_added or operator.ir.is_added} & operator.keys
 
 
 def _device(key: str) -> str:
+    """Returns the device of a dispatch key: `XLA` for both `XLA` and `AutogradXLA`."""
     return key.removeprefix("Autograd") or key
 
 
 def _stands_alone(operator: ir.Operator, context: AtenContext) -> bool:
+    """Reports a new operator that has structured or generated variants. Returns whether the run has no errors."""
     if operator.in_structured_group or operator.autogen:
         message = f"`{operator.name}` is new, and its variants would need headers that an installed PyTorch lacks"
         context.report(
@@ -65,10 +70,13 @@ def _stands_alone(operator: ir.Operator, context: AtenContext) -> bool:
 
 
 def _header(device: str, served: Sequence[tuple[LoweredOperator, str]], context: AtenContext) -> File:
+    """Returns the header that declares the kernels that a device's author must define."""
     blocks, structured = [], []
     members: dict[tuple[str, str], list[str]] = {}
     for operator, key in served:
-        for kernel in [each for each in operator.ir.kernels if each.key == key and not each.copies_functional]:
+        for kernel in operator.ir.kernels:
+            if kernel.key != key or kernel.copies_functional:
+                continue
             if kernel.is_structured and operator.group:
                 structured.append(operator.root)
                 blocks.append((kernel.scope("at"), impl_class(operator.group, kernel, context)))

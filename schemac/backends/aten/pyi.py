@@ -18,6 +18,8 @@ from schemac.profiles.aten import AtenProfile
 
 
 class Pyi:
+    """Writes the `.pyi` stubs of PyTorch's modules, in place or as a stub package."""
+
     name = "pyi"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:
@@ -44,16 +46,21 @@ def _parser_rules(profile: AtenProfile) -> CallRules:
 
 
 def _with_other_stubs(files: dict[str, str], torch: Path) -> dict[str, str]:
-    """Adds PyTorch's remaining stubs, since pyright sees none of them that a stub package lacks."""
+    """Returns `files` with PyTorch's remaining stubs added, since pyright sees none that a stub package lacks."""
     paths = {f"torch/{path.relative_to(torch).as_posix()}": path for path in glob(torch, "**/*.pyi")}
     return files | {name: read_text(path) for name, path in paths.items() if name not in files}
 
 
 class _AtenStubs(Stubs):
+    """The stubs of PyTorch's own bindings, which differ from a library's in what they return."""
+
     _context: AtenContext
 
     def _result_hint(self, function: ir.PythonFunction, overload: ir.Overload, module: str) -> str:
-        """Named returns come back as a structseq of `torch.return_types`."""
+        """Returns an overload's return annotation.
+
+        Named returns come back as a structseq of `torch.return_types`, whose class this also adds to the stubs.
+        """
         schema, profile = overload.operator.schema, self._context.profile
         if returns_its_list(overload.operator, profile):
             return "_Sequence[Tensor]"
@@ -68,6 +75,7 @@ class _AtenStubs(Stubs):
 
 
 def _structseq(schema: ir.Schema) -> str:
+    """Returns the stub of the named tuple class that an operator with named returns gives back."""
     name, base = schema.cpp_name, plain_return(schema.returns)
     lines = ["@_typing.final", f"class {name}({base}):"]
     for field in schema.returns:

@@ -14,5 +14,6 @@ def lowered_ufuncs(library: ir.Library, key: str, context: AtenContext) -> Itera
 
 
 def why_skipped(operator: ir.Operator, library: ir.Library, key: str, context: AtenContext) -> str | None:
+    """Returns why an operator gets no ufunc loops for a dispatch key, or None if it gets them."""
     reason = why_no_loops(library.group_of(operator))
     return reason if reason or key in context.built_keys else f"{key} is not among the keys to build"

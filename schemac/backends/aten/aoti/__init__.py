@@ -21,6 +21,8 @@ _COMPOSITES = (EXPLICIT, EXPLICIT_NON_FUNCTIONAL, IMPLICIT)
 
 
 class Aoti:
+    """Writes the shims of each backend, and those that call the dispatcher."""
+
     name = "aoti"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:
@@ -32,31 +34,35 @@ class Aoti:
         for key in context.profile.shim_keys:
             if key not in context.disabled_keys:
                 yield from _backend_files(key, direct, library, context)
-        shims = [shim for each, listing in dispatched for shim in _dispatched(each, listing, context)]
-        headers = operator_headers("operator", [each.name.root for each, _ in dispatched], context)
+        shims = [shim for operator, listing in dispatched for shim in _dispatcher_shims(operator, listing, context)]
+        headers = operator_headers("operator", [operator.name.root for operator, _ in dispatched], context)
         yield from _files(library.name, shims, headers, [context.path_of("operators")], context)
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: AtenContext) -> str | None:
-        if context.unknown_release:  # its list may have another form
+        if context.unknown_release:  # the shim list of an unknown release may have another format
             return None
         is_listed = any(_listed_name(operator) in listings for listings in library.shims or ())
         return None if is_listed else "fallback_ops.py does not list it"
 
 
 def _listed_name(operator: ir.Operator) -> str:
+    """Returns an operator's name as fallback_ops.py spells it, such as `aten.abs.default`."""
     return f"{operator.namespace}.{operator.name.name}.{operator.name.overload or 'default'}"
 
 
 def _listed(
     listings: Mapping[str, ShimListing], library: ir.Library, context: AtenContext
 ) -> list[tuple[ir.Operator, ShimListing]]:
-    """A backend outside PyTorch's tree has only some of the listed operators."""
-    by_name = {_listed_name(each): each for each in library.operators}
+    """Returns the listed operators that the library has, each with its listing, sorted by name.
+
+    An out-of-tree backend has only some of the listed operators.
+    """
+    by_name = {_listed_name(operator): operator for operator in library.operators}
     found = [(by_name[name], listings[name]) for name in sorted(listings) if name in by_name]
-    return [pair for pair in found if has_cpp_signature(pair[0], context)]
+    return [(operator, listing) for operator, listing in found if has_cpp_signature(operator, context)]
 
 
-def _dispatched(operator: ir.Operator, listing: ShimListing, context: AtenContext) -> Iterator[Shim]:
+def _dispatcher_shims(operator: ir.Operator, listing: ShimListing, context: AtenContext) -> Iterator[Shim]:
     callee = f"{context.cpp_namespace}::{ops_struct(operator)}::call"
     return shims_of(operator, listing, context.library_name, Callee(callee, heeds_lazy_bits=True), context)
 
@@ -67,19 +73,21 @@ def _backend_files(
     library: ir.Library,
     context: AtenContext,
 ) -> Iterator[File]:
-    """These shims call a kernel without the dispatcher."""
+    """Yields the files of one backend's shims, which call a kernel without the dispatcher."""
     shims: list[Shim] = []
     headers = list(context.profile.devices[context.profile.device_name(key)].headers)
-    whole = [*headers, *[context.path_of("key_entry", key=each) for each in (key, *_COMPOSITES)]]
+    aggregate_headers = [
+        *headers,
+        *[context.path_of("key_entry", key=header_key) for header_key in (key, *_COMPOSITES)],
+    ]
     for operator, listing in listed:
         if serving := _serving_key(key, operator, library, context):
-            callee = (
-                f"{context.cpp_namespace}::{serving.lower()}::{api_functions(operator, context.conventions)[-1].name}"
-            )
+            api_function = api_functions(operator, context.conventions)[-1]
+            callee = f"{context.cpp_namespace}::{serving.lower()}::{api_function.name}"
             heeds_lazy_bits = serving == IMPLICIT or _is_view(operator, context)
             shims += shims_of(operator, listing, key.lower(), Callee(callee, heeds_lazy_bits), context)
             headers += key_headers(serving, [operator.name.root], context)
-    yield from _files(key.lower(), shims, headers, whole, context)
+    yield from _files(key.lower(), shims, headers, aggregate_headers, context)
 
 
 def _is_view(operator: ir.Operator, context: AtenContext) -> bool:
@@ -88,17 +96,26 @@ def _is_view(operator: ir.Operator, context: AtenContext) -> bool:
 
 
 def _serving_key(key: str, operator: ir.Operator, library: ir.Library, context: AtenContext) -> str | None:
+    """Returns the dispatch key whose kernel a backend's shim calls: the backend's own, or else a composite key.
+
+    With `extend_shims`, an out-of-tree backend gets shims only for its own kernels.
+    """
     if key in kernel_registrations(operator, library):
         return key
     composites = () if context.options.extend_shims else _COMPOSITES
-    return next((each for each in composites if each in operator.keys), None)
+    return next((composite for composite in composites if composite in operator.keys), None)
 
 
 def _files(
-    device: str, shims: list[Shim], headers: list[str], whole: list[str], context: AtenContext
+    device: str, shims: list[Shim], headers: list[str], aggregate_headers: list[str], context: AtenContext
 ) -> Iterator[File]:
-    name = f"{'extend/' * context.options.extend_shims}c_shim_{device}"
-    declarations = "\n".join([each.declaration for each in shims])
+    """Yields the header and source of a device's shims. A committed header is checked instead, unless it is updated.
+
+    The source includes `headers` in a build with per-operator headers, and `aggregate_headers` in any other.
+    """
+    folder = "extend/" if context.options.extend_shims else ""
+    name = f"{folder}c_shim_{device}"
+    declarations = "\n".join([shim.declaration for shim in shims])
     header = context.render("shim_header", name=name, preface=preface_of(name, context), body=declarations)
     if context.options.shim_headers is None or context.options.update_shims:
         yield header
@@ -109,8 +126,8 @@ def _files(
         name=name,
         header=header.path,
         includes=include_lines(headers, context),
-        whole_includes=include_lines(whole, context),
-        body="\n\n".join([each.definition for each in shims]),
+        whole_includes=include_lines(aggregate_headers, context),
+        body="\n\n".join([shim.definition for shim in shims]),
     )
 
 

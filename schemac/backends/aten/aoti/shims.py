@@ -1,4 +1,7 @@
-"""One operator as C functions: plain types in, results through pointers, and exceptions as an error code."""
+"""The C shims of one operator.
+
+A shim takes plain C types, stores its results through pointers, and turns an exception into an error code.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,10 +23,11 @@ _VALUES = (
     | dict.fromkeys(("bool", "DeviceIndex", "Layout", "MemoryFormat", "ScalarType"), "int32_t")
 )
 _RETURNS = TypeTable(_VALUES)
-# A Device is its type here, and a list its first element. Each takes a second parameter.
+# A Device is passed as its device type, and a list as a pointer. A second parameter gives the index or the length.
 _ARGUMENTS = TypeTable(_VALUES | {"Device": "int32_t", "T?": "{T}*", "T[]": "const {T}*"})
 
-# From the C parameters to the C++ argument, with the helpers of aoti_torch/utils.h. `@` is the name.
+# The expressions that make a C++ argument of its C parameters, with the helpers of aoti_torch/utils.h.
+# `@` stands for the parameter's name.
 _CONVERSIONS = TypeTable(
     dict.fromkeys(("bool", "int", "SymInt", "float", "Scalar", "str"), "@")
     | {name: f"static_cast<c10::{name}>(@)" for name in ("DeviceIndex", "Layout", "MemoryFormat", "ScalarType")}
@@ -51,8 +55,8 @@ _CONVERSIONS = TypeTable(
     },
     ELEMENTS.layer({"str": "std::string_view"}),
 )
-# For a callee that heeds a tensor's lazy conjugation and negation.
-_AS_THEY_ARE = _CONVERSIONS.layer(
+# These pass tensors on without resolving their conjugate and negative bits, for a callee that handles the bits itself.
+_KEEPING_LAZY_BITS = _CONVERSIONS.layer(
     {
         "Tensor": "*aoti::tensor_handle_to_tensor_pointer(@)",
         "Tensor?": "aoti::pointer_to_optional<at::Tensor>(@)",
@@ -67,11 +71,15 @@ _RESULTS = {"Tensor": "aoti::new_tensor_handle(std::move({}))", "SymInt": "{}.ex
 
 
 class Callee(NamedTuple):
+    """The C++ function that a shim calls, and whether it handles a tensor's conjugate and negative bits itself."""
+
     name: str
     heeds_lazy_bits: bool
 
 
 class Shim(NamedTuple):
+    """One C function, with its text for the header and for the source."""
+
     operator: ir.Operator
     name: str
     declaration: str
@@ -81,13 +89,19 @@ class Shim(NamedTuple):
 def shims_of(
     operator: ir.Operator, listing: ShimListing, device: str, callee: Callee, context: AtenContext
 ) -> Iterator[Shim]:
-    """One for each version, and none for an operator with a type that C cannot pass."""
+    """Yields a shim for each listed version of an operator, or none if it has a type that C cannot pass.
+
+    The newest version comes first. Each older one leaves out the arguments that were added after it.
+    """
     left_out: set[str] = set()
-    conversions = _AS_THEY_ARE if callee.heeds_lazy_bits and context.profile.shims_keep_lazy_bits else _CONVERSIONS
+    conversions = (
+        _KEEPING_LAZY_BITS if callee.heeds_lazy_bits and context.profile.shims_keep_lazy_bits else _CONVERSIONS
+    )
     if not _can_leave_out(operator, listing, context):
         return
     for version in listing.versions:
-        name = f"aoti_torch_{device}_{operator.name.identifier}{f'_v{version.number}' * (version.number > 1)}"
+        suffix = f"_v{version.number}" if version.number > 1 else ""
+        name = f"aoti_torch_{device}_{operator.name.identifier}{suffix}"
         try:
             parameters = list(_parameters(operator.schema, left_out))
             body = _body(operator.schema, callee.name, conversions, left_out)
@@ -106,7 +120,12 @@ def shims_of(
 
 
 def _can_leave_out(operator: ir.Operator, listing: ShimListing, context: AtenContext) -> bool:
-    optional = [each.name for each in operator.schema.inputs if each.default or isinstance(each.type, ir.OptionalType)]
+    """Whether each new argument is optional or has a default, as older versions need. Reports those that do not."""
+    optional = [
+        argument.name
+        for argument in operator.schema.inputs
+        if argument.default or isinstance(argument.type, ir.OptionalType)
+    ]
     wrong = [name for version in listing.versions for name in version.new_arguments if name not in optional]
     for name in wrong:
         message = f"`{name}` is no argument that a call of `{operator.name}` can leave out"
@@ -115,7 +134,10 @@ def _can_leave_out(operator: ir.Operator, listing: ShimListing, context: AtenCon
 
 
 def _has_free_names(operator: ir.Operator, parameters: list[str], context: AtenContext) -> bool:
-    """Reports each argument that is named like one of the shim's types, or a parameter that it adds, such as `ret0`."""
+    """Whether no argument's name clashes with the shim's own names. Reports each one that does.
+
+    The shim's own names are those of its C types and of the parameters that it adds, such as `ret0`.
+    """
     words = " ".join(parameters).replace("*", " ").split()
     taken = [argument.name for argument in operator.schema.arguments if words.count(cpp_parameter(argument.name)) > 1]
     for name in taken:
@@ -124,28 +146,34 @@ def _has_free_names(operator: ir.Operator, parameters: list[str], context: AtenC
 
 
 def _results(schema: ir.Schema) -> tuple[ir.Argument, ...]:
-    """The caller already has what is written in place or to `out`."""
+    """Returns the results that a shim hands back. The caller already has what is written in place or to `out`."""
     return () if schema.outs or schema.name.is_inplace else schema.returns
 
 
 def _parameters(schema: ir.Schema, left_out: set[str]) -> Iterator[str]:
+    """Yields a shim's C parameters: the out arguments, then the inputs, then a pointer for each result."""
     for argument in schema.outs + schema.inputs:
         if argument.name not in left_out:
             name, is_list = cpp_parameter(argument.name), "[" in argument.type.text
             if argument.type.text.count("[") + (argument.leaf == "Device") > 1:
                 raise UnsupportedType(argument.type)
             yield f"{_ARGUMENTS.spell(argument.type)} {name}"
-            yield from [f"int64_t {name}_len_"] * is_list + [f"int32_t {name}_index_"] * (argument.leaf == "Device")
+            if is_list:
+                yield f"int64_t {name}_len_"
+            if argument.leaf == "Device":
+                yield f"int32_t {name}_index_"
     for index, result in enumerate(_results(schema)):
         yield f"{_RETURNS.spell(result.type)}* ret{index}"
 
 
 def _body(schema: ir.Schema, callee: str, conversions: TypeTable, left_out: set[str]) -> list[str]:
     arguments = [
-        _default(each) if each.name in left_out else _converted(each, conversions) for each in schema.arguments
+        _default(argument) if argument.name in left_out else _converted(argument, conversions)
+        for argument in schema.arguments
     ]
     results = _results(schema)
-    lines = [f"{'auto schemac_results = ' * bool(results)}{callee}({', '.join(arguments)});"]
+    call = f"{callee}({', '.join(arguments)});"
+    lines = [f"auto schemac_results = {call}" if results else call]
     for index, (result, value) in enumerate(zip(results, parts_of("schemac_results", len(results)), strict=True)):
         # A caller passes null for a result that it does not want.
         lines.append(f"if (ret{index}) *ret{index} = {_RESULTS.get(result.leaf, '{}').format(value)};")

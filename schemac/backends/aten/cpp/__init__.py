@@ -10,6 +10,8 @@ from schemac.context.aten import AtenContext
 
 
 class Cpp:
+    """Writes ATen's headers, and the header of the AOT stubs in the releases that have one."""
+
     name = "cpp"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:

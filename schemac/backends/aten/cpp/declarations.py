@@ -12,6 +12,8 @@ from schemac.lowering.conversions import call_arguments
 
 
 class AtenDeclarations(Declarations):
+    """Spells the declarations of one of PyTorch's operators, for every header that has some."""
+
     _context: AtenContext
 
     def __init__(self, operator: ir.Operator, library: ir.Library, context: AtenContext) -> None:
@@ -20,13 +22,13 @@ class AtenDeclarations(Declarations):
         self.registered_keys = kernel_registrations(operator, library).keys()
 
     def _dispatch(self, method: str, first: str) -> str:
-        return ";"  # Operators_N.cpp defines them
+        return ";"  # `call` and `redispatch` are only declared here, since Operators_N.cpp defines them
 
     def _declared_kernels(self) -> Sequence[ir.Kernel]:
         return [kernel for kernel in self.operator.kernels if kernel.key not in self._context.disabled_keys]
 
     def methods(self) -> tuple[str, str]:
-        """The declarations inside Tensor, and the definitions after it."""
+        """Returns the operator's Tensor methods: the declarations inside the class, and the definitions after it."""
         declarations, definitions = [], [self._comment]
         for function in self.api:
             name, signature = self._prefix + function.name, function.signature.without("self")
@@ -38,11 +40,14 @@ class AtenDeclarations(Declarations):
         return "\n".join(declarations), "\n".join(definitions)
 
     def key_functions(self, export: str) -> str:
-        """The same under each key's namespace, such as `at::cpu`."""
-        return "\n".join([exported(export, each.name, each.signature) for each in self.api])
+        """Returns the declarations of the operator's functions in a dispatch key's namespace, such as `at::cpu`."""
+        return "\n".join([exported(export, function.name, function.signature) for function in self.api])
 
     def registration(self) -> str:
-        """A line for backends outside PyTorch's tree, whose generators read the JSON in its comment."""
+        """Returns the operator's line in RegistrationDeclarations.h.
+
+        The generators of out-of-tree backends read the JSON in its comment.
+        """
         operator, signature = self.operator, self.dispatcher
         is_needed = needs_kernel(operator, self._context)
         has_default = operator.structured_delegate is not None or not operator.keys.isdisjoint(COMPOSITE_KEYS)

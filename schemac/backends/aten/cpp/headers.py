@@ -17,6 +17,8 @@ Family = HeaderFamily[AtenDeclarations]
 
 
 class AtenHeaders(HeaderSet[AtenDeclarations]):
+    """Writes the headers that every library has, and those that only PyTorch's tree has."""
+
     _context: AtenContext
 
     def __init__(self, library: ir.Library, context: AtenContext) -> None:
@@ -40,7 +42,7 @@ class AtenHeaders(HeaderSet[AtenDeclarations]):
         yield render("tags_entry", includes=self._include("tags"))
 
     def _declare(self, operator: ir.Operator) -> AtenDeclarations:
-        """Also keeps the operator's lines for the headers that are written last."""
+        """Returns an operator's declarations, and keeps its lines for the headers that are written last."""
         declared = AtenDeclarations(operator, self._library, self._context)
         self._registration_lines[operator.name.text] = declared.registration()
         if declared.is_method:
@@ -54,7 +56,11 @@ class AtenHeaders(HeaderSet[AtenDeclarations]):
         return [*super()._families(), *map(self._key_family, self._keys)]
 
     def _ops_families(self) -> list[Family]:
-        """Tensor's header must include only the operators that are its methods, so those stand apart."""
+        """Returns the headers of the `_ops` structs.
+
+        Tensor's header must include only the operators that are its methods. So without per-operator headers, their
+        structs get an aggregate header of their own.
+        """
         if self._is_split:
             return super()._ops_families()
         others = self._in_file_order(lambda declared: "" if declared.is_method else declared.ops_struct())
@@ -65,6 +71,7 @@ class AtenHeaders(HeaderSet[AtenDeclarations]):
         ]
 
     def _key_family(self, key: str) -> Family:
+        """Returns the headers that declare a dispatch key's own functions, such as `at::cpu::add`."""
         namespace = f"{self._context.cpp_namespace}::{key.lower()}"
         export = self._context.profile.function_export(key)
 
@@ -85,7 +92,7 @@ class AtenHeaders(HeaderSet[AtenDeclarations]):
         yield self._context.render("tensor", declarations=declarations, definitions=definitions)
 
     def _includes_of_api(self, root: str, operators: Sequence[AtenDeclarations]) -> str:
-        """With static dispatch, a public function also needs the functions that its call ends in."""
+        """Returns what the public functions include. With static dispatch, that covers the kernels' functions too."""
         line = super()._includes_of_api(root, operators)
         if not self._keys or not self._context.options.static_dispatch:
             return line
@@ -94,14 +101,16 @@ class AtenHeaders(HeaderSet[AtenDeclarations]):
 
 
 def _static_targets(operator: AtenDeclarations, context: AtenContext) -> list[str]:
+    """Returns the dispatch keys whose functions a call of the operator may reach under static dispatch."""
     keys = static_keys(operator.registered_keys, context)
     fallback = fallback_key(operator.registered_keys)
     return [*keys, fallback] if fallback and len(keys) < len(context.options.static_dispatch) else keys
 
 
 def _symbols(library: ir.Library) -> dict[str, str]:
-    names = {name for each in library.operators for name in (each.name.name, each.name.root)}
-    arguments = {argument.name for each in library.operators for argument in each.schema.arguments}
+    """Returns the macro lines that list the names of operators and arguments, which PyTorch interns as symbols."""
+    names = {name for operator in library.operators for name in (operator.name.name, operator.name.root)}
+    arguments = {argument.name for operator in library.operators for argument in operator.schema.arguments}
     return {
         "operators": " \\\n".join([f"_({library.name}, {name})" for name in sorted(names - CPP_ALTERNATIVE_TOKENS)]),
         "arguments": " \\\n".join([f"_(attr, {name})" for name in sorted(arguments)]),

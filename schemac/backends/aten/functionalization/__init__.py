@@ -1,4 +1,8 @@
-"""The `functionalization` backend: kernels that turn writes and views into operators without either."""
+"""The `functionalization` backend: the kernels of the Functionalize dispatch key.
+
+They replace an operator that writes to an argument by its functional variant, and record each view so that a write to
+it can be replayed on its base.
+"""
 
 from collections.abc import Iterator
 
@@ -17,6 +21,8 @@ from schemac.ir.operator import IMPLICIT
 
 
 class Functionalization:
+    """Writes the shards of RegisterFunctionalization_N.cpp, and the ViewMeta classes that their kernels use."""
+
     name = "functionalization"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:
@@ -42,7 +48,8 @@ class Functionalization:
 
 
 def _can_functionalize(library: ir.Library, context: AtenContext) -> bool:
-    inplace_views = {each.inplace.name.text for each in library.view_groups if each.inplace}
+    """Reports each mutation and view that no kernel can be generated for. Returns whether the run has no errors."""
+    inplace_views = {views.inplace.name.text for views in library.view_groups if views.inplace}
     for operator in library.operators:
         writes = operator.schema.written or operator.schema.outs
         has_cpp_signature(operator, context)
@@ -62,6 +69,8 @@ def _can_functionalize(library: ir.Library, context: AtenContext) -> bool:
 
 
 class _Shard:
+    """Collects the kernels of one RegisterFunctionalization_N.cpp, with their registrations and includes."""
+
     def __init__(self, library: ir.Library, context: AtenContext) -> None:
         self._library, self._conventions, self._context = library, context.conventions, context
         self._kernels: list[str] = []
@@ -71,7 +80,7 @@ class _Shard:
         self._keeps_strides = False
 
     def add_mutations(self, group: ir.Group) -> None:
-        """Each variant that writes gets a kernel, even one that is not registered, as handwritten ones call them."""
+        """Adds a kernel for each variant that writes. Handwritten kernels call even those that are not registered."""
         self._called.add(group.functional.name.root)
         for operator in group.operators[1:]:
             self._kernels.append(mutation_kernel(operator, group.functional, self._context))
@@ -80,6 +89,7 @@ class _Shard:
                 self._register(operator)
 
     def add_views(self, group: ir.ViewGroup) -> None:
+        """Adds the kernels of a view operator and of its in-place variant."""
         for operator in filter(None, (group.view, group.inplace)):
             if (decomposing := self._registration(operator, ir.Strategy.DECOMPOSE_VIEW)) and decomposing.kernel:
                 self._decompose(operator, decomposing.kernel)
@@ -109,7 +119,7 @@ class _Shard:
         self._registrations.add(operator, f"&{kernel_name(operator)}")
 
     def _decompose(self, operator: ir.Operator, kernel: ir.Kernel) -> None:
-        """A composite view must fall apart into basic views before they are functionalized."""
+        """Registers a composite view's own kernel, so that it decomposes into basic views that are functionalized."""
         signature = self._conventions.native(operator, kernel).signature(operator)
         callee = f"::{kernel.scope(self._context.cpp_namespace)}::{kernel.name}"
         self._registrations.add(operator, f"static_cast<{signature.returns} (*)({signature.types})>({callee})")

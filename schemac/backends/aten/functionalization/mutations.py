@@ -9,6 +9,7 @@ from schemac.lowering.names import cpp_parameter
 
 
 def mutation_kernel(operator: ir.Operator, functional: ir.Operator, context: AtenContext) -> str:
+    """Returns a kernel that calls `functional`, and commits its results to the arguments that `operator` writes to."""
     lines, variables = unwrapping(operator, "schemac::unwrapped")
     written = names_of(operator.schema.written + operator.schema.outs)
     lines.append(function(f"if (!schemac::are_functional({', '.join(written)}))", _plain_write(operator, variables)))
@@ -23,19 +24,24 @@ def mutation_kernel(operator: ir.Operator, functional: ir.Operator, context: Ate
 
 
 def _shape_check(operator: ir.Operator) -> list[str]:
-    """The functional variant would broadcast where the in-place one must fail. A Storage has no meta form."""
+    """Returns the lines that first run an in-place operator on meta tensors, to check its shapes.
+
+    The functional variant would broadcast where the in-place one must fail. An operator that takes a Storage is not
+    checked, since a Storage cannot be converted to meta.
+    """
     if operator.schema.kind != "inplace" or operator.schema.takes("Storage"):
         return []
     return [function("if (!functionalization::disable_meta_reference())", [f"{call_on_meta(operator)};"])]
 
 
 def _plain_write(operator: ir.Operator, variables: dict[str, str]) -> list[str]:
-    """Outside functionalize(), the operator runs as it is."""
+    """Returns the lines that run the operator unchanged, for a write to tensors that are not functional wrappers."""
     schema, call = operator.schema, call_below(operator, arguments_with(operator, variables))
-    inputs = tensor_names([each for each in schema.arguments if not each.alias])
+    inputs = tensor_names([argument for argument in schema.arguments if not argument.alias])
     lines = [f"schemac::refuse_functional({', '.join(inputs)});"] if inputs else []
-    if all(each.is_mutable for each in schema.returns):
-        return [*lines, f"{call};", *(returning(returned_values(schema, [""] * len(schema.returns))) or ["return;"])]
+    if all(result.is_mutable for result in schema.returns):
+        written_arguments = returned_values(schema, [""] * len(schema.returns))
+        return [*lines, f"{call};", *(returning(written_arguments) or ["return;"])]
     results = parts_of("schemac_results", len(schema.returns))
     return [*lines, f"auto schemac_results = {call};", *returning(returned_values(schema, results))]
 

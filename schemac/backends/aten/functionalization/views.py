@@ -9,29 +9,34 @@ from schemac.lowering.tables import by_value
 
 
 def has_view_form(group: ir.ViewGroup) -> bool:
+    """Whether a view aliases only its first argument, a Tensor, returns tensors, and has a copying variant."""
     schema = group.view.schema
-    aliased = [each for each in schema.arguments if each.alias]
-    is_of_first = aliased == list(schema.arguments[:1]) and [each.type for each in aliased] == [ir.TENSOR]
+    aliased = [argument for argument in schema.arguments if argument.alias]
+    is_of_first = aliased == list(schema.arguments[:1]) and [argument.type for argument in aliased] == [ir.TENSOR]
     return is_of_first and group.view.result_shape in ("Tensor", "Tensor[]") and group.copy is not None
 
 
 def view_kernel(operator: ir.Operator, copy: ir.Operator, conventions: Conventions) -> str:
+    """Returns a kernel that takes a view, or a copy in its place, and records it in a ViewMeta.
+
+    If the base is not a functional wrapper, the kernel only passes the call on.
+    """
     signature, base = conventions.dispatcher.signature(operator), names_of(operator.schema.arguments)[0]
     unwrap, variables = unwrapping(operator, "schemac::unwrapped_as_is")
     arguments = arguments_with(operator, variables)
-    call, is_plain = call_below(operator, arguments), f"if (!schemac::are_functional({base}))"
+    call, if_plain = call_below(operator, arguments), f"if (!schemac::are_functional({base}))"
     record = [
         "const bool schemac_reapplies = impl::getFunctionalizationReapplyViewsTLS();",
-        f"const auto schemac_view = {_new_view(operator)};",
+        f"const auto schemac_view = {_new_view_meta(operator)};",
         f"std::optional<{by_value(signature.returns)}> schemac_reference;",
         function(f"if (schemac::needs_reference_strides({base}))", [f"schemac_reference = {call_on_meta(operator)};"]),
     ]
     if operator.name.is_inplace:
-        lines = [function(is_plain, [*unwrap, f"{call};", f"return {base};"]), *record]
+        lines = [function(if_plain, [*unwrap, f"{call};", f"return {base};"]), *record]
         lines.append(f"impl::mutate_view_meta({base}, schemac_view);")
         result = base
     else:
-        lines = [*unwrap, function(is_plain, [f"return {call};"]), *record]
+        lines = [*unwrap, function(if_plain, [f"return {call};"]), *record]
         lines.append(f"const auto schemac_value = schemac_reapplies ? {call} : {call_below(copy, arguments)};")
         lines.append(
             f"auto schemac_result = impl::create_functional_tensor_with_view_meta(schemac_value, {base}, schemac_view);"
@@ -44,12 +49,12 @@ def view_kernel(operator: ir.Operator, copy: ir.Operator, conventions: Conventio
     return define(operator, signature, lines)
 
 
-def _new_view(operator: ir.Operator) -> str:
+def _new_view_meta(operator: ir.Operator) -> str:
+    """Returns the expression that makes the ViewMeta of a call from its arguments."""
     others = operator.schema.arguments[1:]
-    symbolic = [
-        f"schemac::is_symbolic({name})" for name in names_of([each for each in others if each.leaf == "SymInt"])
-    ]
-    index = ["/*out_index=*/0"] * has_several_results(operator)
+    symint_names = names_of([argument for argument in others if argument.leaf == "SymInt"])
+    symbolic = [f"schemac::is_symbolic({name})" for name in symint_names]
+    index = ["/*out_index=*/0"] if has_several_results(operator) else []
     arguments = [
         " || ".join(symbolic) or "false",
         *index,

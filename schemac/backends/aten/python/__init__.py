@@ -17,6 +17,8 @@ _METHODS = "Tensor"
 
 
 class Python:
+    """Writes the sources of the bindings, of their named tuple types, and of the `Tag` enum."""
+
     name = "python"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:
@@ -41,6 +43,10 @@ def _files(library: ir.Library, context: AtenContext) -> Iterator[File]:
 
 
 def _bind(library: ir.Library, context: AtenContext) -> dict[str, list[Binding]]:
+    """Returns the bindings of each Python module, and reports the functions that cannot be bound.
+
+    The functions of `torch` itself are under the empty name, and Tensor's methods under `Tensor`.
+    """
     bindings = Bindings(context)
     modules: dict[str, list[Binding]] = {module: [] for module in context.profile.python_objects}
     for function in library.python_functions:

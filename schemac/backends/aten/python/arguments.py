@@ -9,7 +9,7 @@ from schemac.lowering.cpp_literals import cpp_default
 from schemac.lowering.names import argument_variable
 from schemac.lowering.tables import TypeTable
 
-# The members of PythonArgs.
+# The method of PythonArgs that reads an argument of each type.
 _GETTERS = TypeTable(
     {name: name.lower() for name in ("Tensor", "Scalar", "ScalarType", "Layout", "Device", "MemoryFormat")}
     | {
@@ -41,12 +41,14 @@ _DEFAULT_DEVICE = "torch::tensors::get_default_device()"
 
 
 class Variable(NamedTuple):
+    """The C++ variable that holds one parsed argument: the start of its declaration, and how a call passes it."""
+
     start: str  # `auto arg_dim = given.intlist(`, which lacks only the argument's index
     passed: str  # `at::IntArrayRef(arg_dim)`
 
 
 class Variables:
-    """Lowers each distinct argument once. Raises UnsupportedType for what the parser cannot read."""
+    """Maps each argument to its variable, with a cache. Raises UnsupportedType for a type the parser cannot read."""
 
     def __init__(self, context: AtenContext) -> None:
         symint = context.options.symint
@@ -74,7 +76,10 @@ class Variables:
 
 
 def tensor_options(operator: ir.Operator, first_index: int) -> str:
-    """The statement that packs the five keywords, of which `first_index` is the first."""
+    """Returns the statement that packs five keyword arguments into a TensorOptions.
+
+    They are dtype, layout, device, pin_memory and requires_grad, and the parser has them from `first_index` on.
+    """
     dtype, layout, device, _ = operator.tensor_options
     index = first_index
     return (
@@ -88,6 +93,7 @@ def tensor_options(operator: ir.Operator, first_index: int) -> str:
 
 
 def _option(argument: ir.Argument, index: int, fallback: str | None, operator: ir.Operator) -> str:
+    """Returns the expression that reads one tensor option. A factory applies its default, or else `fallback`."""
     getter = argument.leaf.lower()
     if argument.default and argument.default.value is not None:
         fallback = cpp_default(argument.type, argument.default)
@@ -97,7 +103,7 @@ def _option(argument: ir.Argument, index: int, fallback: str | None, operator: i
 
 
 def check_out_options(out: str, first_index: int) -> str:
-    """The statement that refuses a dtype, layout or device other than that of `out`."""
+    """Returns the statement that refuses a dtype, layout or device other than that of `out`."""
     dtype, layout, device = range(first_index, first_index + 3)
     return (
         f"torch::utils::check_out_type_matches({out}, given.scalartypeOptional({dtype}), given.isNone({dtype}),\n"

@@ -13,6 +13,8 @@ _SELF = "const at::Tensor& arg_self = THPVariable_Unpack(self_);\n"
 
 
 class Binding(NamedTuple):
+    """The C++ of one Python function: its signature (`head`), its definition (`body`) and its method table row."""
+
     root: str
     head: str
     body: str
@@ -20,6 +22,8 @@ class Binding(NamedTuple):
 
 
 class Bindings:
+    """Spells the binding of each Python function."""
+
     def __init__(self, context: AtenContext) -> None:
         self._profile = context.profile
         self._calls = Calls(context)
@@ -34,17 +38,16 @@ class Bindings:
             flags = "METH_NOARGS" if function.is_method else _ANY_ARGUMENTS
         else:
             head = f"static PyObject* {c_name}(PyObject* self_, PyObject* args, PyObject* kwargs)"
-            body, pointer, flags = (
-                self._with_parser(function),
-                f"castPyCFunctionWithKeywords({pointer})",
-                _ANY_ARGUMENTS,
-            )
-        if not function.is_method and not function.module:  # the main module is really a class
+            body = self._with_parser(function)
+            pointer = f"castPyCFunctionWithKeywords({pointer})"
+            flags = _ANY_ARGUMENTS
+        if not function.is_method and not function.module:  # these are static methods of `torch._C._VariableFunctions`
             flags += " | METH_STATIC"
         body = f"{head} {{\n  HANDLE_TH_ERRORS\n{indented(body)}\n  END_HANDLE_TH_ERRORS\n}}"
         return Binding(name.root, head, body, f'{{"{function.name}", {pointer}, {flags}, nullptr}},')
 
     def _without_parser(self, function: ir.PythonFunction) -> str:
+        """Returns the body of a binding that has one overload and no arguments to parse."""
         call = self._calls.of_overload(function.overloads[0])
         if not function.is_method:
             return call
@@ -52,11 +55,14 @@ class Bindings:
         return f"{override}\n{_SELF}{call}"
 
     def _with_parser(self, function: ir.PythonFunction) -> str:
+        """Returns a body that parses the arguments, defers to any `__torch_function__`, and calls the overload."""
         overloads = function.overloads
-        signatures = "".join([f"  {cpp_string(self._signatures.spell(each))},\n" for each in overloads])
-        is_traceable = all(self._is_traceable(op) for each in overloads for op in (each.operator, each.out) if op)
-        slots = max([len(each.inputs) + (each.out is not None) for each in overloads])
+        signatures = "".join([f"  {cpp_string(self._signatures.spell(overload))},\n" for overload in overloads])
+        operators = [operator for overload in overloads for operator in (overload.operator, overload.out) if operator]
+        is_traceable = all(map(self._is_traceable, operators))
+        slots = max([len(overload.inputs) + (overload.out is not None) for overload in overloads])
         receiver = "self_" if function.is_method else "nullptr"
+        unpack_self = _SELF if function.is_method else ""
         owner, owner_name = self._profile.python_objects["Tensor" if function.is_method else function.module]
         *others, last = map(self._calls.of_overload, overloads)
         cases = "".join([f"if (given.idx == {index}) {{\n{indented(call)}\n}}\n" for index, call in enumerate(others)])
@@ -66,12 +72,12 @@ class Bindings:
             f"auto given = parser.parse({receiver}, args, kwargs, slots);\n"
             "if (given.has_torch_function()) {\n"
             f'  return handle_torch_function(given, {receiver}, args, kwargs, {owner}, "{owner_name}");\n'
-            f"}}\n{_SELF * function.is_method}{cases}{last}"
+            f"}}\n{unpack_self}{cases}{last}"
         )
 
     def _is_traceable(self, operator: ir.Operator) -> bool:
-        """torch.jit.trace follows tensors, and cannot record a Storage."""
+        """Whether torch.jit.trace can record a call. It follows tensor results, and cannot record a Storage."""
         schema = operator.schema
         if schema.takes("Storage") or operator.name.root in self._profile.python_untraced:
             return False
-        return "Tensor" in [each.leaf for each in schema.returns]
+        return "Tensor" in [result.leaf for result in schema.returns]

@@ -13,7 +13,7 @@ from schemac.lowering.tables import UnsupportedType
 PREAMBLE = """\
 // In `(NoGil(), call)`, the GIL is released before the call and taken again at the end of the statement.
 using NoGil = pybind11::gil_scoped_release;"""
-# What PyTorch's `wrap` makes a Python object of.
+# The result types that PyTorch's `wrap` can convert to a Python object.
 _WRAPPED = frozenset(
     {
         "Tensor",
@@ -34,15 +34,18 @@ _INITIALIZE_DEVICE = "torch::utils::maybe_initialize_device(options);"
 
 
 class Calls:
+    """Spells the statements that call each overload."""
+
     def __init__(self, context: AtenContext) -> None:
         self._variables = Variables(context)
         self._profile = context.profile
         self._symint = context.options.symint
 
     def of_overload(self, overload: ir.Overload) -> str:
+        """Returns the statements that read an overload's arguments, call it or its out variant, and return."""
         operator, variables = overload.operator, self._variables
         inputs = overload.positional + overload.keywords
-        lines = [f"{variables[each].start}{index});" for index, each in enumerate(inputs)]
+        lines = [f"{variables[argument].start}{index});" for index, argument in enumerate(inputs)]
         first_option = len(inputs) + (overload.out is not None)
         if overload.out:
             with_out = "\n".join(self._out_call(overload, overload.out, len(inputs)))
@@ -55,11 +58,12 @@ class Calls:
         return "\n".join(lines)
 
     def _out_call(self, overload: ir.Overload, out: ir.Operator, index: int) -> list[str]:
+        """Returns the statements for a call that was given `out`, which is the parser's argument at `index`."""
         outs = overload.outs
         if len(outs) == 1:
             lines = [f"{self._variables[outs[0]].start}{index});"]
         else:
-            names = ", ".join([argument_variable(each.name) for each in outs])
+            names = ", ".join([argument_variable(argument.name) for argument in outs])
             lines = [f"auto [{names}] = given.tensorlist_n<{len(outs)}>({index});"]
         if not overload.operator.option_keywords:
             return lines + self._call(out, overload.out_deprecation, None)
@@ -67,6 +71,10 @@ class Calls:
         return [*lines, check, *self._call(out, overload.out_deprecation, index + 5)]
 
     def _call(self, operator: ir.Operator, deprecation: ir.Deprecation | None, grad_index: int | None) -> list[str]:
+        """Returns the statements that call an operator without the GIL, and return its result to Python.
+
+        With a `grad_index`, the parser's argument at that index sets the result's `requires_grad`.
+        """
         schema = operator.schema
         for result in schema.returns:
             if result.type.text not in _WRAPPED:
@@ -83,18 +91,16 @@ class Calls:
         return [*lines, f"return wrap({result_type}std::move(returned));"]
 
     def _expression(self, operator: ir.Operator, deprecation: ir.Deprecation | None) -> str:
+        """Returns the call of an operator's C++ function or method. A deprecated signature lists its own arguments."""
         schema, variables = operator.schema, self._variables
         if deprecation:
-            by_name = {each.name: variables[each].passed for each in deprecation.schema.arguments}
+            by_name = {argument.name: variables[argument].passed for argument in deprecation.schema.arguments}
             arguments = [by_name.get(word, word) for word in deprecation.arguments]
         else:
-            options = operator.tensor_options
-            arguments = [
-                variables[each].passed if not options or each not in options else "options"
-                for each in schema.outs + schema.inputs
-                if not options or each not in options[1:]
-            ]
-        suffix = "_symint" * (self._symint and schema.takes("SymInt")) + "_out" * bool(schema.outs)
+            arguments = self._arguments(operator)
+        suffix = "_symint" if self._symint and schema.takes("SymInt") else ""
+        if schema.outs:
+            suffix += "_out"
         if "method" in operator.variants:  # the method may be written by hand, where the function is not
             arguments.remove("arg_self")
             owner = "arg_self."
@@ -102,8 +108,20 @@ class Calls:
             owner = "torch::" if operator.tensor_options else "at::"
         return f"{owner}{schema.name.name}{suffix}({', '.join(arguments)})"
 
+    def _arguments(self, operator: ir.Operator) -> list[str]:
+        """Returns the arguments of the C++ call: the outs first, and `options` in place of the tensor options."""
+        options = operator.tensor_options
+        arguments = []
+        for argument in operator.schema.outs + operator.schema.inputs:
+            if not options or argument not in options:
+                arguments.append(self._variables[argument].passed)
+            elif argument not in options[1:]:
+                arguments.append("options")
+        return arguments
+
 
 def _options(overload: ir.Overload, first_index: int) -> list[str]:
+    """Returns the statements that pack the tensor options, and initialize the device that they name."""
     packed = tensor_options(overload.operator, first_index)
     if not overload.is_method:
         return [packed, _INITIALIZE_DEVICE]

@@ -17,25 +17,29 @@ static PyTypeObject* ready(PyTypeObject& type, PyStructSequence_Desc& descriptio
 
 
 def getter_name(schema: ir.Schema) -> str:
+    """Returns the name of the C++ function that gives an operator's structseq type."""
     return f"get_{schema.cpp_name}_structseq"
 
 
 def result_type_files(library: ir.Library, context: AtenContext) -> Iterator[File]:
-    schemas = _distinct(library, context)
+    schemas = _schema_of_each_type(library, context)
     yield context.render(
         "python_result_types",
         body="\n\n".join([_MAKE_READY, *(_getter(schema, context) for schema in schemas)]),
         registrations="\n".join(
-            f'addReturnType(return_types_module, "{each.cpp_name}", generated::{getter_name(each)}());'
-            for each in schemas
+            f'addReturnType(return_types_module, "{schema.cpp_name}", generated::{getter_name(schema)}());'
+            for schema in schemas
         ),
     )
     declarations = "\n".join(f"PyTypeObject* {getter_name(schema)}();" for schema in schemas)
     yield context.render("python_result_declarations", body=declarations)
 
 
-def _distinct(library: ir.Library, context: AtenContext) -> list[ir.Schema]:
-    """A function has one type, and its out variants have another."""
+def _schema_of_each_type(library: ir.Library, context: AtenContext) -> list[ir.Schema]:
+    """Returns one schema for each structseq type, and reports overloads that disagree on its fields.
+
+    The overloads of a function share one type, and its out variants share another.
+    """
     by_name: dict[str, ir.Operator] = {}
     for function in library.python_functions:
         for overload in function.overloads:

@@ -15,6 +15,8 @@ from schemac.context.aten import AtenContext
 
 
 class Registration:
+    """Writes the Register*.cpp sources, and the other sources that define ATen's operators."""
+
     name = "registration"
 
     def emit(self, library: ir.Library, context: AtenContext) -> Iterator[File]:

@@ -18,29 +18,35 @@ def operator_files(operators: Sequence[LoweredOperator], context: AtenContext) -
     static = context.options.static_dispatch
     targets = [context.path_of("key_entry", key=key) for key in (*static, *FALLBACK_KEYS)] if static else []
     for index, shard in enumerate(shards):
+        roots = [operator.root for operator in shard]
+        definitions = [_definitions(operator, context) for operator in shard]
         yield context.render(
             "operator_source",
             shard_id=f"_{index}",
-            includes=include_lines(operator_headers("operator", [each.root for each in shard], context), context),
+            includes=include_lines(operator_headers("operator", roots, context), context),
             static_includes=include_lines(targets, context),
-            body="\n\n".join([context.support_code("find_operator"), *[_definitions(each, context) for each in shard]]),
+            body="\n\n".join([context.support_code("find_operator"), *definitions]),
         )
 
 
 def _definitions(operator: LoweredOperator, context: AtenContext) -> str:
+    """Returns the definitions of an operator's `call` and `redispatch`."""
     struct, signature, arguments = operator.ir.name.identifier, operator.signature, operator.arguments
     find = f"static const auto schemac_handle = schemac::find_operator<_ops::{struct}>();"
     call = [find, f"return schemac_handle.call({arguments});"]
     if context.options.static_dispatch and not operator.ir.manual_kernel_registration:
         call = _static_call(operator, context)
     redispatch = [find, f"return schemac_handle.redispatch({joined('dispatchKeySet', arguments)});"]
-    return f"{function(f'{signature.returns} {struct}::call({signature.definition})', call)}\n" + function(
-        f"{signature.returns} {struct}::redispatch({joined(KEY_SET, signature.definition)})", redispatch
-    )
+    call_head = f"{signature.returns} {struct}::call({signature.definition})"
+    redispatch_head = f"{signature.returns} {struct}::redispatch({joined(KEY_SET, signature.definition)})"
+    return f"{function(call_head, call)}\n{function(redispatch_head, redispatch)}"
 
 
 def _static_call(operator: LoweredOperator, context: AtenContext) -> list[str]:
-    """A backend that is alone in having a kernel gets every call."""
+    """Returns the body of `call` under static dispatch, which picks a backend's function without the dispatcher.
+
+    If only one of the backends has a kernel, it gets every call.
+    """
     keys, fallback = static_keys(operator.keys, context), fallback_key(operator.keys)
 
     def call(key: str) -> str:
@@ -50,12 +56,14 @@ def _static_call(operator: LoweredOperator, context: AtenContext) -> list[str]:
         return [call(keys[0])]
     backends = ", ".join(context.options.static_dispatch)
     refusal = f'TORCH_CHECK(false, "static dispatch has no kernel of {operator.ir.name.text} here; it has {backends}");'
-    lines = [f"const auto schemac_key = c10::highestPriorityBackendTypeId({_key_set(operator)});"] * bool(keys)
+    lines = [f"const auto schemac_key = c10::highestPriorityBackendTypeId({_key_set(operator)});"] if keys else []
     lines += [function(f"if (schemac_key == DispatchKey::{key})", [call(key)]) for key in keys]
     return [*lines, call(fallback) if fallback else refusal]
 
 
 def _key_set(operator: LoweredOperator) -> str:
+    """Returns the expression for the dispatch keys of a call's tensors and tensor options."""
     tensors = f"c10::detail::multi_dispatch_key_set({', '.join(tensor_names(operator.ir.schema.arguments))})"
-    asked = "c10::DispatchKeySet(c10::computeDispatchKey(dtype, layout, device)) | " * bool(operator.ir.tensor_options)
-    return asked + tensors
+    if operator.ir.tensor_options:
+        return f"c10::DispatchKeySet(c10::computeDispatchKey(dtype, layout, device)) | {tensors}"
+    return tensors

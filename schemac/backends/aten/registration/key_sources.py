@@ -38,9 +38,10 @@ class KeySource(ABC):
         self._device = context.profile.devices[context.profile.device_name(key)]
         self._runners: dict[str, str] = {}  # by the name of a structured group
         # A wrapper that copies calls the wrapper of the functional variant, which must therefore come first.
-        self._wrappers = [self._wrapper(operator) for operator in sorted(operators, key=self._copies)]
+        self._wrappers = [self._wrapper(operator) for operator in sorted(operators, key=self._calls_functional)]
 
     def render(self, kind: str, shard_id: str = "") -> File:
+        """Returns the source file. `kind` names one of the profile's outputs."""
         context, key = self._context, self._key
         body = context.render(
             "key_definitions",
@@ -68,11 +69,12 @@ class KeySource(ABC):
     @abstractmethod
     def _includes(self) -> str: ...
 
-    def _copies(self, operator: LoweredOperator) -> bool:
+    def _calls_functional(self, operator: LoweredOperator) -> bool:
+        """Whether an operator's wrapper calls the functional variant and copies its results."""
         return operator.registrations[self._key].strategy is ir.Strategy.VIA_FUNCTIONAL
 
     def _wrapper(self, operator: LoweredOperator) -> str:
-        """Spells the strategy of the operator's registration."""
+        """Returns the wrapper that the operator's registration asks for, and adds any runner that it calls."""
         registration, group = operator.registrations[self._key], operator.group
         if registration.strategy is ir.Strategy.RETURN_SELF:
             return plain.in_place_on_meta(operator)
@@ -95,15 +97,17 @@ class KeySource(ABC):
         return table.code(self._context)
 
     def _support(self) -> Iterator[str]:
+        """Yields the fixed C++ that this file's wrappers need."""
         if self._device.is_guarded:
             yield self._context.support_code("same_device")
-        if any(map(self._copies, self._operators)):
+        if any(map(self._calls_functional, self._operators)):
             yield self._context.support_code("copy_result")
         if self._runners:
             yield structured.device_support(self._key, self._device)
             yield self._context.support_code("structured")
 
     def _common_headers(self) -> Iterator[str]:
+        """Yields the headers that the wrappers need both in PyTorch's tree and out of it."""
         if self._runners and self._device.empty_header:
             yield self._device.empty_header
         if any(hook.key == self._key for hook in self._library.aot_hooks):
@@ -111,6 +115,8 @@ class KeySource(ABC):
 
 
 class _TreeSource(KeySource):
+    """The source of a dispatch key in PyTorch's own tree, which also defines the key's C++ API."""
+
     def _functions(self) -> str:
         return "\n".join([operator.key_functions for operator in self._operators])
 
@@ -118,6 +124,7 @@ class _TreeSource(KeySource):
         return include_lines([*self._common_headers(), *self._operator_headers()], self._context)
 
     def _operator_headers(self) -> Iterator[str]:
+        """Yields the headers that declare the kernels, the operators that wrappers call, and the key's C++ API."""
         context, key = self._context, self._key
         calls_operators = self._runners and (key == EXPLICIT_NON_FUNCTIONAL or not self._device.empty_header)
         has_api = key in api_keys(context)

@@ -1,4 +1,4 @@
-"""What the sources of all dispatch keys need of one operator, worked out once."""
+"""The C++ names and signatures of an operator, worked out once for the sources of all dispatch keys."""
 
 from schemac import ir
 from schemac.backends.aten.keys import kernel_registrations
@@ -18,6 +18,11 @@ def lowered_operators(library: ir.Library, context: AtenContext) -> list["Lowere
 
 
 class LoweredOperator:
+    """An operator with its registrations, its dispatcher signature, and the name of its wrappers.
+
+    A wrapper is the generated function that is registered with the dispatcher, and that calls a kernel.
+    """
+
     def __init__(self, operator: ir.Operator, library: ir.Library, conventions: Conventions) -> None:
         self.ir = operator
         self.group = library.group_of(operator)
@@ -26,8 +31,8 @@ class LoweredOperator:
         self.registrations = kernel_registrations(operator, library)
         self.keys = self.registrations.keys()
         self.signature = signature = conventions.dispatcher.signature(operator)
-        self.arguments = ", ".join([each.name for each in signature.parameters])
-        # Each key has a file of its own, so all its wrappers can have one name.
+        self.arguments = ", ".join([parameter.name for parameter in signature.parameters])
+        # Each dispatch key has its own translation units, so the operator's wrapper can have the same name in all.
         self.wrapper = f"wrapper_{operator.name.identifier}"
         self.wrapper_head = f"{signature.returns} {self.wrapper}({signature.definition})"
 

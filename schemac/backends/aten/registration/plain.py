@@ -1,4 +1,4 @@
-"""Wrappers around kernels that are functions."""
+"""The wrappers of unstructured kernels, which are plain C++ functions."""
 
 from schemac import ir
 from schemac.backends.aten.aot import attempt, hook_of
@@ -46,9 +46,12 @@ def in_place_on_meta(operator: LoweredOperator) -> str:
 
 
 def device_check(operator: ir.Operator) -> list[str]:
-    """Keyword-only inputs may be anywhere."""
-    tensors = [each for each in operator.schema.outs + operator.schema.positional if each.leaf == "Tensor"]
-    can_differ = len(tensors) > 1 or any(isinstance(each.type, ir.ListType) for each in tensors)
+    """Returns the line, if one is needed, that checks that the out and positional tensors are on one device.
+
+    Keyword-only inputs may be on any device.
+    """
+    tensors = [argument for argument in operator.schema.outs + operator.schema.positional if argument.leaf == "Tensor"]
+    can_differ = len(tensors) > 1 or any(isinstance(tensor.type, ir.ListType) for tensor in tensors)
     if operator.device_check == "NoCheck" or not can_differ:
         return []
     checks = "".join([f'.with({name}, "{name}")' for name in names_of(tensors)])
@@ -56,12 +59,17 @@ def device_check(operator: ir.Operator) -> list[str]:
 
 
 def _device_guard(operator: ir.Operator, device_name: str, context: AtenContext) -> list[str]:
+    """Returns the lines that make the call's device the current one.
+
+    That is the device in the tensor options, or else that of `self`, the first out or the first positional tensor.
+    """
     if not operator.device_guard:
         return []
     if operator.tensor_options:
-        start = [f"at::globalContext().lazyInitDevice(c10::DeviceType::{device_name});"]
-        is_lazy = context.profile.devices[device_name].is_lazy
-        return [*start * is_lazy, "const c10::DeviceGuard schemac_guard(c10::device_or_default(device));"]
+        guard = "const c10::DeviceGuard schemac_guard(c10::device_or_default(device));"
+        if context.profile.devices[device_name].is_lazy:
+            return [f"at::globalContext().lazyInitDevice(c10::DeviceType::{device_name});", guard]
+        return [guard]
     schema = operator.schema
     tensors = tensor_names(filter(None, (schema.self_argument, *schema.outs, *schema.positional)))
     return [f"const c10::OptionalDeviceGuard schemac_guard(at::device_of({name}));" for name in tensors[:1]]

@@ -1,4 +1,7 @@
-"""Structured kernels: one function runs `meta` and `impl`, and each variant's wrapper gives it its outputs."""
+"""The wrappers of structured kernels.
+
+One function, the runner, calls `meta` and `impl`. The wrapper of each variant passes it that variant's outputs.
+"""
 
 from schemac import ir
 from schemac.backends.aten.aot import attempt, hook_of
@@ -11,6 +14,7 @@ from schemac.profiles.aten import Device
 
 
 def device_support(key: str, device: Device) -> str:
+    """Returns the `DeviceSupport` struct, which gives structured.inc a device's guard and its way to allocate."""
     empty, empty_strided = device.empty
     options = "options.device(kMeta)" if key == "Meta" else "options"
     allocate = function(
@@ -22,11 +26,15 @@ def device_support(key: str, device: Device) -> str:
 
 
 def runner(group: ir.Group, registration: ir.Registration, library: ir.Library, context: AtenContext) -> str:
-    """Returns the function that all variants of a group call under one dispatch key. It runs `meta`, then the work."""
+    """Returns the function that all variants of a group call under one dispatch key.
+
+    It runs `meta`, and then the kernel's `impl`, or the out variant, or under the Meta key nothing more.
+    """
     conventions, count = context.conventions, len(group.lead.schema.outs)
     signature = conventions.dispatcher.signature(group.functional)
     outputs = [f"schemac_outputs[{index}]" for index in range(count)]
-    base, work, reads_values = f"::{context.cpp_namespace}::meta::{meta_class_name(group)}", [], False
+    base = f"::{context.cpp_namespace}::meta::{meta_class_name(group)}"
+    work, reads_values = [], False
     if kernel := registration.kernel:
         base = f"::{kernel.scope(context.cpp_namespace)}::structured_{kernel.name}"
         arguments = ", ".join(impl_inputs(signature, group, conventions) + outputs)
@@ -47,12 +55,13 @@ def runner(group: ir.Group, registration: ir.Registration, library: ir.Library, 
 
 
 def _normalized_inputs(group: ir.Group) -> list[str]:
-    """Returns the inputs that `meta` works out anew, such as a `dim` that is not negative, for the out kernel."""
+    """Returns the inputs that `meta` precomputes anew, such as a wrapped `dim`. The out variant gets these values."""
     values = {(value.name, value.type) for line in group.lead.precomputed for value in line.values}
     return names_of([argument for argument in group.lead.schema.inputs if (argument.name, argument.type) in values])
 
 
 def wrapper(operator: LoweredOperator, group: ir.Group, device: Device) -> str:
+    """Returns the wrapper of one variant, which sets up the outputs, calls the group's runner, and returns them."""
     schema, count = operator.ir.schema, len(group.lead.schema.outs)
     run = f"{_runner_name(group)}({', '.join(['schemac_outputs', *names_of(schema.inputs)])});"
     lines = device_check(operator.ir) if device.is_guarded else []
@@ -68,7 +77,7 @@ def wrapper(operator: LoweredOperator, group: ir.Group, device: Device) -> str:
         lines += [
             f"schemac::Outputs<{count}> schemac_outputs;",
             run,
-            *returning([f"schemac_outputs.take({each})" for each in range(count)]),
+            *returning([f"schemac_outputs.take({index})" for index in range(count)]),
         ]
     return function(f"C10_NOINLINE {operator.wrapper_head}", lines)
 
