@@ -27,8 +27,8 @@ int main(int, char** arguments) {
   // Where the heap puts things moves a call by a few percent, so each turn shifts it differently.
   std::mt19937 random(std::stoi(arguments[2]));
   std::vector<std::string> padding(1000);
-  for (auto& each : padding) {
-    each.resize(random() % 600);
+  for (auto& block : padding) {
+    block.resize(random() % 600);
   }
   at::set_num_threads(1);
   const c10::InferenceMode below_autograd;

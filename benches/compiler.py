@@ -19,7 +19,7 @@ SPLIT = "--per-operator-headers"
 
 
 class Case(NamedTuple):
-    """Each of the last three takes an output folder, and returns a command line."""
+    """One job to time. `library`, `command` and `peer` each take an output folder, and return a command line."""
 
     name: str
     library: object
@@ -51,7 +51,7 @@ def compiling(path, backends, peers=None):
 
 def general_cases(path, operator, peers):
     yield Case("analyze", call("analyze", path), None, peers.get("analyze"))
-    yield from (compiling(path, each, peers.get(each)) for each in FOR_ALL)
+    yield from (compiling(path, backends, peers.get(backends)) for backends in FOR_ALL)
     for name, *others in (["check"], ["explain", operator], ["diff", path]):
         yield Case(name, call(name, path, *others), command(name, path, *others))
 
@@ -93,23 +93,29 @@ def kernel_cases(path, folder):
 
 
 def again(case, folder):
-    """Into folders that are up to date. The peers do all their work again, so their first time stands."""
+    """Returns a case that reruns `case` into folders that are up to date.
+
+    It has no peer: the peers do all their work again, so the time of their first run stands.
+    """
     commands = []
-    for each in (case.library, case.command):
+    for command_for in (case.library, case.command):
         out = tempfile.mkdtemp(dir=folder)
-        run_once(each, out)
-        commands.append(lambda _, each=each, out=out: each(out))
+        run_once(command_for, out)
+        commands.append(lambda _, command_for=command_for, out=out: command_for(out))
     return Case(f"{case.name}, again", *commands)
 
 
 def in_another_process(function, *arguments):
-    """A child's peak memory is never below its parent's, so this one must stay small."""
+    """Calls a function in another process.
+
+    This one must stay small, since a child's peak memory is never below its parent's.
+    """
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(function, *arguments).result()
 
 
 def workloads(folder):
-    """(input, rounds, cases)"""
+    """Yields each input as (label, number of rounds, function that gives its cases)."""
     for count, label, rounds in [(5, "5 operators", 9), (None, "real", 3), (2090, "tenfold", 1)]:
 
         def cases(count=count, label=label):
@@ -126,17 +132,17 @@ def workloads(folder):
 
 
 def row(label, case, rounds, first_peer=None):
-    given = [each for each in case[1:] if each]
+    given = [command_for for command_for in case[1:] if command_for]
     figures = dict(zip(given, medians(given, rounds), strict=True))
-    library, shell, theirs = (figures.get(each) for each in case[1:])
+    library, shell, theirs = (figures.get(command_for) for command_for in case[1:])
     theirs = theirs or first_peer
-    ratio = f"{theirs.seconds / max(each.seconds for each in (library, shell) if each):.1f}x" if theirs else ""
+    ratio = f"{theirs.seconds / max(timed.seconds for timed in (library, shell) if timed):.1f}x" if theirs else ""
     print(f"| {label} | {case.name} | {library} | {shell or ''} | {theirs or ''} | {ratio} |", flush=True)
     return theirs
 
 
 def main(word=""):
-    """WORD picks the inputs whose label has it."""
+    """Prints the table, for the inputs whose label contains `word`."""
     compile_bytecode()
     print("| input | case | library | command | peer | ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

@@ -51,7 +51,7 @@ def load(folder, names):
 
 
 def microseconds(calls):
-    """Medians of 15 turns of about 5 ms for each call."""
+    """Returns each call's time in microseconds, as the median of 15 turns of about 5 ms."""
 
     def turn(call, count):
         torch.get_device_module(DEVICE).synchronize()
@@ -67,13 +67,13 @@ def microseconds(calls):
 
 
 def speed_ups(ops, name, dtype, size, with_backward):
-    """Over eager, and over Inductor."""
+    """Returns a formula's speed-up over eager PyTorch, and over Inductor."""
     tensors, formula = FORMULAS[name]
     plain = eager.function(tensors, formula, vars(torch))
     torch._dynamo.reset()
     inputs = [torch.randn(size, device=DEVICE) for _ in tensors.split(",")]
     inputs[-1] = inputs[-1].abs() + 0.5 if name in ("adam", "gaussian", "snake") else inputs[-1]
-    inputs = [each.to(dtype).requires_grad_(with_backward) for each in inputs]
+    inputs = [tensor.to(dtype).requires_grad_(with_backward) for tensor in inputs]
     grad = torch.randn(size, device=DEVICE).to(dtype)
 
     def call_of(function, inputs=inputs):
@@ -84,10 +84,10 @@ def speed_ups(ops, name, dtype, size, with_backward):
         )
 
     calls = list(map(call_of, [getattr(ops, name), plain, torch.compile(plain, dynamic=False)]))
-    exact = call_of(plain, [each.float() for each in inputs])()
+    exact = call_of(plain, [tensor.float() for tensor in inputs])()
     torch.testing.assert_close(calls[0](), exact, atol=1e-4, rtol=1e-2, check_dtype=False)
     ours, *theirs = microseconds(calls)
-    return [each / ours for each in theirs]
+    return [peer_time / ours for peer_time in theirs]
 
 
 def main(word=""):

@@ -41,40 +41,45 @@ def small(folder):
 
 
 def overloads(folder, count):
-    """Of one name."""
+    """Writes a library with `count` overloads of one name, and returns its path."""
     kinds = [[_TYPES[number // 7**place % 7] for place in range(3)] for number in range(count)]
     entries = [f"- func: f.v{index}({a} a, {b} b, {c} c) -> Tensor\n" for index, (a, b, c) in enumerate(kinds)]
     return _written(folder / f"overloads{count}.yaml", "library: many\noperators:\n" + "".join(entries))
 
 
 def _renamed(entry, prefix):
-    """Its operator, variants and kernels."""
+    """Returns an entry with `prefix` before the names of its operator, variants and kernels."""
     return _NAMES.sub(lambda match: match[1] + re.sub(r"(^|,) +(?=\w)", rf"\1 {prefix}", match[2]), entry)
 
 
 def tenfold(folder):
-    """A tree with PyTorch's entries, and renamed copies of those that do not depend on their names."""
+    """Writes an operator file ten times the size of PyTorch's, and returns its path.
+
+    It has PyTorch's entries, and renamed copies of those that still compile under another name.
+    """
     entries = _entries(peer.ATEN_YAML.read_text())
     path = trees.make_tree(folder, "") / "native/native_functions.yaml"
     (folder / "tools").mkdir()
     (folder / "tools/autograd").symlink_to(peer.AUTOGRAD)
-    copied = [each for each in entries if not re.match(r"- func: __", each)]
+    copied = [entry for entry in entries if not re.match(r"- func: __", entry)]
     while True:
-        path.write_text("".join(entries + [_renamed(each, "z") for each in copied]))
+        path.write_text("".join(entries + [_renamed(entry, "z") for entry in copied]))
         found = schemac.check(path, "cpp,registration,functionalization,python")
-        lines = [each.location for each in found if each.severity == "error"]
+        lines = [diagnostic.location for diagnostic in found if diagnostic.severity == "error"]
         if not lines:
             break
         text = path.read_text().splitlines()
-        heads = {next(line for line in text[each.line - 1 :: -1] if line.startswith("- func")) for each in lines}
-        stems = "|".join(re.match(r"- func: z?(\w+?)(_copy|_functional|_)?[.(]", each)[1] for each in heads)
-        copied = [each for each in copied if not re.match(rf"- func: ({stems})(_copy|_functional|_)?[.(]", each)]
+        heads = {
+            next(line for line in text[location.line - 1 :: -1] if line.startswith("- func")) for location in lines
+        }
+        stems = "|".join(re.match(r"- func: z?(\w+?)(_copy|_functional|_)?[.(]", head)[1] for head in heads)
+        copied = [entry for entry in copied if not re.match(rf"- func: ({stems})(_copy|_functional|_)?[.(]", entry)]
     count = round(9 * len(entries) / len(copied))
-    return _written(path, "".join(entries + [_renamed(each, f"z{n}") for n in range(count) for each in copied]))
+    return _written(path, "".join(entries + [_renamed(entry, f"z{n}") for n in range(count) for entry in copied]))
 
 
 def kernel_file(folder, count):
-    """`count` custom operators for ExecuTorch, or its portable kernels for None."""
+    """Returns the path of an ExecuTorch file with `count` custom operators, or of its portable kernels for None."""
     if count is None:
         return Path(executorch.PORTABLE)
     entry = "- func: my::f{0}.out(Tensor x, int n, *, Tensor(a!) out) -> Tensor(a!)\n"

@@ -44,7 +44,7 @@ def write_library(folder, names):
 
 
 def microseconds(calls, size):
-    """The median of 15 turns for each call."""
+    """Returns each call's time in microseconds, as the median of 15 turns."""
     number = max(3, 4_000_000 // (size + 2000))
     for call in calls:
         call()
@@ -56,8 +56,8 @@ def call_row(ops, name, dtype, size):
     eager = eval(f"lambda a, b, k=0.75: {UFUNCS[name]}", {"sigmoid": torch.sigmoid, "tanh": torch.tanh})
     torch._dynamo.reset()
     a, b = torch.randn(2, size).to(dtype)
-    ours = [partial(getattr(each, name), a, b, 0.75) for each in (ops, torch.ops.timed)]
-    theirs = [partial(each, a, b) for each in (torch.add, eager, torch.compile(eager, dynamic=False))]
+    ours = [partial(getattr(namespace, name), a, b, 0.75) for namespace in (ops, torch.ops.timed)]
+    theirs = [partial(function, a, b) for function in (torch.add, eager, torch.compile(eager, dynamic=False))]
     torch.testing.assert_close(ours[0](), theirs[2](), atol=1e-4, rtol=1e-2)
     module, through_ops, add, eager, inductor = microseconds([*ours, *theirs], size)
     ratios = [f"{eager / module:.1f}x", f"{inductor / module:.2f}x", f"{module / add:.2f}", f"{through_ops / add:.2f}"]
@@ -81,7 +81,7 @@ def calls(folder):
 
 
 def builds(folder):
-    """Seconds from after `import torch` to the first result, in a new process."""
+    """Prints the seconds from after `import torch` to the first result, in a new process."""
     compile_bytecode()
     source = write_library(folder, ["reference"])
 

@@ -7,12 +7,12 @@ PEERS = {"over eager PyTorch": "#2a6fbb", "over torch.compile (Inductor)": "#e08
 
 
 def draw(speed_ups, title, path):
-    """`speed_ups` maps each name to its ratio for each peer."""
+    """Saves a bar chart to `path`. `speed_ups` maps each name to its ratio for each peer."""
     figure = Figure(figsize=(10, 3), layout="constrained")
     axes = figure.subplots()
     for index, (peer, color) in enumerate(PEERS.items()):
         places = [place + 0.4 * index - 0.2 for place in range(len(speed_ups))]
-        bars = axes.bar(places, [each[index] for each in speed_ups.values()], 0.4, label=peer, color=color)
+        bars = axes.bar(places, [ratios[index] for ratios in speed_ups.values()], 0.4, label=peer, color=color)
         axes.bar_label(bars, fmt="%.1fx", fontsize=8)
     axes.axhline(1, color="gray", linewidth=0.8)
     axes.set_xticks(range(len(speed_ups)), list(speed_ups))

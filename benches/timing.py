@@ -21,19 +21,19 @@ class Figures(NamedTuple):
 
 
 def compile_bytecode():
-    """pip does this for the peer, but not for an editable install."""
+    """Compiles schemac's bytecode. pip has done so for the peer, but does not for an editable install."""
     compileall.compile_dir(os.path.dirname(find_spec("schemac").origin), quiet=1)
 
 
 def keep_freed_memory():
-    """Or glibc returns large results to the system, and page faults fall on one contender or another at random."""
+    """Stops glibc from returning large blocks to the system, or page faults would slow contenders at random."""
     trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
     if not (mallopt(trim_threshold, 2**30) and mallopt(mmap_threshold, 2**25)):
         raise SystemExit("mallopt failed")
 
 
 def run_once(command, folder):
-    """`command` takes an output folder that does not exist yet, and returns a command line."""
+    """Runs a command and returns its figures. `command` takes the output folder, and returns a command line."""
     start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command(folder))), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -45,7 +45,7 @@ def run_once(command, folder):
 
 
 def medians(commands, rounds):
-    """The commands take turns, so that a slow moment of the machine falls on all alike."""
+    """Returns each command's median figures. They take turns, so that a slow moment of the machine hits all alike."""
     scratch = tempfile.mkdtemp()
     try:
         runs = [

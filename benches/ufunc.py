@@ -45,7 +45,7 @@ def templates(namespace):
 
 
 def registration(library, namespace):
-    """`<library>::<name>(out, inputs, calls)` runs a loop `calls` times."""
+    """Returns C++ that registers `<library>::<name>(out, inputs, calls)`, which runs a loop `calls` times."""
     definitions = "".join(
         f'm.def("{name}", [](at::Tensor out, at::TensorList inputs, int64_t calls) {{\n'
         "  at::TensorIteratorConfig config;\n  config.add_output(out);\n"
@@ -66,7 +66,7 @@ def our_source(folder):
 def torchgen_source(folder):
     functions = gen.parse_native_yaml(str(folder / "ops.yaml"), str(peer.TAGS_YAML)).native_functions
     groups = [
-        each for each in gen.get_grouped_native_functions(functions) if isinstance(each, model.NativeFunctionsGroup)
+        group for group in gen.get_grouped_native_functions(functions) if isinstance(group, model.NativeFunctionsGroup)
     ]
     kernels = "".join(map(dest.compute_ufunc_cpu_kernel, groups))
     headers = ["ATen/Dispatch.h", "ATen/native/DispatchStub.h", "ATen/native/cpu/Loops.h", "c10/core/Scalar.h"]
@@ -90,7 +90,7 @@ def build(folder):
 
 
 def microseconds(name, dtype, size):
-    """The best of 15 turns for ours and for torchgen's."""
+    """Returns the time of our loop and of torchgen's in microseconds, each as the best of 15 turns."""
     inputs = [torch.randn(size).to(dtype) for _ in UFUNCS[name][0].split(",")]
     out, calls = torch.empty(size, dtype=dtype), max(3, 20_000_000 // (size + 1000))
     loops = [getattr(library, name) for library in (torch.ops.ours, torch.ops.theirs)]

@@ -1,1 +1,1 @@
-"""What the tests and the benchmarks share: the peers that judge schemac, and the tools that build its output."""
+"""What the tests and benchmarks share: the generators that schemac is compared with, and tools to build its output."""

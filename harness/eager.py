@@ -53,6 +53,7 @@ class _Logic(ast.NodeTransformer):
 
 
 def function(parameters, formula, scope=SCOPE):
+    """Returns a Python function that computes `formula`. `parameters` lists its arguments, with or without types."""
     *steps, last = _Logic().visit(ast.parse(formula)).body
     body = "; ".join([*map(ast.unparse, steps), f"return {ast.unparse(last)}"])
     made = dict(scope)
@@ -61,4 +62,5 @@ def function(parameters, formula, scope=SCOPE):
 
 
 def of(operator):
-    return function(", ".join(each.name for each in operator.schema.arguments), operator.elementwise)
+    """Returns an operator's `elementwise` formula as a Python function."""
+    return function(", ".join(argument.name for argument in operator.schema.arguments), operator.elementwise)

@@ -1,4 +1,4 @@
-"""The torchgen that judges our interfaces: the installed one, or the one that `make compare` puts before it."""
+"""The torchgen that schemac is compared with: the installed one, or another release's under `make compare`."""
 
 import re
 import subprocess
@@ -38,7 +38,7 @@ def parsed():
 
 @cache
 def python_functions():
-    """(name, module, is_method) -> torchgen's overloads, in its order."""
+    """Returns torchgen's overloads of each Python function, in its order, by (name, module, is_method)."""
     from torchgen.packaged.autograd import gen_python_functions as peer
 
     bound = list(filter(peer.should_generate_py_binding, parsed().native_functions))
@@ -53,5 +53,5 @@ def python_functions():
 
 
 def python_arguments(out):
-    """For `gen_python_functions.gen`."""
+    """Returns the positional arguments of torchgen's `gen_python_functions.gen`."""
     return tuple(map(str, (out, ATEN_YAML, TAGS_YAML, AUTOGRAD / "deprecated.yaml", AUTOGRAD / "templates")))

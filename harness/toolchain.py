@@ -20,11 +20,11 @@ HAS_AVX2 = platform.machine() == "x86_64" and "avx2" in Path("/proc/cpuinfo").re
 HAS_AVX512 = HAS_AVX2 and "avx512dq" in Path("/proc/cpuinfo").read_text()
 VECTOR = AVX2 if HAS_AVX2 else DEFAULT
 # ATen's DispatchStub has a slot for each instruction set that libtorch was built with.
-STUB_SLOTS = ["-DHAVE_AVX2_CPU_DEFINITION", "-DHAVE_AVX512_CPU_DEFINITION"] * (platform.machine() == "x86_64")
+STUB_SLOTS = ["-DHAVE_AVX2_CPU_DEFINITION", "-DHAVE_AVX512_CPU_DEFINITION"] if platform.machine() == "x86_64" else []
 
 
 def run(*command, **options):
-    """Run a command, and fail with its output."""
+    """Runs a command and returns its standard output. If the command fails, the assertion shows what it printed."""
     done = subprocess.run(list(map(str, command)), **_CAPTURED, **options)
     assert done.returncode == 0, f"{' '.join(map(str, command))}\n{done.stdout[-6000:]}\n{done.stderr[:5000]}"
     return done.stdout
@@ -41,7 +41,8 @@ def compile_object(source, *flags, name=None):
 
 
 def link(target, *objects, shared=True, flags=()):
-    run(*compiler(*["-shared"] * shared), *objects, "-o", target, *flags, *LIBRARIES)
+    command = compiler("-shared") if shared else compiler()
+    run(*command, *objects, "-o", target, *flags, *LIBRARIES)
     return target
 
 
@@ -65,7 +66,7 @@ def has_gpu():
 
 
 def run_python(script, *arguments, **environment):
-    """In a process of its own, since a library that is loaded into PyTorch cannot be unloaded."""
+    """Runs a script in a process of its own, since a library that is loaded into PyTorch cannot be unloaded."""
     return run(sys.executable, "-c", script, *arguments, env=os.environ | environment)
 
 
@@ -74,12 +75,12 @@ def cuda_toolkit():
 
 
 def cuda_includes():
-    """For the host compiler."""
+    """Returns the flags with which the host compiler finds CUDA's headers."""
     folders = [*Path(cuda_toolkit()).glob("include"), *Path(cuda_toolkit()).glob("targets/*/include")]
     folders += TORCH.parent.glob("nvidia/*/include")
     return ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", *(f"-isystem{folder}" for folder in folders)]
 
 
 def cuda_libraries():
-    """For a PyTorch that was built with CUDA."""
+    """Returns the flags that link against CUDA's runtime and a PyTorch that was built with CUDA."""
     return [f"-L{cuda_toolkit()}/lib64", f"-L{TORCH}/lib", "-lcudart_static", "-ltorch_cuda", "-lc10_cuda"]

@@ -27,18 +27,18 @@ def _entries():
 
 
 def names_with_kernels(kernels):
-    found = [each for each in _entries() if not kernels.isdisjoint(re.findall(r": (\w+)$", each, re.M))]
-    return [re.match(r"- func: (\w+?)_?[.(]", each)[1] for each in found]
+    found = [entry for entry in _entries() if not kernels.isdisjoint(re.findall(r": (\w+)$", entry, re.M))]
+    return [re.match(r"- func: (\w+?)_?[.(]", entry)[1] for entry in found]
 
 
 def entries_of(names):
-    """The entries of these operators, of their in-place, functional and copying variants."""
+    """Returns the YAML entries of these operators, and of their in-place, functional and copying variants."""
     wanted = re.compile(rf"- func: ({'|'.join(names)})(_|_copy|_functional)?[.(]")
     return "".join(filter(wanted.match, _entries()))
 
 
 def make_tree(root, entries):
-    """Returns what `--source-path` names."""
+    """Makes a PyTorch tree with these entries under `root`, and returns the folder to pass as `--source-path`."""
     aten = root / "aten/src/ATen"
     shutil.copytree(peer.ATEN / "templates", aten / "templates")
     (aten / "native").mkdir()
@@ -48,7 +48,7 @@ def make_tree(root, entries):
 
 
 def make_later_tree(root, entries):
-    """With stand-ins for the templates that later releases add."""
+    """Makes a tree as `make_tree` does, with stand-ins for the templates that later releases add."""
     aten = make_tree(root, entries)
     (aten / "templates/NativeAotStubs.h").write_text("${native_aot_stub_declarations}")
     (aten / "templates/NativeAotStubs.cpp").write_text("${native_aot_stub_definitions}")

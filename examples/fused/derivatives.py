@@ -1,4 +1,4 @@
-"""What PyTorch cannot know of a plain operator: the shape of its result, and its gradient."""
+"""What PyTorch cannot infer for a handwritten kernel: the shape of its result, and its gradient."""
 
 import torch
 

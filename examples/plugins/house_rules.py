@@ -10,7 +10,7 @@ class HouseRules:
     name = "house-rules"
 
     def run(self, library, context):
-        public = tuple(each for each in library.operators if not each.name.name.startswith("_"))
+        public = tuple(operator for operator in library.operators if not operator.name.name.startswith("_"))
         for operator in public:
             if not operator.doc:
                 context.report(operator, "no-doc", f"`{operator.name}` has no `doc`", severity="warning")

@@ -28,9 +28,14 @@ class Rust:
 
 
 def method(operator):
-    """Names get a suffix, so that none is a keyword. What a call writes to is not also returned."""
+    """Returns an operator's trait method, which does not return the arguments that it writes to.
+
+    Parameter names get a suffix, so that none is a Rust keyword.
+    """
     schema = operator.schema
-    parameters = [f"{each.name}_: {ARGUMENTS.spell(each.type, each.is_mutable)}" for each in schema.arguments]
-    results = [RETURNS.spell(each.type) for each in schema.returns if not each.is_mutable]
+    parameters = [
+        f"{argument.name}_: {ARGUMENTS.spell(argument.type, argument.is_mutable)}" for argument in schema.arguments
+    ]
+    results = [RETURNS.spell(result.type) for result in schema.returns if not result.is_mutable]
     result = results[0] if len(results) == 1 else f"({', '.join(results)})"
     return f"    fn r#{operator.name.identifier}({', '.join(parameters)}) -> {result};\n"

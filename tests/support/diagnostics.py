@@ -29,7 +29,7 @@ def _codes_named_in(path):
 
 @pytest.fixture(autouse=True)
 def _record_diagnostics(request):
-    """A code counts if schemac makes it while a test runs, and the test's file or parameters have it."""
+    """Records each code that schemac reports during a test, if the test's file or parameters name that code."""
     named = _codes_named_in(request.path) | set(re.findall(_CODE, request.node.name))
     create = schemac.Diagnostic.__init__
 

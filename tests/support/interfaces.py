@@ -1,4 +1,4 @@
-"""What matters of a file that `schemac aten` or torchgen wrote, as values to compare."""
+"""Reduces a file that `schemac aten` or torchgen wrote to its interface, so that the two can be compared."""
 
 import re
 
@@ -33,13 +33,13 @@ def interface(path, text):
 
 
 def _behaviour(text):
-    """The AOT kernels that wrappers try, and how many tensors each shim resolves."""
-    shims = [each.partition("(") for each in text.split("\nAOTITorchError ")[1:]]
+    """Returns the AOT kernels that wrappers try, and how many tensors each shim resolves."""
+    shims = [shim.partition("(") for shim in text.split("\nAOTITorchError ")[1:]]
     return {*_AOT_CALL.findall(text), *[(name, str(rest.count("resolve_tensor"))) for name, _, rest in shims]}
 
 
 def registered(text):
-    """(namespace, key, operator)"""
+    """Returns the kernel registrations of a source, each as (namespace, dispatch key, operator)."""
     parts = _BLOCK.split(text)
     return {
         (namespace, key, name.removeprefix(f"{namespace}::"))
@@ -49,7 +49,7 @@ def registered(text):
 
 
 def _external(text, is_header):
-    """The declarations that other files can use or link to, in order."""
+    """Returns the declarations that other files can use or link to, in order."""
     found = []
     for scope, declaration in declarations_in_order(text):
         is_private = "namespace" in scope.split("::") or "PlumbingLevel" in scope
@@ -65,7 +65,7 @@ def _cmake_list(text):
 
 
 def _schemas(text):
-    """(schema, tags), in order."""
+    """Returns the registered schemas in order, each as (schema, tags)."""
     tags = {name: _tags(listed) for name, listed in re.findall(r"tags_(\d+) = (.*)", text)}
     tags = tags or {
         str(index): _tags(listed) for index, listed in enumerate(re.findall(r"^ *\{(at::.*|\}.*)", text, re.M))
@@ -78,7 +78,7 @@ def _tags(text):
 
 
 def _typed(value):
-    """Python holds 1, 1.0 and True equal."""
+    """Returns `value` with each scalar replaced by its repr, since Python holds 1, 1.0 and True equal."""
     if isinstance(value, dict):
         return {key: _typed(item) for key, item in value.items()}
     return list(map(_typed, value)) if isinstance(value, list) else repr(value)

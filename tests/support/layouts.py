@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 @st.composite
 def tensors(draw, shape, dtype):
-    """Its values are quarters, which every floating dtype holds."""
+    """Draws a tensor of any layout. Its values are multiples of a quarter, which every floating dtype holds exactly."""
     generator = torch.Generator().manual_seed(draw(st.integers(0, 99)))
     values = torch.randint(-12, 13, shape, generator=generator)
     values = (values / 4 if dtype.is_floating_point else values).to(dtype)
@@ -43,7 +43,7 @@ def calls(draw, dtypes):
 
 
 def check_variants(call, function, in_place, expected):
-    """`function` also takes `out`."""
+    """Checks the functional, out and in-place variants against `expected`. `function` must also take `out`."""
     first, second, out = call
     tolerance = torch.finfo(expected.dtype).eps * 4 if expected.is_floating_point() else 0
 

@@ -12,7 +12,7 @@ from harness import toolchain
 from tests.support import libtorch
 
 RUNNING = Path(__file__).parent.parent / "backends/aten/running"
-# Library -> its sources. Each has one wrapper for an operator.
+# The sources of each library. There are several libraries so that each has at most one wrapper for an operator.
 LIBRARIES = {
     "CPU": ["RegisterCPU_*"],
     "Meta": ["RegisterMeta_*"],
@@ -25,13 +25,13 @@ LIBRARIES = {
 _COUNTING = ["-finstrument-functions", "-finstrument-functions-exclude-file-list=/include/"]
 # An out variant that also writes to an input. These have tests of their own.
 _WRONG_IN_TORCHGEN = re.compile(r"functionalized out (_native_batch_norm_legit|_batch_norm_with_update)")
-# So that what nothing has written to, and the order of samples that OpInfo takes from sets, are the same in both runs.
+# These make uninitialized memory, and the order of the samples that OpInfo takes from sets, the same in both runs.
 _REPEATABLE = {"PYTHONHASHSEED": "0", "MALLOC_PERTURB_": "191", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 _KERNEL = re.compile(r"::wrapper_\w+\(|^at::functionalization::\w+\(c10::DispatchKeySet")
 
 
 def build(out, flags, libraries=LIBRARIES):
-    """Library -> its file."""
+    """Builds each library from the generated sources in `out`, and returns their paths by name."""
     sources = {
         name: [path for pattern in patterns for path in sorted(out.glob(f"ATen/{pattern}.cpp"))]
         for name, patterns in libraries.items()
@@ -46,10 +46,11 @@ def build(out, flags, libraries=LIBRARIES):
 
 
 def compare(out, source, libraries, names, samples):
-    """The digests with libtorch's kernels, and with ours."""
+    """Runs OpInfo with libtorch's kernels and with the generated ones, and returns the digests of both runs."""
 
     def run(side):
-        job = {"libraries": list(map(str, libraries.values())) * (side == "ours"), "report": f"{out}/{side}.json"}
+        loaded = list(map(str, libraries.values())) if side == "ours" else []
+        job = {"libraries": loaded, "report": f"{out}/{side}.json"}
         (out / f"{side}.job").write_text(json.dumps(job | {"names": names, "samples": samples, "variants": variants}))
         toolchain.run(sys.executable, RUNNING / "opinfo.py", out / f"{side}.job", env=os.environ | _REPEATABLE)
         return json.loads((out / f"{side}.json").read_text())
@@ -59,12 +60,15 @@ def compare(out, source, libraries, names, samples):
 
 
 def _variants(library):
-    """Operator -> its other variants, each with the names of its outs. Again without those that torchgen gets wrong."""
+    """Returns the other variants of each operator that has no outs, as (name, names of the out arguments).
+
+    It leaves out the out variants that also write to an input, which torchgen gets wrong.
+    """
     return {
         member.name.text: [
-            (each.name.text, [out.name for out in each.schema.outs])
-            for each in group.operators
-            if each is not member and not (each.schema.outs and each.schema.written)
+            (variant.name.text, [out.name for out in variant.schema.outs])
+            for variant in group.operators
+            if variant is not member and not (variant.schema.outs and variant.schema.written)
         ]
         for group in library.groups
         for member in group.operators
@@ -79,7 +83,7 @@ def differences(stock, ours):
 
 
 def kernels_that_ran(library):
-    """(how many ran, how many there are)"""
+    """Returns how many of a library's kernels ran, and how many it has."""
     ran = set(map(int, Path(f"{library}.ran").read_text().split()))
     kernels = {
         address for address, kind, name in libtorch.symbols(library, "-C") if kind in "Tt" and _KERNEL.search(name)

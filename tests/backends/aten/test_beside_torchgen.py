@@ -43,7 +43,7 @@ FLAGS = [
     "--skip_dispatcher_op_registration --generate sources",
     "--update-aoti-c-shim",
     "--update-aoti-c-shim --extend-aoti-c-shim --aoti-install-dir OUT/aoti/extend",
-    *["--native-aot-ops-dir=", "--native_aot_ops_dir OUT/absent"] * trees.HAS_AOT,
+    *(["--native-aot-ops-dir=", "--native_aot_ops_dir OUT/absent"] if trees.HAS_AOT else []),
 ]
 # What torchgen asks of each declaration of an AOT kernel.
 AOT = """
@@ -58,17 +58,17 @@ def cpp_launch(spec, function): ...
 
 @pytest.fixture(scope="module")
 def sample_tree(tmp_path_factory):
-    """torchgen refuses a tree without the kernels that it lists by name."""
+    """Returns a small tree with AOT kernels. It also has the kernels that torchgen lists by name and insists on."""
     root, names = tmp_path_factory.mktemp("sample"), trees.names_with_kernels(trees.PROFILE.cpp_common_kernels)
     hooks = ['ATEN_OP = "index_add"', 'ATEN_OP = "sum.dim_IntList"\nUNCONDITIONAL = True']
     if "aot_result" in "".join(path.read_text() for path in peer.ATEN.glob("templates/NativeAotStubs.h")):
         hooks.append('ATEN_OP = "histogram.bin_ct"\nSTRUCTURED = False')
-    trees.declare_aot(root, [each + AOT for each in hooks])
+    trees.declare_aot(root, [hook + AOT for hook in hooks])
     return trees.make_tree(root, trees.entries_of(trees.SAMPLE + names))
 
 
 def both(folder, flags, source):
-    """(ours, torchgen's), each as path -> text."""
+    """Runs both generators, and returns our files and torchgen's, each as a dict from path to text."""
     (folder / "selection.yaml").write_text(SELECTION)
     results = []
     for generate, out in ((trees.generate, folder / "ours"), (peer.generate, folder / "theirs")):
@@ -94,9 +94,10 @@ def assert_alike(ours, theirs):
 
 
 def without_borrowed_tensors(found):
-    """torchgen's classes keep references to tensors that may be gone, where ours own them.
+    """Returns the declarations of ViewMeta classes without the two known differences from torchgen's.
 
-    Its constructors also pass their base an argument that has a default.
+    torchgen's classes keep references to tensors that may be gone, where ours own them. Its constructors also pass
+    their base an argument that has a default.
     """
     borrowed = {"const Tensor &": "Tensor", "const std : : optional < Tensor > &": "std : : optional < Tensor >"}
     for reference, value in borrowed.items():

@@ -19,7 +19,7 @@ def tree(tmp_path):
 
 @pytest.fixture
 def refused(tree, tmp_path, capsys):
-    """The errors of a run that must fail and leave no sources."""
+    """Returns a function that runs the command, checks that it fails and writes nothing, and returns its errors."""
 
     def run(*flags):
         capsys.readouterr()
@@ -147,7 +147,7 @@ def test_nothing_is_written_if_one_folder_cannot_be(tree, tmp_path):
 
 @pytest.mark.parametrize("backend", ["functionalization", "vmap", "aoti", "declarations"])
 def test_these_backends_refuse_a_library(backend, example, errors):
-    assert [each.code for each in errors(example, [backend])] == ["wrong-backend"]
+    assert [error.code for error in errors(example, [backend])] == ["wrong-backend"]
 
 
 def test_the_library_gives_what_the_command_writes(sample_tree, tmp_path):

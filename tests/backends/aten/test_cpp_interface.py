@@ -20,7 +20,7 @@ LAYOUTS = {
 
 @pytest.fixture(scope="module", params=LAYOUTS)
 def headers(request, tmp_path_factory):
-    """(ours, torchgen's), each as path -> text."""
+    """Returns our headers and torchgen's, each as a dict from path to text."""
     flags, options = LAYOUTS[request.param]
     out = tmp_path_factory.mktemp("torchgen")
     peer.generate(out, "--generate", "headers", "--headeronly-install-dir", out / "torch/headeronly/core", *flags)
@@ -45,7 +45,7 @@ def test_same_declarations(headers):
 
 
 def test_same_includes(headers):
-    """But for the `_meta.h` files that torchgen includes and never writes."""
+    """The includes are torchgen's, but for the `_meta.h` files that it includes and never writes."""
     ours, theirs = headers
     for path, text in theirs.items():
         expected = includes_in_order(text)

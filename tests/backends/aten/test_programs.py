@@ -20,7 +20,7 @@ def compile_all(sources, *flags):
 
 
 def test_shims(tmp_path):
-    """On a list that gives `sort` a second version."""
+    """The shims compile and run, from a shim list that gives `sort` a second version."""
     source = trees.make_tree(tmp_path, peer.ATEN_YAML.read_text())
     listed = (peer.ATEN.parent.parent / "aoti/fallback_ops.py").read_text()
     (tmp_path / "torchgen/aoti").mkdir(parents=True)
@@ -45,11 +45,13 @@ def test_vmap(tmp_path):
 
 @pytest.mark.parametrize("mode", ["dispatched", "static"])
 def test_devices(mode, tmp_path):
-    """New operators beside libtorch's, so their schemas go into a fragment of its library."""
+    """The operators are new ones beside libtorch's, so their schemas go into a fragment of its `aten` library."""
     source = trees.make_tree(tmp_path, (PROGRAMS / "ops.yaml").read_text())
     template = source / "templates/RegisterSchema.cpp"
     template.write_text(re.sub(r".*get_gradients.*", "", template.read_text()).replace("LIBRARY(", "LIBRARY_FRAGMENT("))
-    static = ["--static-dispatch-backend", "CPU", "XPU", "--skip-dispatcher-op-registration"] * (mode == "static")
+    static = (
+        ["--static-dispatch-backend", "CPU", "XPU", "--skip-dispatcher-op-registration"] if mode == "static" else []
+    )
     out = trees.generate(tmp_path / "out", "--per-operator-headers", "--xpu", *static, source=source)
     for header in [*out.glob("ATen/core/*.h"), *out.glob("ATen/[FMNOR]*.h")]:
         header.unlink()  # the wheel's headers need its own operators
@@ -72,8 +74,12 @@ def test_new_operators_of_forms_that_pytorch_lacks(tmp_path):
     views = [
         f"- func: {name}(Tensor(a) self, {argument}) -> Tensor(a)\n  dispatch: {{CompositeExplicitAutograd: {name}}}\n"
         f"- func: {name}_copy(Tensor self, {argument}) -> Tensor\n  tags: view_copy\n  autogen: {name}_copy.out\n"
-        f"  dispatch: {{CompositeExplicitAutogradNonFunctional: {name}_copy{'_symint' * ('Sym' in argument)}}}\n"
-        for name, argument in {"va": "int[]? dims", "vb": "SymInt[]? sizes", "vc": "Tensor[] others"}.items()
+        f"  dispatch: {{CompositeExplicitAutogradNonFunctional: {name}_copy{suffix}}}\n"
+        for name, argument, suffix in [
+            ("va", "int[]? dims", ""),
+            ("vb", "SymInt[]? sizes", "_symint"),
+            ("vc", "Tensor[] others", ""),
+        ]
     ]
     plain = """
 - func: named(Tensor self, bool write, bool commit, int below, int unwrapped) -> Tensor

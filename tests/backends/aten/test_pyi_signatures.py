@@ -31,11 +31,12 @@ def definitions(tree):
 
 
 def outline(node, is_method):
-    """Names, kinds and whether there is a default; and the named tuple that is returned, if any."""
+    """Returns what is compared of a signature: parameter names, kinds and defaults, and any named tuple result."""
     arguments = node.args
-    positional = [] if arguments.vararg else [each.arg for each in arguments.args][is_method:]
+    positional = [] if arguments.vararg else [argument.arg for argument in arguments.args][is_method:]
     keywords = [
-        (each.arg, value is not None) for each, value in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        (argument.arg, value is not None)
+        for argument, value in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
     ]
     numpy_names = {"axis", "keepdims", "x2"}
     named_tuple = ast.unparse(node.returns) if "return_types" in ast.unparse(node.returns) else None
@@ -68,7 +69,7 @@ def test_overloads_varargs_and_deprecated_signatures(stubs):
         expected = list(torchgens_outlines(overloads, is_method))
         found = [outline(node, is_method) for node in owner[name]]
         if (name, is_method) == ("hash_tensor", True):  # torchgen gives it varargs, which its binding refuses
-            expected = [each for each in expected if each[2] is None]
+            expected = [signature for signature in expected if signature[2] is None]
         assert found[: len(expected)] == expected, name
         count += len(expected)
     assert count > 2200
@@ -95,7 +96,7 @@ def test_named_tuples_are_those_of_the_running_module(stubs, torch):
 
 
 def names_in(tree):
-    """All that a stub defines or declares, with the members of its classes."""
+    """Returns every name that a stub defines or declares, with the members of its classes."""
     names = set()
     for node in tree.body:
         name = node.target.id if isinstance(node, ast.AnnAssign) else getattr(node, "name", None)

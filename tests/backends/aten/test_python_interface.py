@@ -12,7 +12,7 @@ from tests.support.declarations import declarations, includes
 
 @pytest.fixture(scope="module", params=[True, False], ids=["symint", "no symint"])
 def sources(request, tmp_path_factory):
-    """(ours, torchgen's), each as file name -> text."""
+    """Returns our sources and torchgen's, each as a dict from file name to text."""
     out = tmp_path_factory.mktemp("torchgen")
     gen_python_functions.gen(*peer.python_arguments(out), symint=request.param)
     theirs = {path.name: path.read_text() for path in out.iterdir() if "Everything" not in path.name}
@@ -21,7 +21,7 @@ def sources(request, tmp_path_factory):
 
 
 def parsers(text):
-    """Each function's signatures in order, whether it is traced, and how many arguments it has room for."""
+    """Returns each function's signatures in order, whether it is traced, and how many arguments it has room for."""
     found = {}
     for body in re.split(r"^static PyObject ?\* ?(?=THPVariable_\w+\(.*[^;\n]$)", text, flags=re.M)[1:]:
         if parser := re.search(r"parser\(\{\n(.*?)\}, /\*traceable=\*/(\w+)\);\s*ParsedArgs<(\d+)>", body, re.S):
@@ -79,4 +79,4 @@ def test_headers(sources):
 )
 def test_what_cannot_be_bound(tree_file, errors, entries, code):
     found = errors(tree_file(entries), ["python"], autograd_templates=peer.AUTOGRAD / "templates")
-    assert [each.code for each in found] == [code]
+    assert [error.code for error in found] == [code]

@@ -1,4 +1,4 @@
-"""The sources of a sample of PyTorch's operators, in place of libtorch's own. The sweep does this for all."""
+"""Runs the generated kernels of a sample of operators in place of libtorch's own. test_sweep.py does this for all."""
 
 import sys
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def out(sample_tree, tmp_path_factory):
-    """Without headers, since the wheel's own need all operators."""
+    """Returns a folder with generated sources but no headers, since the wheel's own headers need all operators."""
     folder = tmp_path_factory.mktemp("running")
     return trees.generate(folder, "--per-operator-headers", "--generate", "sources", source=sample_tree)
 
@@ -37,7 +37,7 @@ def test_behaviour(libraries, check):
 
 
 def test_schemas_are_those_of_libtorch(tmp_path):
-    """Under another namespace, since a process has `aten` once."""
+    """The generated schemas are registered under another namespace, since a process can define `aten` only once."""
     out = trees.generate(tmp_path, "--generate", "sources")
     schemas = toolchain.compile_object(out / "ATen/RegisterSchema.cpp", "-Daten=mirror", *libtorch.WARNINGS)
     library = toolchain.link(out / "mirror.so", schemas)

@@ -45,7 +45,7 @@ def test_opinfo_is_bit_identical(out, libraries):
 
 
 def test_the_symbols_are_those_of_libtorch(out, libraries):
-    """libtorch is torchgen's output, compiled."""
+    """libtorch is compiled from torchgen's output, so our objects must define the same symbols."""
     theirs = libtorch.functions_of_libtorch().keys()
     ours = {name for path in out.glob("ATen/*.o") for _, kind, name in libtorch.symbols(path) if kind == "T"}
     assert len(ours) > 15_000
@@ -59,7 +59,7 @@ def test_the_symbols_are_those_of_libtorch(out, libraries):
 
 
 def test_the_other_sources_compile(out, flags, libraries):
-    """But for the ufuncs, which have tests of their own, and MTIA, whose headers are not public."""
+    """This leaves out the ufuncs, which have tests of their own, and MTIA, whose headers are not public."""
     sources = [*out.glob("ATen/*.cpp"), *out.glob("ATen/core/*.cpp"), *out.glob("aoti/*.cpp")]
     sources = [
         path for path in sources if not (path.with_suffix(".cpp.o").exists() or re.search("Ufunc|MTIA", path.name))

@@ -1,4 +1,4 @@
-"""What OpInfo's samples do not show. Run as `checks.py CHECK`."""
+"""Checks of the generated bindings that OpInfo's samples do not cover. Run as `checks.py CHECK`."""
 
 import sys
 import threading
@@ -15,15 +15,18 @@ x = torch.arange(6.0).view(2, 3)
 
 
 def every_parser_refuses_alike():
-    """The message lists a parser's signatures, so this reaches those that no sample does."""
+    """Compares the errors for a bad call. They list a parser's signatures, even those that no sample reaches."""
     with_parser = [
-        each for each in FUNCTIONS if len(each.overloads) > 1 or each.overloads[0].inputs or each.overloads[0].outs
+        function
+        for function in FUNCTIONS
+        if len(function.overloads) > 1 or function.overloads[0].inputs or function.overloads[0].outs
     ]
     for function in with_parser:
         answers = []
         for binding in BINDINGS[function.name, function.module, function.is_method]:
+            receiver = [x] if function.is_method else []
             try:
-                answers.append(binding(*[x] * function.is_method, *[object()] * 40))
+                answers.append(binding(*receiver, *[object()] * 40))
             except TypeError as error:
                 answers.append(str(error))
         assert answers[0] == answers[1], function.name

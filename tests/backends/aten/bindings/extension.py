@@ -22,4 +22,4 @@ def _pair(function):
 
 FUNCTIONS = schemac.analyze(schemac.installed_torch_yaml()).python_functions
 # (name, module, is_method) -> (ours, PyTorch's)
-BINDINGS = {(each.name, each.module, each.is_method): _pair(each) for each in FUNCTIONS}
+BINDINGS = {(function.name, function.module, function.is_method): _pair(function) for function in FUNCTIONS}

@@ -30,7 +30,7 @@ def switch(key, ours, stock):
 
 
 def install_switches():
-    """Wherever Python code finds one of PyTorch's bindings, it now finds a switch between that and ours."""
+    """Replaces each of PyTorch's bindings, wherever Python code finds it, by a switch between it and ours."""
     switches = {stock: switch(key, ours, stock) for key, (ours, stock) in BINDINGS.items()}
     modules = [torch, torch._VF, torch.nn.functional, torch.linalg, torch.fft, torch.special, torch.sparse]
     modules += [getattr(torch._C, name) for name in ("_nn", "_linalg", "_fft", "_special", "_sparse", "_nested")]
@@ -53,7 +53,7 @@ def same(ours, theirs, compare_values):
     if isinstance(ours, Exception):
         return True
     if isinstance(ours, tuple | list):
-        fields = [getattr(each, "__match_args__", ()) for each in (ours, theirs)]
+        fields = [getattr(result, "__match_args__", ()) for result in (ours, theirs)]
         return (
             fields[0] == fields[1]
             and len(ours) == len(theirs)
@@ -63,13 +63,13 @@ def same(ours, theirs, compare_values):
         return repr(ours) == repr(theirs)
     facts = [
         (
-            each.shape,
-            each.dtype,
-            each.layout,
-            each.requires_grad,
-            each.is_sparse or each.layout != torch.strided or each.stride(),
+            tensor.shape,
+            tensor.dtype,
+            tensor.layout,
+            tensor.requires_grad,
+            tensor.is_sparse or tensor.layout != torch.strided or tensor.stride(),
         )
-        for each in (ours, theirs)
+        for tensor in (ours, theirs)
     ]
     if facts[0] != facts[1] or not compare_values:
         return facts[0] == facts[1]
@@ -94,7 +94,7 @@ def outcome(function, args, kwargs, with_ours):
 
 
 def compare(name, form, function, sample, **extra):
-    """Returns PyTorch's result."""
+    """Runs a sample through both bindings, records any difference, and returns PyTorch's result."""
     args, kwargs = (sample.input, *sample.args), sample.kwargs | extra
     theirs, ours = (outcome(function, args, kwargs, with_ours) for with_ours in (False, True))
     counts["errors" if isinstance(theirs, Exception) else form] += 1
@@ -110,7 +110,7 @@ def blank(result):
 
 
 def drive(info, switched):
-    dtypes = [each for each in DTYPES if each in info.supported_dtypes("cpu")][:2] or info.supported_dtypes("cpu")
+    dtypes = [dtype for dtype in DTYPES if dtype in info.supported_dtypes("cpu")][:2] or info.supported_dtypes("cpu")
     for dtype in sorted(dtypes, key=str)[:2]:
         for sample in itertools.islice(info.sample_inputs("cpu", dtype), SAMPLES_PER_OPERATOR):
             sample.kwargs.pop("disable_fastpath", None)

@@ -16,8 +16,10 @@ for function in (
     before = torch.ops.rules.calls()
     found = torch.vmap(function, in_dims=1)(x, low)
     assert torch.ops.rules.calls() > before
-    each = [function(*columns) for columns in zip(x.t(), low.t(), strict=True)]
-    expected = tuple(map(torch.stack, zip(*each, strict=True))) if isinstance(found, tuple) else torch.stack(each)
+    unbatched = [function(*columns) for columns in zip(x.t(), low.t(), strict=True)]
+    expected = (
+        tuple(map(torch.stack, zip(*unbatched, strict=True))) if isinstance(found, tuple) else torch.stack(unbatched)
+    )
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 # At the inner level nothing is batched, so the rule runs once, for the outer one.

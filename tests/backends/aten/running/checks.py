@@ -1,4 +1,4 @@
-"""checks.py NAME LIBRARY...: what OpInfo cannot show of the generated kernels."""
+"""Checks of the generated kernels that OpInfo's samples do not cover. Run as `checks.py CHECK LIBRARY...`."""
 
 import sys
 
@@ -38,7 +38,7 @@ def out_variants_write_their_inputs():
 
 
 def views():
-    """A trace, symbolic sizes and the order of its nodes included, is what libtorch's kernels give."""
+    """Checks that traces equal those of libtorch's kernels, down to symbolic sizes and the order of nodes."""
 
     def program(x, y):
         x.t()[0].add_(y[: x.shape[0]])

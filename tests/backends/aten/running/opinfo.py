@@ -40,7 +40,10 @@ def copied(tensor):
 
 
 def record(label, function, args, kwargs, prepare=copied):
-    """The digest covers the arguments too, which the call may write to. Returns the result, or None for an error."""
+    """Runs a call and stores its digest under `label`. Returns the result, or None for an error.
+
+    The digest covers the arguments too, which the call may write to.
+    """
     try:
         args, kwargs = tree_map_only(torch.Tensor, prepare, (args, kwargs))
         torch.manual_seed(0)
@@ -48,22 +51,25 @@ def record(label, function, args, kwargs, prepare=copied):
     except Exception as error:
         # A failed assertion names its place in the source.
         message = str(error).partition("INTERNAL ASSERT")[0].partition("\n")[0][:200]
-        digests[label] = f"error {type(error).__name__}: {message * ('0x' not in message)}"
+        digests[label] = f"error {type(error).__name__}: {'' if '0x' in message else message}"
         return None
     with_data = not any(word in label for word in UNREPEATABLE)
-    digests[label] = "; ".join(describe(each, with_data) for each in tree_leaves((result, args, kwargs)))
+    digests[label] = "; ".join(describe(leaf, with_data) for leaf in tree_leaves((result, args, kwargs)))
     return result
 
 
 def functionalized(function, remove):
-    """Writing to the results runs the inverse of each that is a view, which then shows in the arguments."""
+    """Returns `function` under functionalize(). When views are removed too, it then writes to the results.
+
+    That runs the inverse of each result that is a view, whose effect shows in the arguments.
+    """
 
     def call(*args, **kwargs):
         result = function(*args, **kwargs)
         before = tree_map_only(torch.Tensor, torch.clone, result)
-        for each in tree_leaves(result) if remove == "mutations_and_views" else ():
-            if isinstance(each, torch.Tensor) and each.layout == torch.strided and 0 not in each.stride():
-                each.zero_()
+        for leaf in tree_leaves(result) if remove == "mutations_and_views" else ():
+            if isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided and 0 not in leaf.stride():
+                leaf.zero_()
         return before, result
 
     return torch.func.functionalize(call, remove=remove)
@@ -87,7 +93,7 @@ class Calls(TorchDispatchMode):
 
 
 def run_variants(label, function, args, kwargs):
-    """Python cannot reach most generated variants, so this calls those of each operator that a sample uses."""
+    """Calls the variants of each operator that a sample uses, since Python reaches few generated variants otherwise."""
     args, kwargs = tree_map_only(torch.Tensor, copied, (args, kwargs))
     try:
         with Calls() as calls:
@@ -99,7 +105,7 @@ def run_variants(label, function, args, kwargs):
         for name, outs in JOB["variants"].get(op.name().removeprefix("aten::"), ()):
             base, _, overload = name.partition(".")
             variant = getattr(getattr(torch.ops.aten, base), overload or "default")
-            known = {each.name for each in variant._schema.arguments}
+            known = {argument.name for argument in variant._schema.arguments}
             given = dict(zip(outs, results if isinstance(results, tuple) else [results], strict=False))
             keywords = {key: kwargs[key] for key in kwargs if key in known} | tree_map_only(torch.Tensor, blank, given)
             run_everywhere(f"variant {place} {name}", variant, args, keywords)
@@ -108,7 +114,7 @@ def run_variants(label, function, args, kwargs):
 
 
 def run_default(label, op, args, kwargs):
-    """The kernel for backends that have only the out variant."""
+    """Calls the composite kernel that serves the backends that have only the out variant, if there is one."""
     if op.has_kernel_for_dispatch_key(NON_FUNCTIONAL):
         record(f"default {label}", lambda *args, **kwargs: op._op_dk(NON_FUNCTIONAL, *args, **kwargs), args, kwargs)
 
@@ -122,7 +128,7 @@ def mistyped(tensor):
 
 
 def transposed(tensor):
-    """Of the right shape, but not with the strides that `meta` asks for."""
+    """Returns zeros of a tensor's shape, but not with the strides that `meta` asks for."""
     if tensor.layout != torch.strided or tensor.is_quantized:
         return tensor
     return tensor.new_zeros(tensor.shape[::-1]).permute(list(reversed(range(tensor.ndim))))
@@ -135,7 +141,8 @@ def run_sample(info, label, sample, is_first):
     if info.inplace_variant:
         run_everywhere(f"in-place {label}", info.inplace_variant, args, kwargs)
     if info.supports_out and result is not None:
-        for make in [blank, mistyped] + [transposed] * (info.name not in NEED_USUAL_STRIDES):
+        makers = [blank, mistyped] if info.name in NEED_USUAL_STRIDES else [blank, mistyped, transposed]
+        for make in makers:
             out = tree_map_only(torch.Tensor, make, tuple(result) if isinstance(result, tuple) else result)
             run_everywhere(f"out {label} {make.__name__}", info.op, args, kwargs | {"out": out})
     if is_first:
@@ -145,12 +152,12 @@ def run_sample(info, label, sample, is_first):
 def drive(info):
     name = f"{info.name}.{info.variant_test_name}"
     supported = info.supported_dtypes("cpu")
-    for dtype in [each for each in DTYPES if each in supported][:2] or sorted(supported, key=str)[:1]:
+    for dtype in [dtype for dtype in DTYPES if dtype in supported][:2] or sorted(supported, key=str)[:1]:
         for index, sample in enumerate(itertools.islice(info.sample_inputs("cpu", dtype), JOB["samples"])):
             run_sample(info, f"{name} {dtype} {index}", sample, index < 4)
     for index, case in enumerate(info.error_inputs("cpu") if info.error_inputs_func and info.op else ()):
         sample = case.sample_input
-        record(f"cpu error {name} {index}", info.op, (sample.input, *sample.args), sample.kwargs, lambda each: each)
+        record(f"cpu error {name} {index}", info.op, (sample.input, *sample.args), sample.kwargs, lambda tensor: tensor)
 
 
 def main():
