@@ -1,6 +1,7 @@
 namespace schemac {
 
-// For a device that has only an operator's functional variant. It must have `_copy_from` and `_copy_from_and_resize`.
+// Copies a functional variant's result into an in-place or out argument, for a device that has only that variant.
+// The device must implement `_copy_from` and `_copy_from_and_resize`.
 [[maybe_unused]] inline void copy_result(const Tensor& result, const Tensor& target, bool may_resize) {
   if (may_resize) {
     at::_copy_from_and_resize(result, target);

@@ -1,7 +1,7 @@
 namespace schemac {
 namespace {
 
-// A value that owns what an argument holds.
+// Returns a copy of an argument. A borrowed list of tensors becomes a vector that owns them.
 template <typename T>
 auto owned(const T& argument) {
   if constexpr (std::is_same_v<T, TensorList> || std::is_same_v<T, ITensorListRef>) {
@@ -11,12 +11,13 @@ auto owned(const T& argument) {
   }
 }
 
-// A view may be taken of a tensor with pending updates. Every other operator needs them applied.
+// Takes an argument out of its functional wrapper without applying pending updates, which is enough for taking a view.
 template <typename T>
 C10_NOINLINE auto unwrapped_as_is(const T& argument) {
   return impl::isFunctionalTensor(argument) ? impl::from_functional_tensor(argument) : owned(argument);
 }
 
+// Applies an argument's pending updates, and takes it out of its functional wrapper.
 template <typename T>
 C10_NOINLINE auto unwrapped(const T& argument) {
   if (impl::isFunctionalTensor(argument)) {
@@ -39,7 +40,7 @@ bool is_xla(const T& argument) {
   }
 }
 
-// For a write to a plain tensor, which may read only plain tensors and those of XLA.
+// Checks the inputs of a write to a tensor that is not functional. Throws if one is functional, unless one is on XLA.
 template <typename... Arguments>
 C10_NOINLINE void refuse_functional(const Arguments&... inputs) {
   TORCH_CHECK(
@@ -48,21 +49,21 @@ C10_NOINLINE void refuse_functional(const Arguments&... inputs) {
       "Pass every tensor that is written to as an input of functionalize().");
 }
 
-// Calls an operator past this dispatch key.
+// Calls an operator with the Functionalize dispatch key skipped.
 template <typename Result, typename... Parameters>
 C10_NOINLINE Result below(Result (*call)(Parameters...), std::type_identity_t<Parameters>... arguments) {
   const AutoDispatchSkipFunctionalize guard;
   return call(std::forward<Parameters>(arguments)...);
 }
 
-// Calls an operator on meta tensors, unseen by modes and transforms.
+// Calls an operator on meta tensors. The call is hidden from dispatch modes and functorch's transforms.
 template <typename Result, typename... Parameters, typename... Arguments>
 C10_NOINLINE std::decay_t<Result> on_meta(Result (*call)(Parameters...), Arguments&&... arguments) {
   const c10::impl::ExcludeDispatchKeyGuard guard(exclude_keys_for_meta_dispatch);
   return below(call, arguments...);
 }
 
-// Makes `result` the value of `target`, and of all that shares its storage.
+// Makes `result` the new value of `target`, and records the update for the tensors that share its storage.
 template <typename Target, typename Result>
 C10_NOINLINE void commit(const Target& target, const Result& result) {
   const auto before = impl::from_functional_tensor(target);
@@ -72,7 +73,7 @@ C10_NOINLINE void commit(const Target& target, const Result& result) {
   impl::propagate_xla_data_direct(before, impl::from_functional_tensor(target));
 }
 
-// XLA and lazy tensors do not work out the strides of their views, so a meta tensor does it for them.
+// Whether a view of `base` must get its strides from a call on meta tensors. XLA and lazy tensors do not compute them.
 [[maybe_unused]] inline bool needs_reference_strides(const Tensor& base) {
   const auto keys = base.key_set();
   const bool is_lazy = keys.has_backend(c10::BackendComponent::XLABit) || keys.has_backend(c10::BackendComponent::LazyBit);

@@ -12,9 +12,9 @@ struct KernelPointer final : c10::OperatorKernel {
   Result (*kernel)(Parameters...);
 };
 
-// Registers kernels as torch::Library does, for less work by the C++ compiler and at start-up. A kernel is a plain
-// pointer, so the code that boxes its arguments is shared with all kernels of its signature. And no schema is inferred
-// from that signature to compare with the real one, since the signature was generated from the real one.
+// Registers kernels as torch::Library does, but with less work for the C++ compiler and at start-up. A kernel is held
+// as a function pointer, so all kernels with one signature share the code for boxed calls. No schema is inferred from
+// the signature to check against the operator's own, since the signature was generated from that schema.
 class Kernels {
  public:
   Kernels(const char* ns, DispatchKey key, const char* file, int line)
@@ -22,7 +22,7 @@ class Kernels {
 
   template <typename Result, typename... Parameters>
   C10_NOINLINE void impl(const char* name, Result (*kernel)(Parameters...)) {
-    // Not make_unique, since a unique_ptr for each functor is slow to compile.
+    // This avoids make_unique, since instantiating a unique_ptr for each functor type is slow to compile.
     using Functor = KernelPointer<Result, Parameters...>;
     add(name,
         c10::KernelFunction::makeFromUnboxedFunctor<false, Functor>(std::unique_ptr<c10::OperatorKernel>(new Functor(kernel))),

@@ -1,6 +1,6 @@
 namespace schemac {
 
-// Throws at the first argument with a tensor on another device than those before it.
+// Checks that a call's tensors are on one device. `with` throws at the first argument that is on another.
 class SameDevice {
  public:
   explicit SameDevice(const char* op) : op_(op) {}

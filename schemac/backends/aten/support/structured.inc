@@ -1,10 +1,10 @@
 namespace schemac {
 
-// What structured kernels share. `DeviceSupport`, above, allocates for this file's device.
+// The code that all structured kernels share. `DeviceSupport`, defined above, allocates tensors on this file's device.
 
 enum class Form { Functional, InPlace, Out };
 
-// PyTorch's tests match these messages.
+// Checks that `self` can hold the result of an in-place call. PyTorch's tests match these messages.
 inline void check_in_place(const Tensor& self, IntArrayRef sizes, TensorOptions options) {
   const auto check = [](const char* what, const auto& given, const auto& needed) {
     TORCH_CHECK(
@@ -16,7 +16,8 @@ inline void check_in_place(const Tensor& self, IntArrayRef sizes, TensorOptions 
   check("size", self.sizes(), sizes);
 }
 
-// An `out` that has the right shape keeps its strides. One that is resized takes those that `meta` asks for.
+// Checks the dtype and device of `out`, and resizes it. If it already has the right shape it keeps its strides.
+// Otherwise it gets those that `meta` asks for.
 inline void fit_out(const Tensor& out, IntArrayRef sizes, IntArrayRef strides, TensorOptions options) {
   const auto check = [](const char* what, const auto& given, const auto& needed) {
     TORCH_CHECK(given == needed, "Expected out tensor to have ", what, " ", needed, ", but got ", given, " instead");
@@ -33,7 +34,8 @@ inline void fit_out(const Tensor& out, IntArrayRef sizes, IntArrayRef strides, T
   }
 }
 
-// The N outputs of one call. The form is a value, so that one instance of a kernel serves all three variants.
+// The N outputs of one call. The form is a run-time value, so that one instantiation of a kernel serves the functional,
+// in-place and out variants.
 template <size_t N, typename Device = DeviceSupport>
 class Outputs {
  public:
@@ -42,7 +44,7 @@ class Outputs {
   template <typename... Given>
   explicit Outputs(Form form, const Given&... given) : form_(form), given_{&given...} {}
 
-  // What the kernel writes to.
+  // Returns the tensor that the kernel writes to: one that was allocated here, or else the caller's.
   Tensor& operator[](size_t index) {
     return given_[index] && !made_[index].defined() ? const_cast<Tensor&>(*given_[index]) : made_[index];
   }
@@ -51,7 +53,7 @@ class Outputs {
     return std::move(made_[index]);
   }
 
-  // For the outputs that the kernel could not write to directly.
+  // Copies results into those of the caller's tensors whose strides kept the kernel from writing to them directly.
   void copy_back() {
     for (size_t index = 0; index < N; ++index) {
       if (C10_UNLIKELY(made_[index].defined())) {
@@ -89,6 +91,7 @@ class Outputs {
   std::array<Tensor, N> made_;
 };
 
+// A structured kernel whose `meta` function sets up its outputs in an `Outputs`.
 template <typename Kernel, size_t N>
 class Structured final : public Kernel {
  public:
@@ -109,7 +112,7 @@ class Structured final : public Kernel {
   }
 
  private:
-  // A base such as TensorIteratorBase keeps track of the outputs too.
+  // Passes an output on to a base class that keeps track of the outputs too, such as TensorIteratorBase.
   void tell_base(int64_t index, IntArrayRef sizes, IntArrayRef strides, TensorOptions options) {
     if constexpr (!std::is_same_v<decltype(&Kernel::set_output_raw_strided), decltype(&at::impl::MetaBase::set_output_raw_strided)>) {
       Kernel::set_output_raw_strided(index, sizes, strides, options);

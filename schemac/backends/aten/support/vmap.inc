@@ -1,6 +1,6 @@
 namespace schemac {
 
-// The innermost vmap, with batching turned off for as long as this lives.
+// Unwraps and wraps tensors at the level of the innermost vmap. Batching is turned off while this object lives.
 class PlumbingLevel {
  public:
   // `caller` appears in the error for a tensor that has escaped from its vmap.
