@@ -1,4 +1,4 @@
-"""Building and importing a user's library. This is the only part of schemac that needs PyTorch."""
+"""Builds a user's library and imports it. This is the only part of schemac that needs PyTorch."""
 
 import importlib.util
 import os
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from schemac.build.cache import Entry
 
-# PyTorch's dispatcher is one to a process, and so is this record of what was registered with it.
+# The package folder and the module of each loaded library, by its name. The module is None if its import failed after
+# its operators were registered. This is global because a process has only one PyTorch dispatcher.
 _loaded: dict[str, tuple[Path, Any]] = {}
 _loading = threading.RLock()
 
@@ -27,10 +28,11 @@ def load(
     stub: bool = True,
     quiet: bool = False,
 ) -> Any:
-    """Generate, build and import a library, or import the build of it that the cache has.
+    """Generates, builds and imports a library, and returns its module. A cached build is used if there is one.
 
-    Afterwards `import <library>` gives the same module. With `stub`, `<library>.pyi` is kept beside `source`, so
-    that type checkers know it. Raises CompileError for a mistake in the YAML or the C++.
+    Afterwards `import <library>` gives the same module, unless another module already has that name. With `stub`,
+    `<library>.pyi` is kept beside `source`, so that type checkers know the library. Raises CompileError for a mistake
+    in the YAML or the C++.
     """
     path = Path(source).absolute()
     if importlib.util.find_spec("torch") is None:
@@ -55,6 +57,7 @@ def load(
 
 
 def _module(entry: "Entry", source: Path) -> Any:
+    """Imports a built library, or returns its module if this process has already imported the same build."""
     if entry.name in _loaded:
         package, module = _loaded[entry.name]
         if package == entry.package and module is not None:
@@ -81,7 +84,10 @@ def _module(entry: "Entry", source: Path) -> Any:
 
 
 def _module_name(library: str) -> str:
-    """A package often loads a library of its own name, and must not be hidden by it."""
+    """Returns the name to import a library under: its own, unless another module has that name.
+
+    A package often loads a library of its own name, and must not be hidden by it.
+    """
     is_taken = library in sys.modules or getattr(importlib.util.find_spec(library), "origin", None)
     return f"_{library}_operators" if is_taken else library
 

@@ -1,4 +1,4 @@
-"""Built libraries, kept by the content of all that they were made from."""
+"""The cache of built libraries. A build is reused while all files that it was made from have the same content."""
 
 import os
 import shutil
@@ -14,13 +14,15 @@ _BUILDS_KEPT = 8  # of one library
 
 
 class Entry(NamedTuple):
+    """A finished build: the library's name, the folder of its Python package, and schemac's warnings about it."""
+
     name: str
     package: Path
     warnings: list[str]
 
 
 class Cache:
-    """The builds of one YAML file with one toolchain."""
+    """The builds of one YAML file with one toolchain, which share a folder of the cache."""
 
     def __init__(self, source: Path, flags: toolchain.Flags, profile: Path | None) -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "schemac"
@@ -29,16 +31,18 @@ class Cache:
         self._source, self._flags, self._profile = source, flags, profile
 
     def find(self) -> Entry | None:
+        """Returns a build whose inputs and outputs are unchanged and that suits the visible GPUs, or None."""
         pruning.mark_used(self._folder)
         for path in self._folder.glob("builds/*/record"):
             record = read_record(path)
-            is_whole = record and fingerprints.are_current(record["files"])
-            if is_whole and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
+            is_current = record and fingerprints.are_current(record["files"])
+            if is_current and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
                 return Entry(record["name"], path.parent / record["name"], record["warnings"])
         return None
 
     def build(self, quiet: bool) -> Entry:
-        from schemac.build import package, units  # with the whole compiler
+        """Builds the library and adds it to the cache, then removes old builds."""
+        from schemac.build import package, units  # these import the compiler, which a cached load does not need
 
         with locks.locked(self._folder) as lock:
             if entry := self.find():  # another process built it while this one waited
@@ -52,7 +56,7 @@ class Cache:
             outputs = fingerprints.of_files(folder / built.name / name for name in built.files)
             files = fingerprints.with_stamps(built.inputs | outputs)
             record = {"name": built.name, "files": files, "gpus": built.gpus, "warnings": built.warnings}
-            # Written last: without it, a build that was cut short is never found.
+            # The record is written last, so that `find` never returns a build that was cut short.
             write_record(folder / "record", record)
             for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_BUILDS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)

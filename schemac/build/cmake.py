@@ -1,4 +1,7 @@
-"""The Python half of schemac_add_library. `python -m schemac.build.cmake` prints where the CMake half is."""
+"""The steps that the CMake function `schemac_add_library` runs in Python.
+
+Without arguments, `python -m schemac.build.cmake` prints the folder that holds schemacConfig.cmake.
+"""
 
 import re
 import subprocess
@@ -14,6 +17,7 @@ from schemac.driver import reruns
 
 
 def main(arguments: list[str]) -> int:
+    """Runs `configure YAML WORK DESTINATION LANGUAGES` or `check YAML EXTENSION`, and returns the exit status."""
     if not arguments:
         print(Path(__file__).parent.parent / "cmake")
         return 0
@@ -31,6 +35,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _check(source: Path, extension: Path) -> None:
+    """Raises CompileError if the linked extension lacks a kernel that the YAML file calls for."""
     from schemac.build.failures import check_kernels_exist
     from schemac.driver.compile import analyze
 
@@ -38,7 +43,7 @@ def _check(source: Path, extension: Path) -> None:
 
 
 def _record_libraries(extension: Path) -> None:
-    """Tells the package which shared libraries the target was linked with."""
+    """Writes a digest of the shared libraries that the extension was linked with into its package."""
     from schemac.build.package import linked_record
 
     listed = subprocess.run(["ldd", extension], capture_output=True, text=True).stdout
@@ -47,7 +52,7 @@ def _record_libraries(extension: Path) -> None:
 
 
 def _configure(source: Path, work: Path, destination: Path, languages: list[str]) -> None:
-    """Writes the sources, the Python package, and `library.cmake`, which describes the units."""
+    """Writes the sources, the Python package, and `library.cmake`, which lists the translation units and flags."""
     from schemac.build.toolchain import portable_capabilities
     from schemac.build.units import BuildRequest, plan_build
 
@@ -76,13 +81,16 @@ def _configure(source: Path, work: Path, destination: Path, languages: list[str]
 
 
 def _write_package(files: dict[str, str], folder: Path, source: Path, inputs: list[Path]) -> tuple[Diagnostic, ...]:
-    """Writes the package as `compile` would, since `folder` holds the user's own files in an in-source build."""
+    """Writes the Python package into `folder`, and returns the warnings.
+
+    It takes the same care over existing files as `compile`, since in an in-source build `folder` holds the user's own.
+    """
     product = reruns.Product(None, [reruns.Output("package", folder, files)], (), inputs)
     return reruns.update(reruns.Job(source, None, folder, ["package"], settings=files), lambda: product)[0]
 
 
 def _set(name: str, values: Iterable[object]) -> str:
-    """In brackets, CMake expands nothing."""
+    """Returns a CMake command that sets `schemac_<name>` to a list. CMake expands nothing in bracket arguments."""
     return f"set(schemac_{name} {' '.join(f'[==[{value}]==]' for value in values)})"
 
 

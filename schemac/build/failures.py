@@ -14,10 +14,14 @@ _SHOWN_LINES = 40
 
 
 def compiler_error(log: str, plan: BuildPlan) -> CompileError:
+    """Returns the error for a failed build, made from ninja's output.
+
+    Its message is the compiler's first error, and its hint holds the start of the output.
+    """
     # ninja repeats the failed command, which is of no use here.
     output = re.sub(r"^FAILED: .*\n.*\n|^ninja: build stopped.*\n", "", log, flags=re.MULTILINE).strip()
     messages = list(_MESSAGE.finditer(output))
-    first = next((each for each in messages if "error" in each[5].partition(":")[0]), None)
+    first = next((message for message in messages if "error" in message[5].partition(":")[0]), None)
     cause = first[5].partition(": ")[2] if first else output.partition("\n")[0]
     shown = "\n      ".join(output.splitlines()[:_SHOWN_LINES])
     place = _users_place([*filter(None, [first]), *messages], plan)
@@ -26,7 +30,10 @@ def compiler_error(log: str, plan: BuildPlan) -> CompileError:
 
 
 def _declared_as(cause: str, plan: BuildPlan) -> str:
-    """The usual mistake is a kernel whose parameters are not quite those that its schema gives."""
+    """Returns a hint with the declaration of the kernel that a compiler error names, or "" if it names none.
+
+    The usual mistake is a kernel whose parameters are not quite those that its schema gives.
+    """
     name = re.search(r"native::(\w+)\(", cause)
     header = plan.result.files.get(f"{plan.result.library.name}/NativeFunctions.h", "")
     declaration = name and re.search(rf"^\w+ (.* {name[1]}\(.*\));", header, re.MULTILINE)
@@ -34,18 +41,15 @@ def _declared_as(cause: str, plan: BuildPlan) -> str:
 
 
 def _users_place(messages: list[re.Match[str]], plan: BuildPlan) -> Location:
-    """The first message in a file of the user's, or else the entry of the ufunc that was being compiled."""
-    library, generated_folder = plan.result.library, plan.include_folders[0]
+    """Returns the place in the user's files to report a failed build at.
+
+    That is the place of the first message about one of the user's files, or else the YAML entry of the ufunc that was
+    being compiled, or else the start of the YAML file.
+    """
+    library = plan.result.library
     for message in messages:
         path = Path(message[1])
-        is_own = path.is_relative_to(library.folder) or any(
-            path == library.folder / each for each in library.sources + library.headers
-        )
-        if (
-            is_own
-            and not path.is_relative_to(generated_folder)
-            and "site-packages" not in path.parts[len(library.folder.parts) :]
-        ):
+        if _is_users_file(path, plan):
             line = int(message[2] or message[4])
             text = path.read_text(errors="replace").splitlines()[line - 1 : line]
             return Location(str(path), line, int(message[3] or 1), "".join(text))
@@ -56,8 +60,20 @@ def _users_place(messages: list[re.Match[str]], plan: BuildPlan) -> Location:
     return Location(str(plan.source))
 
 
+def _is_users_file(path: Path, plan: BuildPlan) -> bool:
+    """Whether a file is in the library's folder or listed in its YAML, and is neither generated nor installed."""
+    library, generated_folder = plan.result.library, plan.include_folders[0]
+    is_listed = any(path == library.folder / listed for listed in library.sources + library.headers)
+    is_installed = "site-packages" in path.parts[len(library.folder.parts) :]
+    is_generated = path.is_relative_to(generated_folder)
+    return (path.is_relative_to(library.folder) or is_listed) and not is_generated and not is_installed
+
+
 def check_kernels_exist(extension: Path, library: ir.Library) -> None:
-    """An extension may leave symbols for Python to supply, so the linker does not notice a missing kernel."""
+    """Raises CompileError with each kernel or meta function that the linked extension leaves undefined.
+
+    The linker does not report these, since an extension module may leave symbols for the interpreter to supply.
+    """
     listed = subprocess.run(["nm", "-uC", extension], capture_output=True, text=True, check=True).stdout
     symbols = [line.split(maxsplit=1)[1] for line in listed.splitlines() if re.search("::(native|meta)::", line)]
     errors = [
@@ -65,7 +81,7 @@ def check_kernels_exist(extension: Path, library: ir.Library) -> None:
             "missing-kernel", f"nothing defines `{symbol}`", place, "define it, with these types, in one of `sources`"
         )
         for operator in library.operators
-        for name, place in _needs(operator, library)
+        for name, place in _required_symbols(operator, library)
         for symbol in symbols
         if symbol.startswith(name)
     ]
@@ -73,8 +89,8 @@ def check_kernels_exist(extension: Path, library: ir.Library) -> None:
         raise CompileError(*dict.fromkeys(errors))
 
 
-def _needs(operator: ir.Operator, library: ir.Library) -> list[tuple[str, Location]]:
-    """How the symbols that the user must define for an operator begin, and where each is asked for."""
+def _required_symbols(operator: ir.Operator, library: ir.Library) -> list[tuple[str, Location]]:
+    """Returns the start of each symbol that the user must define for an operator, and where the YAML asks for it."""
     needs = []
     for kernel in operator.kernels:
         name = f"structured_{kernel.name}::impl" if kernel.is_structured else kernel.name
@@ -83,10 +99,6 @@ def _needs(operator: ir.Operator, library: ir.Library) -> list[tuple[str, Locati
         )
         needs.append((f"{kernel.namespace or library.name}::native::{name}", place))
     if operator.structured and (group := library.group_of(operator)):
-        needs.append(
-            (
-                f"{library.name}::meta::structured_{group.functional.name.identifier}::meta",
-                operator.origin.locate("func"),
-            )
-        )
+        meta = f"{library.name}::meta::structured_{group.functional.name.identifier}::meta"
+        needs.append((meta, operator.origin.locate("func")))
     return [(name + ending, place) for name, place in needs for ending in ("(", "[abi:")]

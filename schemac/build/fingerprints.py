@@ -1,4 +1,8 @@
-"""Files by their content. A modification time is never trusted to say that a file is unchanged."""
+"""Tells whether the files of a build have changed.
+
+A file's fingerprint is the digest of its content, or None if it cannot be read. A modification time alone is never
+trusted to say that a file is unchanged.
+"""
 
 import os
 import time
@@ -11,10 +15,12 @@ _CLOCK_TICK_NS = 2 * 10**9  # of the coarsest file systems
 
 
 def of_files(paths: Iterable[str | Path]) -> dict[str, str | None]:
+    """Returns the fingerprint of each file, by its path."""
     return {str(path): file_digest(path) for path in paths}
 
 
 def still_hold(fingerprints: Mapping[str, str | None]) -> bool:
+    """Whether each file still has its fingerprint. This reads the files."""
     return all(file_digest(path) == fingerprint for path, fingerprint in fingerprints.items())
 
 
@@ -33,6 +39,7 @@ def with_stamps(fingerprints: Mapping[str, str | None]) -> list[tuple[str, str |
 
 
 def are_current(rows: Iterable[tuple[str, str | None, Stamp | None]]) -> bool:
+    """Whether the files in rows from `with_stamps` are unchanged. A file that still has its stamp is not read."""
     return all(
         (stamp is not None and _stamp(path) == stamp) or file_digest(path) == fingerprint
         for path, fingerprint, stamp in rows
@@ -47,7 +54,10 @@ def _stamp(path: str) -> Stamp | None:
 
 
 def untouched_since(nanoseconds: int, paths: Iterable[str | Path]) -> bool:
-    """The status time, unlike the modification time, cannot be set back."""
+    """Whether all files exist, and last changed before the given time.
+
+    This goes by the time of the last status change, which unlike the modification time cannot be set back.
+    """
     return all(os.path.exists(path) and os.stat(path).st_ctime_ns < nanoseconds for path in paths)
 
 

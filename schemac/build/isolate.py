@@ -22,6 +22,7 @@ _DEFINED_SYMBOL = re.compile(r"^ *\d+: \w+ +\w+ (\w+) +(\w+) +\w+ +\d+ (\S+)$", 
 
 
 def main(command: list[str]) -> int:
+    """Runs a compiler's command line, isolates its object file if that is needed, and returns the exit status."""
     capabilities = [match[1] for match in map(_CAPABILITY.fullmatch, command) if match]
     if not command or (capabilities and not {"-c", "-o"} <= set(command[:-1])):
         print("usage: python -m schemac.build.isolate COMPILER FLAGS... -c SOURCE -o OBJECT", file=sys.stderr)
@@ -40,6 +41,7 @@ def main(command: list[str]) -> int:
 
 
 def _compile_isolated(command: list[str], suffix: str) -> None:
+    """Compiles an object file and isolates it. `suffix` is the instruction set's name in lower case."""
     target = Path(command[command.index("-o") + 1])
     subprocess.run([*command, "-fno-lto"], check=True)  # only machine code can be edited
     try:
@@ -50,6 +52,7 @@ def _compile_isolated(command: list[str], suffix: str) -> None:
 
 
 def _isolate(target: Path, suffix: str) -> None:
+    """Renames an object file's sections of initializers and finalizers, and the symbols of its shared code."""
     listing = subprocess.check_output(["readelf", "--wide", "--sections", "--symbols", target], text=True)
     moves = [
         f"--rename-section={section}=schemac_{kind}_{suffix},alloc,load,data,contents"
@@ -62,6 +65,7 @@ def _isolate(target: Path, suffix: str) -> None:
 
 
 def _is_shared_code(kind: str, binding: str, name: str) -> bool:
+    """Whether an ELF symbol names code of which the linker keeps one copy for all object files."""
     if binding == "WEAK":
         return kind == "FUNC" or name.startswith(("_ZTV", "_ZTT", "_ZTC"))  # or the tables of virtual functions
     # The linker keeps or drops a class's constructors, or its destructors, as a group that such a symbol names.

@@ -11,9 +11,9 @@ LOCK = "lock"
 
 @contextmanager
 def locked(folder: Path, wait: bool = True) -> Iterator[int]:
-    """Holds the folder's lock, and gives its file descriptor. Without `wait`, a lock in use raises BlockingIOError.
+    """Holds the folder's lock, and yields its file descriptor. Without `wait`, a lock in use raises BlockingIOError.
 
-    The system lets the lock go when its last holder ends, however that happens.
+    The system releases the lock when its last holder ends, however that happens.
     """
     while True:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Compiles and links a library's units with ninja, reusing objects whose inputs have the same content."""
+"""Compiles and links a library's translation units with ninja, reusing objects whose inputs have the same content."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from schemac.build import failures, fingerprints, isolate
 from schemac.build.toolchain import cxx
 from schemac.build.units import EXTENSION, BuildPlan, Unit
 
-Inputs = dict[str, str | None]
+Inputs = dict[str, str | None]  # the fingerprints of files, by their paths
 _PROGRESS = "schemac: "
 _LINKER_TRACE = f"{EXTENSION}.trace"
 _TORCH = tuple(f"{os.path.dirname(path)}/" for path in (torch.__file__, os.path.realpath(torch.__file__)))
@@ -30,14 +30,17 @@ _STEP = "(exec 9<&-; cd {folder} && $line) >$out.log 2>&1; status=$$?; cat $out.
 
 
 class Read(NamedTuple):
-    """The fingerprints of what the compilers and the linker read, but for PyTorch's files and generated ones."""
+    """The fingerprints of the files that the compilers and the linker read, except PyTorch's and generated ones."""
 
     sources: Inputs
     libraries: Inputs
 
 
 def build_extension(plan: BuildPlan, folder: Path, lock: int, quiet: bool) -> Read | None:
-    """Builds `folder / EXTENSION`, while `lock` is held. Returns None if some of what was read changed meanwhile."""
+    """Builds `folder / EXTENSION`, and returns the files that were read, or None if one changed during the build.
+
+    `lock` is the file descriptor of the folder's lock, which the caller holds. Raises CompileError if the build fails.
+    """
     library = plan.result.library
     objects = {f"{digest(unit)}.o": unit for unit in plan.units}
     (folder / "build.ninja").write_text("\n".join(_rules(objects, plan, folder)) + "\n", encoding="utf-8")
@@ -57,7 +60,7 @@ def build_extension(plan: BuildPlan, folder: Path, lock: int, quiet: bool) -> Re
 
 
 def _object_inputs(target: Path, library_folder: Path, started: int) -> Inputs | None:
-    """Returns the fingerprints that must hold for an object to be used again, or None if it cannot be."""
+    """Returns the fingerprints that must hold for an object file to be reused, or None if it must not be."""
     if not target.exists():
         return None
     depfile = Path(f"{target}.d")
@@ -67,10 +70,13 @@ def _object_inputs(target: Path, library_folder: Path, started: int) -> Inputs |
 
 
 def _shadows(paths: Sequence[str], folder: Path) -> set[Path]:
-    """Where a new header would be found before one that was found in `folder`: beside a file that includes it."""
+    """Returns the paths at which a new header would hide one of `paths` that was found in `folder`.
+
+    A compiler looks for a quoted include beside the file that includes it, before it looks in the include folders.
+    """
     installed = tuple(f"{root}/" for root in ("/usr", sys.prefix, sys.base_prefix) if not folder.is_relative_to(root))
     own = [Path(path) for path in paths if Path(path).is_relative_to(folder) and not path.startswith(installed)]
-    return {parent / path.relative_to(folder) for parent in {each.parent for each in own} for path in own}
+    return {parent / path.relative_to(folder) for parent in {file.parent for file in own} for path in own}
 
 
 def _linked_files(plan: BuildPlan, folder: Path) -> list[Path]:
@@ -83,7 +89,10 @@ def _linked_files(plan: BuildPlan, folder: Path) -> list[Path]:
 
 
 def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> None:
-    """ninja goes by modification times, so it is left only objects that are known to be good."""
+    """Removes the extension, and each object file that is no longer needed or whose inputs have changed.
+
+    ninja goes by modification times, so it must find only objects that are known to be good.
+    """
     record = read_record(folder / "objects.record") or {}
     good = {name for name in objects if name in record and fingerprints.still_hold(record[name])}
     for path in [folder / EXTENSION, *folder.glob("*.o"), *folder.glob("*.o.d")]:
@@ -92,11 +101,12 @@ def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> None:
 
 
 def _rules(objects: Mapping[str, Unit], plan: BuildPlan, folder: Path) -> Iterator[str]:
+    """Yields the statements of `build.ninja`: one rule, a step for each translation unit, and a step that links."""
     toolchain, library = plan.toolchain, plan.result.library
-    # In the YAML's folder, so that paths in the user's flags are relative to it, as all their other paths are.
+    # Steps run in the YAML's folder, so that paths in the user's flags are relative to it, like those in the YAML.
     command = _STEP.format(folder=_escaped(shlex.quote(str(library.folder))))
     yield f"rule run\n  command = {command}\n  description = $what"
-    includes = [f"-I{each}" for each in plan.include_folders]
+    includes = [f"-I{include}" for include in plan.include_folders]
     nvcc = [toolchain.nvcc, f"-ccbin={cxx()[0]}"] if len(cxx()) == 1 else [toolchain.nvcc]
     for name, unit in objects.items():
         launcher = isolate.LAUNCHER if unit.is_isolated else ()
@@ -110,6 +120,7 @@ def _rules(objects: Mapping[str, Unit], plan: BuildPlan, folder: Path) -> Iterat
 
 
 def _step(output: str, inputs: list[str], line: str, what: str) -> str:
+    """Returns a ninja statement that makes `output` by running the shell command `line`, and then prints `what`."""
     return f"build {output}: run {' '.join(inputs)}\n  line = {_escaped(line)}\n  what = {_escaped(what)}"
 
 
@@ -122,7 +133,7 @@ def _escaped(text: str) -> str:
 
 
 def _run(folder: Path, lock: int, quiet: bool) -> str | None:
-    """What the compilers printed, if they failed."""
+    """Runs ninja in `folder`. Returns the output if the build failed, and None if it succeeded."""
     jobs = os.environ.get("MAX_JOBS", "")
     environment = os.environ | {"NINJA_STATUS": f"{_PROGRESS}[%f/%t] ", "LC_MESSAGES": "C"}
     process = subprocess.Popen(
@@ -149,7 +160,7 @@ def _run(folder: Path, lock: int, quiet: bool) -> str | None:
 
 
 def _dependencies(depfile: Path, folder: Path) -> list[str]:
-    """The files that a makefile rule lists after its colon."""
+    """Returns the files that a compiler's depfile lists. Relative paths are taken to start at `folder`."""
     listed = re.split(r"\.o ?:", os.fsdecode(depfile.read_bytes()), maxsplit=1)[-1].replace("\\\n", " ")
     words = re.findall(r"(?:\\[ #]|\S)+", listed)
     return [str(folder / re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]

@@ -15,15 +15,21 @@ _ATTEMPTS = 3
 
 
 class Built(NamedTuple):
+    """A built library: the files of its Python package, and what they depend on."""
+
     name: str
     files: dict[str, bytes]  # by their names in the package
-    inputs: Inputs  # the files that it was made from, but for PyTorch's and generated ones
-    gpus: list[str] | None  # None if they do not matter
+    inputs: Inputs  # the files that it was made from, except PyTorch's and generated ones
+    gpus: list[str] | None  # the compute capabilities of the visible GPUs, or None if the build does not depend on them
     warnings: list[str]
 
 
 def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
-    """`folder` keeps the generated sources and the objects from one build to the next."""
+    """Generates, compiles and links a library, and starts again if one of its files changes meanwhile.
+
+    `folder` keeps the generated sources and the object files from one build to the next. `lock` is the file descriptor
+    of its lock, which the caller holds.
+    """
     for _ in range(_ATTEMPTS):
         started = time.time_ns()
         plan = plan_build(request, folder / "generated")

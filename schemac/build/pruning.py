@@ -17,12 +17,13 @@ _OWN_NAME = re.compile(
 
 
 def mark_used(folder: Path) -> None:
-    """A folder's last use is the modification time of its lock."""
+    """Notes that a build folder is used now, by setting the modification time of its lock file."""
     with suppress(OSError):  # it may be new, or read-only
         os.utime(folder / LOCK)
 
 
 def prune(cache: Path) -> None:
+    """Removes each build folder in `cache` that has long been unused, and that no process has locked."""
     for folder in cache.iterdir():
         with suppress(OSError):  # it is being built in, or is not ours to remove
             if _is_build_folder(folder) and _is_unused(folder):
@@ -32,7 +33,7 @@ def prune(cache: Path) -> None:
 
 
 def _is_build_folder(folder: Path) -> bool:
-    """SCHEMAC_CACHE may name a folder that holds other things too."""
+    """Whether a folder's name and contents show that schemac made it. SCHEMAC_CACHE may hold other things too."""
     if folder.is_symlink() or not re.fullmatch(_KEY, folder.name):
         return False
     names = os.listdir(folder)
@@ -44,7 +45,7 @@ def _is_unused(folder: Path) -> bool:
 
 
 def _remove(folder: Path) -> None:
-    """The lock goes last, since another process can start to build here as soon as it is gone."""
+    """Removes a build folder. Its lock file goes last, since another process can build here once that is gone."""
     for path in sorted(folder.iterdir(), key=lambda path: (path.name == LOCK, path.name == "generated")):
         if path.is_dir():
             shutil.rmtree(path)

@@ -1,4 +1,4 @@
-"""Ships a library as a wheel that needs neither a compiler nor schemac to run."""
+"""Lets setuptools build a library into a wheel that needs neither a compiler nor schemac to run."""
 
 import os
 import re
@@ -22,7 +22,10 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTI
 
 
 class _PinnedDistribution(Distribution):
-    """Requires the release of PyTorch that is built against, since libtorch's C++ interface holds for one release."""
+    """A distribution that requires the release of PyTorch that it is built against.
+
+    libtorch's C++ interface is not stable from one release to the next.
+    """
 
     install_requires: list[str]
 
@@ -42,7 +45,7 @@ def setup_keywords(
     link_flags: Sequence[str] = (),
     profile: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Keywords for `setuptools.setup`. The wheel holds one package, which has the library's name."""
+    """Returns the keywords for `setuptools.setup`. The wheel holds one package, which has the library's name."""
     try:
         library = analyze(source, profile=profile)
     except CompileError as error:
@@ -54,6 +57,8 @@ def setup_keywords(
     )
 
     class BuildLibrary(build_ext):
+        """A `build_ext` command that builds the library's package with schemac, and other extensions as usual."""
+
         def run(self) -> None:
             if self.inplace or self.editable_mode:
                 raise SetupError("a library cannot be built in place; while you work on it, use `schemac.load`")
@@ -76,10 +81,10 @@ def setup_keywords(
     own_files = [str(library.folder / path) for path in library.headers + library.sources + library.python]
     folders = re.findall(r"(?m)^-(?:I|isystem|iquote)\n?(.+)", "\n".join([*flags.cxx, *flags.cuda]))
     own_files += _included_files(own_files, [library.folder / folder for folder in (".", *folders)])
+    if profile:
+        own_files.append(str(profile))
     return {
-        "ext_modules": [
-            Extension(f"{library.name}._C", [str(source), *own_files, *filter(None, [profile and str(profile)])])
-        ],
+        "ext_modules": [Extension(f"{library.name}._C", [str(source), *own_files])],
         "cmdclass": {"build_ext": BuildLibrary},
         "distclass": _PinnedDistribution,
         "packages": [],
@@ -89,7 +94,7 @@ def setup_keywords(
 def _included_files(sources: Sequence[str], include_folders: Sequence[Path]) -> list[str]:
     """Returns the files of the project that the sources may include, at any depth and under any condition."""
     project, found = Path.cwd(), [Path(source).resolve() for source in sources]
-    for path in found:  # which grows
+    for path in found:  # the loop also visits the headers that it appends
         for name in _INCLUDE.findall(path.read_text(errors="replace")) if path.is_file() else ():
             for header in [(folder / name).resolve() for folder in (path.parent, *include_folders)]:
                 if header.is_file() and header.is_relative_to(project) and header not in found:

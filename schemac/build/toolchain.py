@@ -16,14 +16,14 @@ from schemac.build import cuda
 # The instruction sets that ufunc loops are built for, from the most portable up.
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 CAPABILITY_FLAGS = {
-    "DEFAULT": ("-ffp-contract=off",),  # formulas round each product
+    "DEFAULT": ("-ffp-contract=off",),  # a formula rounds each product, so none may be fused with an addition
     "AVX2": _AVX2,
     "AVX512": (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq"),
 }
 
 
 class Flags(NamedTuple):
-    """The user's own, for the C++ compiler, for nvcc and for the linker."""
+    """The user's own flags for the C++ compiler, for nvcc and for the linker."""
 
     cxx: Sequence[str] = ()
     cuda: Sequence[str] = ()
@@ -31,39 +31,48 @@ class Flags(NamedTuple):
 
     @classmethod
     def of(cls, *lists: Sequence[str]) -> "Flags":
-        return cls(*(tuple(shlex.split(each) if isinstance(each, str) else map(str, each)) for each in lists))
+        """Returns the flags of each tool as a tuple. A single string is split as a shell would split it."""
+        return cls(*(tuple(shlex.split(flags) if isinstance(flags, str) else map(str, flags)) for flags in lists))
 
 
 def local_capabilities() -> list[str]:
-    """The one set that PyTorch uses on this machine."""
+    """Returns a list of the one instruction set that PyTorch uses on this machine, or of DEFAULT if we lack it."""
     best = torch.backends.cpu.get_cpu_capability()
     return [best if best in CAPABILITY_FLAGS else "DEFAULT"]
 
 
 def portable_capabilities() -> list[str]:
+    """Returns the instruction sets to build for when the library must run on other machines too."""
     return list(CAPABILITY_FLAGS) if platform.machine() in ("x86_64", "AMD64") else ["DEFAULT"]
 
 
 def capability_flags(capability: str) -> list[str]:
+    """Returns the compiler flags that build ufunc loops for one instruction set."""
     return [*CAPABILITY_FLAGS[capability], f"-DCPU_CAPABILITY={capability}", f"-DCPU_CAPABILITY_{capability}"]
 
 
 def cxx() -> list[str]:
+    """Returns the command of the C++ compiler, as a list of words."""
     return shlex.split(os.environ.get("CXX") or "c++")
 
 
 def identity() -> list[object]:
-    """All in the environment that decides what a build gives, but for the GPUs. Finding it must be quick."""
+    """Returns the facts of the environment that decide what a build gives, except for the GPUs.
+
+    They are part of the cache key, so every load asks for them, and finding them must be quick.
+    """
     compilers = [*map(shutil.which, cxx()), *(cuda.possible_compilers() if torch.version.cuda else [])]
-    statuses = [os.stat(each) for each in compilers if each and os.path.exists(each)]
+    statuses = [os.stat(path) for path in compilers if path and os.path.exists(path)]
     return [
         (torch.__version__, torch.version.git_version, torch.__file__, sys.version, local_capabilities()),
-        (cxx(), [(each.st_size, each.st_mtime_ns) for each in statuses]),
+        (cxx(), [(status.st_size, status.st_mtime_ns) for status in statuses]),
         [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "TORCH_CUDA_ARCH_LIST")],
     ]
 
 
 class Toolchain(NamedTuple):
+    """The complete flags of the C++ compiler and the linker, and nvcc with its flags if CUDA code is built."""
+
     cxx_flags: list[str]
     link_flags: list[str]
     nvcc: str | None = None
@@ -71,6 +80,7 @@ class Toolchain(NamedTuple):
 
 
 def toolchain(flags: Flags, toolkit: cuda.Toolkit | None) -> Toolchain:
+    """Returns the flags that PyTorch and the CUDA toolkit need, followed by the user's own."""
     from torch.utils import cpp_extension  # too slow to import for a cached load
 
     shared = ["-std=c++20", "-O3", "-DNDEBUG", "-DSCHEMAC_PYTHON_MODULE"]

@@ -1,4 +1,4 @@
-"""Generates a library's sources, and divides them into the units that are compiled."""
+"""Generates a library's sources, and divides them into translation units."""
 
 import sysconfig
 from collections.abc import Iterator, Sequence
@@ -21,12 +21,16 @@ _UFUNCS_PER_UNIT = 32
 
 
 class Unit(NamedTuple):
+    """A translation unit, with the flags that it needs beyond those of the toolchain."""
+
     source: Path
     flags: Sequence[str] = ()
     is_isolated: bool = False  # some processors that load the library cannot run it; see isolate.py
 
 
 class BuildRequest(NamedTuple):
+    """What to build: a YAML file, the instruction sets for its CPU loops, and the user's settings."""
+
     source: Path
     capabilities: Sequence[str]
     flags: Flags = Flags()
@@ -35,13 +39,15 @@ class BuildRequest(NamedTuple):
 
 
 class BuildPlan(NamedTuple):
+    """All that ninja or CMake needs to build a library whose sources have been generated."""
+
     source: Path
     result: Result
     toolchain: Toolchain
     units: list[Unit]  # in the order of linking
-    include_folders: list[Path]
-    depends_on_gpus: bool
-    note: str
+    include_folders: list[Path]  # the folder of the generated sources, and then the library's own
+    depends_on_gpus: bool  # the visible GPUs decide which CUDA code is built, if any
+    note: str  # a line that tells the user why CUDA code is left out, or ""
 
     @property
     def package(self) -> dict[str, str]:
@@ -51,6 +57,7 @@ class BuildPlan(NamedTuple):
 
 
 def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
+    """Generates a library's sources into `folder`, and returns the plan for compiling them."""
     result = compile(request.source, BACKENDS, folder, profile=request.profile)
     library = result.library
     _check_exist([library.folder / path for path in library.sources + library.headers], request.source)
@@ -61,7 +68,7 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
     units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"])]
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
     units += _functors(library, folder) if toolkit else []
-    # Of the copies of an inline variable the linker takes the first, so the most portable code comes first.
+    # The linker keeps the first copy of an inline variable, so the most portable code comes first.
     for capability in request.capabilities:
         units += _loops(library, folder, capability, is_baseline=capability == request.capabilities[0])
     depends_on_gpus = wants_cuda and not cuda.names_gpus(request.flags.cuda)
@@ -79,6 +86,7 @@ def _has_cuda_code(library: ir.Library) -> bool:
 
 
 def _toolkit(request: BuildRequest) -> tuple[cuda.Toolkit | None, str]:
+    """Returns the CUDA toolkit and an empty note, or None and a note that says why CUDA code cannot be built."""
     try:
         if not request.allows_cuda:
             raise cuda.Unavailable("the project has not enabled that language")
@@ -91,30 +99,38 @@ def _toolkit(request: BuildRequest) -> tuple[cuda.Toolkit | None, str]:
 
 
 def _loops(library: ir.Library, folder: Path, capability: str, is_baseline: bool) -> Iterator[Unit]:
+    """Yields the translation units of the ufuncs' CPU loops for one instruction set.
+
+    The units of the baseline, which is the most portable set, also hold the code that chooses among the sets.
+    """
     kinds = ["UfuncCPU", "UfuncCPUKernel"] if is_baseline else ["UfuncCPUKernel"]
     for start in range(0, len(library.ufuncs), _UFUNCS_PER_UNIT):
         ufuncs = library.ufuncs[start : start + _UFUNCS_PER_UNIT]
-        paths = [f"{library.name}/{kind}_{each.name}.cpp" for kind in kinds for each in ufuncs]
+        paths = [f"{library.name}/{kind}_{ufunc.name}.cpp" for kind in kinds for ufunc in ufuncs]
         source = _joined(folder, f"loops{start}_{capability}.cpp", paths)
         yield Unit(source, capability_flags(capability), is_isolated=not is_baseline)
 
 
 def _functors(library: ir.Library, folder: Path) -> Iterator[Unit]:
-    """An operator shares a unit with those that compute its gradients."""
-    for ufunc in [each for each in library.ufuncs if not each.group.functional.is_backward]:
+    """Yields a CUDA translation unit for each ufunc, which it shares with the ufuncs that compute its gradients."""
+    for ufunc in library.ufuncs:
+        if ufunc.group.functional.is_backward:
+            continue
         formula = ufunc.group.functional.formula
-        names = [ufunc.name, *[each.operator.name for each in (formula.backwards if formula else ())]]
-        yield Unit(
-            _joined(folder, f"functors_{names[0]}.cu", [f"{library.name}/UfuncCUDA_{each}.cu" for each in names])
-        )
+        backwards = formula.backwards if formula else ()
+        names = [ufunc.name, *[backward.operator.name for backward in backwards]]
+        paths = [f"{library.name}/UfuncCUDA_{name}.cu" for name in names]
+        yield Unit(_joined(folder, f"functors_{ufunc.name}.cu", paths))
 
 
 def _joined(folder: Path, name: str, paths: Sequence[str]) -> Path:
+    """Writes the source file `folder / name`, which only includes `paths`, and returns its path."""
     write_files({name: "".join(f"#include <{path}>\n" for path in paths)}, folder)
     return folder / name
 
 
 def _check_exist(paths: Sequence[Path], source: Path) -> None:
+    """Raises CompileError for each of `paths` that is missing, at the place where the YAML file names it."""
     if missing := [path for path in paths if not path.is_file()]:
         text = source.read_text(errors="replace")
         places = [Location.in_text(str(source), text, max(0, text.find(path.name))) for path in missing]
