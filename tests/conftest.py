@@ -52,7 +52,7 @@ def tree_file(tmp_path):
 
 @pytest.fixture
 def errors():
-    """The diagnostics of a compile that must fail."""
+    """Returns the diagnostics of a compile that must fail."""
 
     def collect(path, backends=(), **options):
         with pytest.raises(schemac.CompileError) as raised:

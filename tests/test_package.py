@@ -28,7 +28,7 @@ def files_in(package):
 
 @pytest.fixture(scope="module")
 def forms(tmp_path_factory):
-    """What pip can be given. The wheel is built from the sdist, as `python -m build` does it."""
+    """The forms that pip can install schemac from. The wheel is built from the sdist, as by `python -m build`."""
     clone = tmp_path_factory.mktemp("clone")
     shutil.copytree(ROOT / "schemac", clone / "schemac", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "CHANGELOG.md", "MANIFEST.in"):
@@ -42,7 +42,7 @@ def forms(tmp_path_factory):
 
 @pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
 def test_an_installation_is_whole(forms, form, example, tmp_path):
-    """The three have the same content, so the first builds the example, and the others find it in the cache."""
+    """All three forms install the same files, so the first builds the example and the others find it in the cache."""
     site = tmp_path / "site"
     toolchain.run(
         sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, forms[form]

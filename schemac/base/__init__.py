@@ -1,1 +1,1 @@
-"""What every other part stands on: diagnostics, reading inputs, writing outputs, and digests."""
+"""The utilities that all other packages use: diagnostics, options, reading inputs, writing outputs, and digests."""

@@ -1,4 +1,7 @@
-"""A compile makes many objects and no garbage, so collecting would only cost a sixth of its time."""
+"""Pauses Python's garbage collector during a compile.
+
+A compile makes many objects and no cyclic garbage, so collecting would cost a sixth of its time and gain nothing.
+"""
 
 import gc
 from collections.abc import Iterator
@@ -7,6 +10,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
+    """Turns the garbage collector off for a block or a decorated function, and then restores its state."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from attrs import field, frozen
 
-KeyPath = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]  # the mapping keys and list indices that lead to a value in a document
 _EXCERPT_WIDTH = 160
 
 
@@ -20,12 +20,13 @@ class Location:
 
     @classmethod
     def in_text(cls, path: str, text: str, offset: int) -> "Location":
+        """Returns the location of the character at `offset` in `text`, which is the content of `path`."""
         start = text.rfind("\n", 0, offset) + 1
         line_text = text[start:].partition("\n")[0]
         return cls(path, text.count("\n", 0, offset) + 1, offset - start + 1, line_text)
 
     def excerpt(self) -> list[str]:
-        """The line with a caret below it, cut down to what surrounds the caret."""
+        """Returns the source line and a line with a caret at the column. A long line is cut around the caret."""
         if not self.line_text.strip():
             return []
         start = max(0, self.column - _EXCERPT_WIDTH * 3 // 4)
@@ -37,12 +38,17 @@ class Location:
 
 
 class Document(Protocol):
+    """An input file that can find the location of one of its values. `Origin.locate` explains the arguments."""
+
     def locate(self, keys: KeyPath, *, word: str, offset: int, at_key: bool, skip: int) -> Location: ...
 
 
 @frozen
 class Origin:
-    """The keys that lead to a value in a document. Line and column are worked out only when asked for."""
+    """Where a value came from: a document, and the keys that lead to the value in it.
+
+    The line and column are worked out only when a diagnostic needs them.
+    """
 
     document: Document | None = field(default=None, repr=False)
     keys: KeyPath = ()
@@ -50,7 +56,11 @@ class Origin:
     def locate(
         self, *keys: str | int, word: str = "", offset: int = 0, at_key: bool = False, skip: int = 0
     ) -> Location:
-        """Find the value under `keys`, an offset inside it, a word after `skip` of its kind, or the last key itself."""
+        """Returns the location of the value that `keys` lead to from here.
+
+        `offset` points at a character of the value. `word` points at that word in it, after `skip` earlier occurrences.
+        `at_key` points at the last key instead of its value.
+        """
         if self.document is None:
             return Location("<generated>")
         return self.document.locate(self.keys + keys, word=word, offset=offset, at_key=at_key, skip=skip)
@@ -58,6 +68,8 @@ class Origin:
 
 @frozen
 class Diagnostic:
+    """An error or a warning about the input. `related` is a second place, such as that of an earlier definition."""
+
     code: str
     message: str
     location: Location
@@ -75,7 +87,7 @@ class Diagnostic:
 
 
 class CompileError(Exception):
-    """Bad input. `diagnostics` holds every error and warning of the run."""
+    """Raised for bad input. `diagnostics` holds every error and warning of the run."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)
@@ -86,7 +98,7 @@ class CompileError(Exception):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A hint that names the closest choice, or nothing when none is close."""
+    """Returns a hint that names the choice closest to `word`, or "" if none is close."""
     from difflib import get_close_matches  # a clean run never pays for this import
 
     by_folded = {choice.lower(): choice for choice in sorted(choices)}

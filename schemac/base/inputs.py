@@ -1,4 +1,9 @@
-"""All that a compile asks of the file system. The answers are kept, so that a later run can see if one has changed."""
+"""Access to the file system for a compile, recorded so that a later run can tell whether its inputs have changed.
+
+Each access is a question, such as `("read", path)` or `("exists", path)`. A run keeps the answers. The next run asks
+the same questions, and has nothing to do if it gets the same answers. So the compiler must look at its inputs only
+through this module.
+"""
 
 import io
 import os
@@ -18,7 +23,7 @@ _answers: ContextVar[Answers] = ContextVar("answers")
 
 
 def _read(path: str) -> bytes | str:
-    """The content, or why there is none. That too is an answer."""
+    """Returns a file's content, or the reason why it cannot be read, since a failure is an answer to record too."""
     try:
         with open(path, "rb") as file:
             return file.read(MAX_BYTES + 1)
@@ -37,7 +42,7 @@ _ASKERS: dict[str, Callable[..., Any]] = {
 
 @contextmanager
 def remembering(answers: Answers) -> Iterator[None]:
-    """Inside it, a question is answered from `answers`, or else added to them."""
+    """Records answers in `answers` during the block. A question that is already there is not asked again."""
     token = _answers.set(answers)
     try:
         yield
@@ -46,6 +51,7 @@ def remembering(answers: Answers) -> Iterator[None]:
 
 
 def ask(*question: str) -> Any:
+    """Returns the answer to a question, which is a key of `_ASKERS` followed by its arguments."""
     answers = _answers.get({})
     if question not in answers:
         answers[question] = _ASKERS[question[0]](*question[1:])
@@ -53,10 +59,12 @@ def ask(*question: str) -> Any:
 
 
 def files_read(answers: Answers) -> list[Path]:
+    """Returns the files that were read successfully."""
     return [Path(question[1]) for question, answer in answers.items() if isinstance(answer, bytes)]
 
 
 def read_bytes(path: Path) -> bytes:
+    """Returns a file's content. Raises CompileError if the file is unreadable or too large."""
     content: bytes | str = ask("read", str(path))
     if isinstance(content, str):
         raise _unreadable(path, content)
@@ -66,6 +74,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    """Returns the text of a UTF-8 file, with newlines normalized and any byte order mark dropped."""
     try:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeError as error:
@@ -85,7 +94,7 @@ def glob(folder: Path, pattern: str) -> list[Path]:
 
 
 def package_folder(name: str) -> Path | None:
-    """Found without importing it."""
+    """Returns the folder of an installed Python package, without importing it, or None if there is none."""
     origin = ask("package", name)
     return Path(origin).parent if origin else None
 

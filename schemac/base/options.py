@@ -8,7 +8,10 @@ StrPath = str | os.PathLike[str]
 
 
 class OptionKeywords(TypedDict, total=False):
-    """The options of all targets, as the keywords of `compile` and its kin. Each target's own class explains them."""
+    """The options of all targets, as keywords of `compile`, `check` and the like.
+
+    The options class of each target explains those that it takes.
+    """
 
     library: str | None
     overlays: Sequence[StrPath]

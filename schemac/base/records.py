@@ -14,6 +14,7 @@ _FORMAT = b"schemac run 1"
 
 
 def record_text(data: object) -> str:
+    """Returns the text of a record: a line with the format and the checksum, and then `data` as JSON."""
     body = json.dumps(data)
     return f"{_head(body.encode()).decode()}\n{body}"
 

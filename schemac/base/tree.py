@@ -1,4 +1,4 @@
-"""Finding the files that go with PyTorch's native_functions.yaml, in a wheel or a source checkout."""
+"""Finds the files that go with PyTorch's native_functions.yaml, in a wheel or a source checkout."""
 
 import re
 from pathlib import Path
@@ -59,41 +59,52 @@ def find_tree(
 
 
 def _choose(given: StrPath | None, candidates: list[Path]) -> Path | None:
+    """Returns the path that the user gave, or else the first candidate that exists, or else None."""
     return Path(given) if given is not None else next(filter(exists, candidates), None)
 
 
 def _version(aten: Path, templates: StrPath | None) -> str:
-    """That of the file's tree, of its templates' tree, or else of the torchgen that would be run on it."""
+    """Returns the text of PyTorch's version file, or "" if none is found.
+
+    It looks in the operator file's tree, then in the templates' tree, and then beside the torchgen that Python would
+    import.
+    """
     folders = [aten, *([resolve(templates).parent] if templates else [])]
-    roots = [each.parent.parent.parent for each in folders if each.name == "ATen"] + _torchgen_roots()
+    roots = [folder.parent.parent.parent for folder in folders if folder.name == "ATen"] + _torchgen_roots()
     path = _choose(None, [root / name for root in roots for name in ("version.txt", "torch/version.py")])
     return read_text(path) if path else ""
 
 
 def _torchgen_roots() -> list[Path]:
-    """The working folder if it is a checkout, and the folder that PyTorch is installed in."""
+    """Returns the folders that hold a `torchgen` package: the working folder, and then the installed PyTorch's."""
     installed = package_folder("torchgen")
-    return [Path()] * exists(Path("torchgen")) + ([installed.parent] if installed else [])
+    roots = [Path()] if exists(Path("torchgen")) else []
+    if installed:
+        roots.append(installed.parent)
+    return roots
 
 
 def _release(version: str) -> str | None:
-    """`2.13` from `2.13.0a0`, or from the line `__version__ = '2.13.0+cpu'`."""
+    """Returns the release in a version's text: `2.13` for `2.13.0a0`, or for a line `__version__ = '2.13.0+cpu'`."""
     match = re.search(r"^(?:__version__\s*=\s*.)?(\d+\.\d+)", version, re.MULTILINE)
     return match[1] if match else None
 
 
 def find_shim_list(source: Path) -> Path | None:
-    """That of the tree, of the working folder or of the installed PyTorch."""
+    """Returns the file that lists the operators with C shims for AOTInductor, or None.
+
+    It looks in the tree of `source`, then in the working folder, and then in the installed PyTorch.
+    """
     return find_tree(source).shims or _choose(None, [root / SHIM_LIST for root in _torchgen_roots()])
 
 
 def installed_torch_yaml() -> Path:
-    """The native_functions.yaml of the installed PyTorch."""
+    """Returns the path of the installed PyTorch's native_functions.yaml."""
     return installed_package("torchgen") / "packaged/ATen/native/native_functions.yaml"
 
 
 def installed_package(name: str) -> Path:
-    """The folder of `torch` or `torchgen`, found without importing it."""
+    """Returns the folder of `torch` or `torchgen` without importing it. Raises CompileError if it is missing."""
     if folder := package_folder(name):
         return folder
     raise CompileError(Diagnostic("no-pytorch", "PyTorch is not installed", Location("<torch>")))

@@ -1,4 +1,4 @@
-"""The `schemac` command. Exit status: 0 done, 1 bad input, 2 bad usage."""
+"""The `schemac` command. Its exit status is 0 for success, 1 for bad input and 2 for bad usage."""
 
 import argparse
 import json
@@ -22,6 +22,7 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, prints its diagnostics, and returns the exit status."""
     flags = _parser().parse_args(arguments)
     try:
         diagnostics = flags.run(flags)
@@ -32,10 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     _print(diagnostics, flags)
-    return int(any(each.severity == "error" or flags.strict for each in diagnostics))
+    return int(any(diagnostic.severity == "error" or flags.strict for diagnostic in diagnostics))
 
 
 class _Version(argparse.Action):
+    """The `--version` flag. Unlike argparse's own action, it looks the version up only when it is asked for."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version  # too slow to import for every run
 
@@ -56,20 +59,20 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _print(diagnostics: Sequence[Diagnostic], flags: argparse.Namespace) -> None:
-    """They are all that `check` has to say, so as JSON they are its output."""
+    """Prints diagnostics to stderr, as text or JSON. The JSON of `check` is its result, so that goes to stdout."""
     if not flags.json:
-        sys.stderr.writelines(f"{each}\n" for each in diagnostics)
+        sys.stderr.writelines(f"{diagnostic}\n" for diagnostic in diagnostics)
     elif diagnostics or flags.command == "check":
         stream = sys.stdout if flags.command == "check" else sys.stderr
-        print(json.dumps(list(map(_record, diagnostics)), indent=2), file=stream)
+        print(json.dumps(list(map(_diagnostic_json, diagnostics)), indent=2), file=stream)
 
 
-def _record(diagnostic: Diagnostic) -> dict[str, Any]:
+def _diagnostic_json(diagnostic: Diagnostic) -> dict[str, Any]:
     fields: dict[str, Any] = {name: getattr(diagnostic, name) for name in ("code", "severity", "message", "hint")}
-    return fields | {"location": _place(diagnostic.location), "related": _place(diagnostic.related)}
+    return fields | {"location": _location_json(diagnostic.location), "related": _location_json(diagnostic.related)}
 
 
-def _place(location: Location | None) -> dict[str, Any] | None:
+def _location_json(location: Location | None) -> dict[str, Any] | None:
     if location is None:
         return None
     return {"path": location.path, "line": location.line, "column": location.column, "text": location.line_text}

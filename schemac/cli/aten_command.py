@@ -13,7 +13,8 @@ from schemac.driver.reruns import Output, Product
 
 _DEVICES = ("mps", "xpu", "mtia")
 _SHIM_DEVICES = ("mps", "xpu")  # an update of the shim headers covers these too
-_JOBS = {
+# The backends that each choice of --generate runs.
+_PARTS = {
     "headers": ("cpp", "vmap"),
     "sources": ("registration", "functionalization", "cpu", "cuda", "aoti"),
     "declarations_yaml": ("declarations",),
@@ -23,7 +24,7 @@ _JOBS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.description = "Generate ATen for PyTorch's build. A flag may have `_` for each `-` in its name."
     parser.add_argument("-s", "--source-path", default="aten/src/ATen", metavar="DIR", help="ATen's sources")
-    parser.add_argument("--generate", nargs="*", choices=_JOBS, default=list(_JOBS), help="default: all three")
+    parser.add_argument("--generate", nargs="*", choices=_PARTS, default=list(_PARTS), help="default: all three")
     add_flag(parser, "--per-operator-headers", "one header for each operator")
     add_flag(parser, "--dry-run", "write only the lists of --output-dependencies")
     add_flag(parser, "--output-dependencies", "write CMake lists of the outputs", short="-o", metavar="FILE")
@@ -66,11 +67,12 @@ def _add_selection(group: argparse._ArgumentGroup) -> None:
 
 def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
     source = Path(flags.source_path, "native/native_functions.yaml")
-    backends = [name for job in _JOBS if job in flags.generate for name in _JOBS[job]]
+    backends = [name for part in _PARTS if part in flags.generate for name in _PARTS[part]]
     return run_stand_in(flags, source, backends, lambda: _produce(source, backends, flags))
 
 
 def _produce(source: Path, backends: list[str], flags: argparse.Namespace) -> Product[None]:
+    """Runs the compiler, and returns its files and the CMake lists, in the folders that the flags name."""
     from schemac.cli.cmake_lists import cmake_lists
     from schemac.context.aten import AtenContext
     from schemac.driver.pipeline import generate
@@ -79,7 +81,9 @@ def _produce(source: Path, backends: list[str], flags: argparse.Namespace) -> Pr
     assert isinstance(context, AtenContext)
     by_backend.get("cpp", {}).pop(context.path_of("tags_entry"), None)
     placed = [] if flags.dry_run else by_backend.items()
-    outputs = [each for backend, files in placed for each in _placed(backend, files, flags, context.path_of("tags"))]
+    outputs = [
+        output for backend, files in placed for output in _outputs(backend, files, flags, context.path_of("tags"))
+    ]
     if path := lists_path(flags):
         listed = [name for files in by_backend.values() for name in files]
         lists = cmake_lists(listed, flags.install_dir, path.name, _devices(flags), context)
@@ -92,6 +96,8 @@ def _devices(flags: argparse.Namespace) -> list[str]:
 
 
 def _options(flags: argparse.Namespace, source: Path) -> OptionKeywords:
+    """Translates torchgen's flags into the options of a compile."""
+    shim_devices = _SHIM_DEVICES if flags.update_aoti_c_shim else ()
     return OptionKeywords(
         library="aten",
         tags=source.with_name("tags.yaml"),
@@ -99,7 +105,7 @@ def _options(flags: argparse.Namespace, source: Path) -> OptionKeywords:
         profile=flags.profile,
         overlays=flags.overlay,
         release=flags.release,
-        devices=[*_devices(flags), *_SHIM_DEVICES * flags.update_aoti_c_shim],
+        devices=[*_devices(flags), *shim_devices],
         per_operator_headers=flags.per_operator_headers,
         rocm=flags.rocm,
         keys=flags.backend_whitelist or (),
@@ -116,18 +122,21 @@ def _options(flags: argparse.Namespace, source: Path) -> OptionKeywords:
     )
 
 
-def _placed(backend: str, files: dict[str, str], flags: argparse.Namespace, tags: str) -> Iterator[Output]:
-    """Files have their include paths. Those outside `ATen/` go straight into a folder of their own."""
+def _outputs(backend: str, files: dict[str, str], flags: argparse.Namespace, tags: str) -> Iterator[Output]:
+    """Yields a backend's files, divided among the output folders. `files` has them by their include paths.
+
+    Those under `ATen/` go to --install-dir. The header of tags, whose path is `tags`, goes to --headeronly-install-dir.
+    All others are C shims, and go to --aoti-install-dir.
+    """
     aten = {path.removeprefix("ATen/"): text for path, text in files.items() if path.startswith("ATen/")}
     yield Output(backend, Path(flags.install_dir), aten)
-    for path in [each for each in files if not each.startswith("ATen/")]:
+    for path in [path for path in files if not path.startswith("ATen/")]:
         name = path.rpartition("/")[2]
         if path != tags:
             is_committed = name.endswith(".h")  # only --update-aoti-c-shim makes these
             owner = "the repository" if is_committed else backend
             yield Output(owner, Path(flags.aoti_install_dir), {name: files[path]}, updates_inputs=is_committed)
         else:
-            folder = flags.headeronly_install_dir
-            yield Output(
-                backend, Path(flags.install_dir, "core") if folder is None else Path(folder), {name: files[path]}
-            )
+            given = flags.headeronly_install_dir
+            folder = Path(flags.install_dir, "core") if given is None else Path(given)
+            yield Output(backend, folder, {name: files[path]})

@@ -1,4 +1,4 @@
-"""`schemac compile`"""
+"""`schemac compile`, which generates code from an operator file."""
 
 import argparse
 

@@ -51,6 +51,7 @@ def _run(flags: argparse.Namespace) -> tuple[Diagnostic, ...]:
 
 
 def _produce(source: Path, flags: argparse.Namespace) -> Product[None]:
+    """Runs the compiler, and returns the files that --generate asks for, and the CMake list of them."""
     from schemac.cli.cmake_lists import cmake_list
     from schemac.driver.pipeline import generate
 
@@ -68,6 +69,7 @@ def _produce(source: Path, flags: argparse.Namespace) -> Product[None]:
 
 
 def _source(flags: argparse.Namespace) -> Path:
+    """Returns the file to compile: PyTorch's operator file with --use-aten-lib, and otherwise a kernel file."""
     if flags.use_aten_lib:
         return Path(flags.aten_yaml_path or installed_torch_yaml())
     if not (flags.functions_yaml_path or flags.custom_ops_yaml_path):
@@ -76,7 +78,10 @@ def _source(flags: argparse.Namespace) -> Path:
 
 
 def _options(flags: argparse.Namespace) -> OptionKeywords:
-    """Build scripts pass an empty path for a file that they do not have."""
+    """Translates ExecuTorch's flags into the options of a compile.
+
+    An empty path counts as none, since build scripts pass one for a file that they do not have.
+    """
     return OptionKeywords(
         aten=flags.aten_yaml_path or None,
         tags=flags.tags_path or None,

@@ -6,7 +6,10 @@ from typing import Any
 
 
 def add_flag(group: argparse._ActionsContainer, name: str, text: str, short: str = "", **details: Any) -> None:
-    """It is a switch unless it has a `metavar`. Build scripts spell it with `-` or with `_`."""
+    """Adds a flag, and a hidden spelling of it with `_` for each `-`, since build scripts use both.
+
+    The flag is a switch unless `details` has a `metavar`.
+    """
     details = details if "metavar" in details else {"action": "store_true", **details}
     action = group.add_argument(*filter(None, (short, name)), help=text, **details)
     if (other := "--" + name[2:].replace("-", "_")) != name:

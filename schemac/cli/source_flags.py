@@ -13,6 +13,7 @@ from schemac.driver.plugins import as_passes, with_plugins_loaded
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that name the operator file, its overlays, and the parts of PyTorch's tree."""
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("yaml", nargs="?", metavar="YAML", help="a library, an overlay, or PyTorch's operator file")
     source.add_argument("--torch", action="store_true", help="use the installed PyTorch's file")
@@ -29,11 +30,13 @@ def add_source(parser: argparse.ArgumentParser) -> None:
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that say how to read an operator file. `diff` takes these too."""
     parser.add_argument("--library", metavar="NAME", help="the name of a bare list of operators")
     parser.add_argument("--profile", metavar="TOML", help="a file to lay over the built-in profile")
 
 
 def add_plugins(parser: argparse.ArgumentParser, default: str) -> None:
+    """Adds --backends and --passes. `default` describes the default backends in the help."""
     named = "built in, entry points or module:object"
     backends, passes = _plugins(with_plugins_loaded), _plugins(as_passes)
     parser.add_argument(
@@ -45,8 +48,10 @@ def add_plugins(parser: argparse.ArgumentParser, default: str) -> None:
 
 
 def _plugins(find: Callable[[str], list[Any]]) -> Callable[[str], list[Any]]:
+    """Returns an argparse `type` that looks names up with `find`, and reports a failure as bad usage."""
+
     def convert(text: str) -> list[Any]:
-        if ":" in text and os.getcwd() not in sys.path:  # as `python -m` has it
+        if ":" in text and os.getcwd() not in sys.path:  # as with `python -m`, a module may be in the working folder
             sys.path.append(os.getcwd())
         try:
             return find(text)

@@ -54,11 +54,12 @@ def configure_diff(parser: argparse.ArgumentParser) -> None:
 def _diff(flags: argparse.Namespace) -> Diagnostics:
     from schemac.tools.releases import diff
 
-    old, new = (installed_torch_yaml() if each == "torch" else Path(each) for each in (flags.old, flags.new))
+    old, new = (installed_torch_yaml() if side == "torch" else Path(side) for side in (flags.old, flags.new))
     changes = diff(old, new, **options_of(flags))
-    breaking, counts = sum(each.is_breaking for each in changes), Counter(each.kind for each in changes)
+    breaking = sum(change.is_breaking for change in changes)
+    counts = Counter(change.kind for change in changes)
     if flags.json:
-        print(json.dumps([each.as_json() for each in changes], indent=2))
+        print(json.dumps([change.as_json() for change in changes], indent=2))
     else:
         summary = ", ".join(f"{counts[kind]} {kind}" for kind in ("added", "removed", "changed"))
         print(*changes, f"{summary}; {breaking} breaking", sep="\n")

@@ -32,7 +32,7 @@ function(schemac_add_library target yaml)
   target_link_libraries(${target} PRIVATE ${schemac_link_flags})
   add_custom_command(TARGET ${target} POST_BUILD COMMAND ${schemac} check "${yaml}" "$<TARGET_FILE:${target}>" VERBATIM)
 
-  # By file, since a target's options lose a repeated -isystem.
+  # Flags are set on each source file, since CMake drops a repeated -isystem from a target's options.
   set(index 0)
   foreach(unit IN LISTS schemac_units)
     if(unit MATCHES "\\.cu$")

@@ -1,4 +1,4 @@
-"""The functions that users call. Each imports the compiler proper only when it has work for it."""
+"""The functions that users call. Each imports the rest of the compiler only when it has work to do."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
 @frozen(init=False)
 class Result:
-    """After a run that found nothing to do, `files` and `library` are worked out when they are first read."""
+    """What `compile` returns: the generated files by their paths, the library after all passes, and the warnings.
+
+    If the output folder was already up to date, nothing has been generated. The compiler then runs when `files` or
+    `library` is first read.
+    """
 
     files: Mapping[str, str] = field(repr=lambda files: f"<{len(files)} files>")
     library: "Library"
@@ -37,17 +41,14 @@ class Result:
         def __getattr__(self, name: str) -> Any:
             if name in ("files", "library") and (generate := self._generate):
                 compilation = generate()
-                for each, value in (
-                    ("files", compilation.files),
-                    ("library", compilation.library),
-                    ("_generate", None),
-                ):
-                    object.__setattr__(self, each, value)
+                object.__setattr__(self, "files", compilation.files)
+                object.__setattr__(self, "library", compilation.library)
+                object.__setattr__(self, "_generate", None)
             return object.__getattribute__(self, name)
 
 
 def parse(text: str) -> "Schema":
-    """Parse one schema. `str()` prints it back."""
+    """Parses one operator schema, which `str()` prints back. Raises CompileError if it is malformed."""
     from schemac.grammar import ParseError, parse_schema
 
     try:
@@ -58,7 +59,7 @@ def parse(text: str) -> "Schema":
 
 
 def analyze(source: StrPath, *, passes: Iterable["str | Pass"] = (), **options: Unpack[OptionKeywords]) -> "Library":
-    """Load `source` and run the passes, but emit nothing."""
+    """Loads `source`, runs the passes, and returns the library. No backend runs."""
     return compile(source, backends=(), passes=passes, **options).library
 
 
@@ -71,7 +72,7 @@ def compile(
     depfile: StrPath | None = None,
     **options: Unpack[OptionKeywords],
 ) -> Result:
-    """Compile an operator file, and bring the folder `out` up to date if that is given.
+    """Compiles an operator file, and brings the folder `out` up to date if that is given.
 
     Raises CompileError with all mistakes in the input, and then writes nothing.
     """
@@ -95,8 +96,7 @@ def compile(
         product = produce()
         return Result(product.diagnostics, lambda: product.value)
     names = list(map(name_of, chosen))
-    plugins = [*[each for each in chosen if not isinstance(each, str)], *extra]
+    plugins = [*[backend for backend in chosen if not isinstance(backend, str)], *extra]
     depfile = None if depfile is None else Path(depfile)
-    return Result(
-        *update(Job(Path(source), settings.get("library"), Path(out), names, settings, plugins, depfile), produce)
-    )
+    job = Job(Path(source), settings.get("library"), Path(out), names, settings, plugins, depfile)
+    return Result(*update(job, produce))

@@ -21,7 +21,7 @@ from schemac.targets.options import foreign_options, own_options
 
 
 class Loaded(NamedTuple):
-    """A source after loading, with all that is needed to go on."""
+    """A loaded operator file: its target, its library, and the context that passes and backends are given."""
 
     target: Target[Any, Any]
     library: Library
@@ -29,7 +29,7 @@ class Loaded(NamedTuple):
 
 
 class Compilation(NamedTuple):
-    """All that the pipeline makes of a source. Nothing of it is on disk yet."""
+    """The result of the pipeline: the final library, the generated files and the warnings. Nothing is on disk yet."""
 
     library: Library
     by_backend: dict[str, dict[str, str]]  # a backend's name -> the path and the text of each of its files
@@ -66,7 +66,11 @@ def read_source(path: Path, options: Mapping[str, Any], backends: Sequence[str])
 def load(
     target: Target[Any, Any], source: Source, options: Mapping[str, Any], backends: Sequence[str], only_reads: bool
 ) -> Loaded:
-    """Loads a source for some backends. With `only_reads`, options that say how to read another target are allowed."""
+    """Loads a source into a library, for the named backends.
+
+    An option of another target is reported as a mistake. With `only_reads`, those that merely say how to read a file
+    are allowed.
+    """
     given = normalized(options)
     source.diagnostics.extend(foreign_options(target, given, Location(str(source.path)), only_reads))
     request = Request(source, own_options(target, given), target.profile, frozenset(backends), target.support)
@@ -89,7 +93,10 @@ def finish(
 
 
 def backend_of(backend: str | Backend, target: Target[Any, Any]) -> Backend | None:
-    """Imports a target's built-in backend by its name, or returns None if it has none. A plug-in serves any target."""
+    """Imports and returns the target's built-in backend of a name, or None if the target has no such backend.
+
+    A plug-in serves every target, and is returned as it is.
+    """
     if not isinstance(backend, str):
         return backend
     if backend not in target.backends:
@@ -104,7 +111,10 @@ def emit(backend: Backend, loaded: Loaded) -> Iterable[File]:
 
 
 def _run_extra(extra: Iterable[Pass], loaded: Loaded) -> Library:
-    """Runs the user's passes. After one that changes the operators, all else of the library is worked out again."""
+    """Runs the user's passes.
+
+    After one that changes the operators, the target's passes run again, so that all that they derive stays true.
+    """
     target, library, context = loaded
     for users_pass in extra:
         before, library = library, _run_all([users_pass], library, context)
@@ -116,6 +126,7 @@ def _run_extra(extra: Iterable[Pass], loaded: Loaded) -> Library:
 
 
 def _run_all(passes: Sequence[Pass], library: Library, context: Context) -> Library:
+    """Runs passes in order, and then raises CompileError if any error has been reported."""
     for step in passes:
         library = step.run(library, context)
         if not isinstance(library, Library):
@@ -125,6 +136,7 @@ def _run_all(passes: Sequence[Pass], library: Library, context: Context) -> Libr
 
 
 def _run_backends(backends: Sequence[Backend], loaded: Loaded) -> dict[str, dict[str, str]]:
+    """Returns each backend's files. Raises CompileError if two clash, or one would leave the output folder."""
     context = loaded.context
     by_backend: dict[str, dict[str, str]] = {}
     writers: dict[str, str] = {}
@@ -152,7 +164,7 @@ def _stop_on_errors(context: Context) -> None:
 
 
 def _in_order(context: Context) -> tuple[Diagnostic, ...]:
-    """By place, and each once."""
+    """Returns the diagnostics sorted by location, without duplicates."""
 
     def place(diagnostic: Diagnostic) -> tuple[str, int, int]:
         return diagnostic.location.path, diagnostic.location.line, diagnostic.location.column

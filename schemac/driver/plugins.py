@@ -1,4 +1,4 @@
-"""Finding backends and passes by name: built in, installed as entry points, or written as `module:object`."""
+"""Finds backends and passes by name: built in, installed as entry points, or written as `module:object`."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,16 +18,21 @@ def name_of(backend: str | Backend) -> str:
 
 
 def with_plugins_loaded(given: Iterable[str | Backend]) -> list[str | Backend]:
-    """Built-in backends stay names, so that they are not imported. A name given twice counts once."""
-    distinct = {each if isinstance(each, str) else id(each): each for each in _listed(given)}.values()
+    """Returns the backends, with the name of each plug-in replaced by the plug-in itself.
+
+    Built-in backends stay names, so that they are not imported yet. A backend that is given twice counts once.
+    """
+    distinct = {backend if isinstance(backend, str) else id(backend): backend for backend in _listed(given)}
     return [
-        _plugin_backend(each) if isinstance(each, str) and each not in BUILT_IN_BACKENDS else each for each in distinct
+        _plugin_backend(backend) if isinstance(backend, str) and backend not in BUILT_IN_BACKENDS else backend
+        for backend in distinct.values()
     ]
 
 
 def as_passes(given: Iterable["str | Pass"]) -> list["Pass"]:
+    """Returns the passes, with each name replaced by the pass that it names."""
     return [
-        _find(each, "pass", "schemac.passes", "run", ()) if isinstance(each, str) else each for each in _listed(given)
+        _find(step, "pass", "schemac.passes", "run", ()) if isinstance(step, str) else step for step in _listed(given)
     ]
 
 
@@ -41,7 +46,11 @@ def _listed(given: Iterable[str | T]) -> Iterable[str | T]:
 
 
 def _find(name: str, kind: str, group: str, method: str, built_in: Iterable[str]) -> Any:
-    """A class stands for an instance made without arguments. Raises ValueError."""
+    """Imports and returns the plug-in of a name. If that is a class, it returns an instance made without arguments.
+
+    `group` is the group of entry points to look in, and `method` is what a plug-in of this `kind` must have. Raises
+    ValueError if there is no such plug-in.
+    """
     from pkgutil import resolve_name
 
     target = name if ":" in name else _installed(name, kind, group, built_in)
@@ -61,9 +70,10 @@ def _find(name: str, kind: str, group: str, method: str, built_in: Iterable[str]
 
 
 def _installed(name: str, kind: str, group: str, built_in: Iterable[str]) -> str:
+    """Returns the `module:object` of the entry point `name`. Raises ValueError, with a hint, if there is none."""
     from importlib.metadata import entry_points  # as slow to import as a small compile is to run
 
-    targets = {each.name: f"{each.module}:{each.attr or ''}" for each in entry_points(group=group)}
+    targets = {point.name: f"{point.module}:{point.attr or ''}" for point in entry_points(group=group)}
     if name not in targets:
         known = [*built_in, *sorted(targets)]
         choices = ", ".join([*known, "an entry point"])

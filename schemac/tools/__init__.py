@@ -1,1 +1,1 @@
-"""Ways to look at operators: explaining one, comparing two libraries, and describing the formats."""
+"""Tools that inspect operators: checking a file, explaining an operator, comparing releases, and JSON Schemas."""

@@ -1,4 +1,4 @@
-"""All that is wrong with a file, or likely to be."""
+"""Checks an operator file for errors and likely mistakes, without writing anything."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,9 +20,10 @@ def check(
     passes: Iterable[str | Pass] = (),
     **options: Unpack[OptionKeywords],
 ) -> tuple[Diagnostic, ...]:
-    """The errors and warnings. It writes nothing, and raises no CompileError.
+    """Returns the errors and warnings of an operator file. It writes nothing, and raises no CompileError.
 
-    Without `backends`, it asks those that find mistakes in this kind of file.
+    Some mistakes only show when code is generated. Without `backends`, it runs the backends that find those in this
+    kind of file.
     """
     try:
         return _check(Path(source), None if backends is None else with_plugins_loaded(backends), passes, options)

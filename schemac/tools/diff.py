@@ -1,4 +1,4 @@
-"""What changed between two libraries, and which of it breaks callers."""
+"""Finds what changed between two libraries, and which of the changes break callers."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -11,12 +11,16 @@ from schemac.passes.registrations.aten import kernel_keys
 
 
 class Detail(NamedTuple):
+    """One difference between two versions of an operator, as a phrase for the user."""
+
     text: str
     is_breaking: bool = False
 
 
 @frozen
 class Change:
+    """An operator that was added, removed or changed."""
+
     operator: str  # its qualified name
     kind: Literal["added", "removed", "changed"]
     old: str | None  # the schemas
@@ -25,25 +29,31 @@ class Change:
 
     @property
     def is_breaking(self) -> bool:
-        return self.kind == "removed" or any(each.is_breaking for each in self.details)
+        return self.kind == "removed" or any(detail.is_breaking for detail in self.details)
 
     def as_json(self) -> dict[str, object]:
-        details = [each._asdict() for each in self.details]
+        details = [detail._asdict() for detail in self.details]
         return asdict(self, recurse=False) | {"details": details, "is_breaking": self.is_breaking}
 
     def __str__(self) -> str:
-        head = f"{self.kind} {self.operator if self.kind == 'changed' else self.new or self.old}"
-        lines = [head + " [breaking]" * (self.kind == "removed")]
+        subject = self.operator if self.kind == "changed" else self.new or self.old
+        lines = [_marked(f"{self.kind} {subject}", self.kind == "removed")]
         if self.kind == "changed" and self.old != self.new:
             lines += [f"- {self.old}", f"+ {self.new}"]
-        return "\n    ".join([*lines, *[each.text + " [breaking]" * each.is_breaking for each in self.details]])
+        lines += [_marked(detail.text, detail.is_breaking) for detail in self.details]
+        return "\n    ".join(lines)
+
+
+def _marked(text: str, is_breaking: bool) -> str:
+    return f"{text} [breaking]" if is_breaking else text
 
 
 def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
-    """By name. A change breaks callers if a call by position or by keyword that worked may fail, or do otherwise."""
-    before, after = (
-        {each.qualified_name: each for each in library.operators if not each.is_backward} for library in (old, new)
-    )
+    """Returns the changes from `old` to `new`, matching and sorting operators by name.
+
+    A change breaks callers if a call that worked, by position or by keyword, may now fail or do something else.
+    """
+    before, after = _by_name(old), _by_name(new)
     old_dtypes, new_dtypes = _ufunc_dtypes(old), _ufunc_dtypes(new)
     changes = []
     for name in sorted(before.keys() | after.keys()):
@@ -61,14 +71,20 @@ def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
     return tuple(changes)
 
 
+def _by_name(library: ir.Library) -> dict[str, ir.Operator]:
+    """Returns the operators by their qualified names, except those that are generated for formulas' gradients."""
+    return {operator.qualified_name: operator for operator in library.operators if not operator.is_backward}
+
+
 def _schema(old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:
+    """Yields the differences between two schemas: in their arguments, their returns and their `...`."""
     if str(old) == str(new):
         return
-    known, kept = ({each.name: each for each in schema.arguments} for schema in (old, new))
-    yield from (Detail(f"`{name}` is gone", True) for name in known if name not in kept)
-    for name, argument in kept.items():
-        if name in known:
-            yield from _argument(known[name], argument)
+    before, after = ({argument.name: argument for argument in schema.arguments} for schema in (old, new))
+    yield from (Detail(f"`{name}` is gone", True) for name in before if name not in after)
+    for name, argument in after.items():
+        if name in before:
+            yield from _argument(before[name], argument)
             yield from _place(name, old, new)
         else:
             yield Detail(f"`{name}` is new{'' if argument.default else ', and has no default'}", not argument.default)
@@ -78,6 +94,7 @@ def _schema(old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:
 
 
 def _argument(old: ir.Argument, new: ir.Argument) -> Iterator[Detail]:
+    """Yields the differences in one argument's type, alias annotation and default."""
     if old.type != new.type:
         yield Detail(f"`{new.name}` was `{old.type}`, and is `{new.type}`", not _takes(new.type, old.type))
     if _aliasing(old) != _aliasing(new):
@@ -85,13 +102,16 @@ def _argument(old: ir.Argument, new: ir.Argument) -> Iterator[Detail]:
     elif old.alias != new.alias:
         yield Detail(f"the alias set of `{new.name}` has another name")
     if old.default != new.default:
-        was, now = (f"`{each.default.text}`" if each.default else "missing" for each in (old, new))
+        was, now = (f"`{argument.default.text}`" if argument.default else "missing" for argument in (old, new))
         is_same = old.default is None or (new.default is not None and _values(old) == _values(new))
         yield Detail(f"the default of `{new.name}` was {was}, and is {now}", not is_same)
 
 
 def _values(argument: ir.Argument) -> object:
-    """`int[2] stride=1` is `[1, 1]`. A Scalar's 1 is not its 1.0."""
+    """Returns an argument's default in a form that is equal for defaults that mean the same.
+
+    `int[2] stride=1` means `[1, 1]`. For a Scalar, 1 and 1.0 differ.
+    """
     value = argument.default.value if argument.default else None
     if isinstance(argument.type, ir.ListType) and not isinstance(value, tuple):
         return (value,) * (argument.type.size or 1)
@@ -117,7 +137,8 @@ def _takes(new: ir.Type, old: ir.Type) -> bool:
 
 
 def _place(name: str, old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:
-    was, now = ([each.name for each in schema.positional] for schema in (old, new))
+    """Yields a change in an argument's position, or in whether it is keyword-only."""
+    was, now = ([argument.name for argument in schema.positional] for schema in (old, new))
     if name in was and name not in now:
         yield Detail(f"`{name}` is keyword-only now", True)
     elif name in now and name not in was:
@@ -129,11 +150,13 @@ def _place(name: str, old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:
 
 
 def _keyword_rank(name: str, schema: ir.Schema, other: ir.Schema) -> int:
-    shared = {each.name for each in other.keyword_only}
-    return [each.name for each in schema.keyword_only if each.name in shared].index(name)
+    """Returns an argument's index in `schema`, among the arguments that are keyword-only in both schemas."""
+    shared = {argument.name for argument in other.keyword_only}
+    return [argument.name for argument in schema.keyword_only if argument.name in shared].index(name)
 
 
 def _returns(old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:
+    """Yields a change in the returns. It breaks callers unless their types, aliasing and any field names are kept."""
     if old.returns == new.returns:
         return
     is_kept = len(old.returns) == len(new.returns) and old.field_names in ([], new.field_names)
@@ -143,32 +166,35 @@ def _returns(old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:
 
 
 def _is_same_result(old: ir.Argument, new: ir.Argument) -> bool:
-    """Outside a trace, a SymInt is an int."""
-    types = [each.type.text.replace("SymInt", "int").replace("SymBool", "bool") for each in (old, new)]
+    """Whether two returns are the same to a caller. Outside a trace, a SymInt is an int and a SymBool a bool."""
+    types = [result.type.text.replace("SymInt", "int").replace("SymBool", "bool") for result in (old, new)]
     return _aliasing(old) == _aliasing(new) and types[0] == types[1]
 
 
 def _entry(old: ir.Operator, new: ir.Operator) -> Iterator[Detail]:
-    yield from (Detail(f"it is no {each} any more", True) for each in sorted(old.variants - new.variants))
-    yield from (Detail(f"it is a {each} now") for each in sorted(new.variants - old.variants))
+    """Yields the differences in the rest of the YAML entry: variants, Python module, formula, gradient and tags."""
+    yield from (Detail(f"it is no {variant} any more", True) for variant in sorted(old.variants - new.variants))
+    yield from (Detail(f"it is a {variant} now") for variant in sorted(new.variants - old.variants))
     if old.python_module != new.python_module:
-        was, now = (f"`{each.python_module}`" if each.python_module else "the main one" for each in (old, new))
+        was, now = (f"`{module}`" if module else "the main one" for module in (old.python_module, new.python_module))
         yield Detail(f"its Python module was {was}, and is {now}", True)
     if old.formula and new.formula and _program(old.formula) != _program(new.formula):
         yield Detail(f"its formula was `{old.elementwise}`, and is `{new.elementwise}`", True)
-    # PyTorch's own derivatives stand in another file.
-    if (old.formula or (old.is_implicit and old.namespace != "aten")) and not (
-        new.formula or new.is_implicit or "Autograd" in new.keys
-    ):
+    # One of PyTorch's own operators may get its gradient from derivatives.yaml instead, which is not compared.
+    had_generated_gradient = old.formula or (old.is_implicit and old.namespace != "aten")
+    has_gradient = new.formula or new.is_implicit or "Autograd" in new.keys
+    if had_generated_gradient and not has_gradient:
         yield Detail("its gradient is no longer generated", True)
     yield from _sets("tags", old.tags, new.tags, False)
 
 
 def _program(formula: ir.Formula) -> object:
+    """Returns what a formula computes, in a form that does not depend on how its text is laid out."""
     return formula.steps, formula.results
 
 
 def _ufunc_dtypes(library: ir.Library) -> dict[str, frozenset[str]]:
+    """Returns the dtypes that each ufunc has loops for, by the qualified name of each of its operators."""
     return {
         operator.qualified_name: frozenset(loops.dtype for loops in ufunc.loops)
         for ufunc in library.ufuncs
@@ -181,6 +207,7 @@ def _dtypes(old: frozenset[str] | None, new: frozenset[str] | None) -> Iterator[
 
 
 def _kernels(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_library: ir.Library) -> Iterator[Detail]:
+    """Yields the dispatch keys that gained or lost a kernel. A loss breaks callers if no other kernel serves them."""
     was, now = kernel_keys(old, old_library.group_of(old)), kernel_keys(new, new_library.group_of(new))
     # A composite kernel serves the backends that lose their own, unless it only calls their out variant.
     is_served = not new.keys.isdisjoint(COMPOSITE_KEYS) or new.manual_kernel_registration
@@ -189,6 +216,7 @@ def _kernels(old: ir.Operator, old_library: ir.Library, new: ir.Operator, new_li
 
 
 def _sets(what: str, old: frozenset[str], new: frozenset[str], is_loss_breaking: bool) -> Iterator[Detail]:
+    """Yields the members that were removed from a set, and those that were added. `what` names the set."""
     if old - new:
         yield Detail(f"{what} removed: {', '.join(sorted(old - new))}", is_loss_breaking)
     if new - old:

@@ -1,4 +1,8 @@
-"""Which generated files an operator shows in: those that differ from what no operators at all would give."""
+"""Finds the generated files that an operator appears in.
+
+Each backend runs on a library of only that operator and its relatives, and on an empty library. The files that differ
+between the two are the operator's.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -41,31 +45,36 @@ def _paths(backend: Backend, loaded: Loaded) -> list[str]:
 
 
 def _relatives(operator: ir.Operator, library: ir.Library) -> list[ir.Operator]:
-    """A formula needs its gradients. A view needs its copying variant, and that its out variant."""
+    """Returns an operator with those that backends need beside it.
+
+    They are the variants in its group, the operators of its formula's gradients, the members of its view group, and the
+    variants of all these.
+    """
     group = library.group_of(operator)
     found = list(group.operators if group else [operator])
-    backwards = [each for member in found if member.formula for each in member.formula.backwards]
-    found += filter(None, [library.find(each.operator.text) for each in backwards])
+    backwards = [backward for member in found if member.formula for backward in member.formula.backwards]
+    found += filter(None, [library.find(backward.operator.text) for backward in backwards])
     for views in library.view_groups:
         members = list(filter(None, (views.view, views.copy, views.inplace)))
-        found += members if any(each in found for each in members) else []
-    return [*found, *[member for each in found if (group := library.group_of(each)) for member in group.operators]]
+        if any(member in found for member in members):
+            found += members
+    variants = [member for relative in found if (group := library.group_of(relative)) for member in group.operators]
+    return [*found, *variants]
 
 
 def _only(operators: list[ir.Operator], library: ir.Library) -> ir.Library:
-    kept = {each.qualified_name for each in operators}
-    functions = [
-        evolve(
-            each, overloads=tuple([overload for overload in each.overloads if overload.operator.qualified_name in kept])
-        )
-        for each in library.python_functions
-    ]
+    """Returns a copy of the library with only the given operators, and only what the passes derived for them."""
+    kept = {operator.qualified_name for operator in operators}
+    functions = []
+    for function in library.python_functions:
+        if overloads := [overload for overload in function.overloads if overload.operator.qualified_name in kept]:
+            functions.append(evolve(function, overloads=tuple(overloads)))
     return evolve(
         library,
-        operators=tuple([each for each in library.operators if each.qualified_name in kept]),
-        groups=tuple([each for each in library.groups if each.functional.qualified_name in kept]),
-        view_groups=tuple([each for each in library.view_groups if each.view.qualified_name in kept]),
-        ufuncs=tuple([each for each in library.ufuncs if each.group.functional.qualified_name in kept]),
+        operators=tuple([operator for operator in library.operators if operator.qualified_name in kept]),
+        groups=tuple([group for group in library.groups if group.functional.qualified_name in kept]),
+        view_groups=tuple([views for views in library.view_groups if views.view.qualified_name in kept]),
+        ufuncs=tuple([ufunc for ufunc in library.ufuncs if ufunc.group.functional.qualified_name in kept]),
         registrations=tuple([row for row in library.registrations if row.operator.qualified_name in kept]),
-        python_functions=tuple([each for each in functions if each.overloads]),
+        python_functions=tuple(functions),
     )

@@ -1,4 +1,4 @@
-"""JSON Schemas of the formats: of the IR from the description of its format, and of the YAML from the loader's keys."""
+"""Builds the JSON Schemas of the two formats: the IR that the `json` backend writes, and the YAML of operator files."""
 
 from collections.abc import Iterable
 from types import NoneType, UnionType
@@ -21,6 +21,7 @@ _SPELLED_OUT: dict[Any, str] = {ir.Schema: "Schema", ir.Argument: "Argument"}
 
 
 def _record(properties: Json, required: Iterable[str] | None = None) -> Json:
+    """Returns the schema of an object with only these properties. By default all of them are required."""
     needed = list(properties if required is None else required)
     return {"type": "object", "properties": properties, "required": needed, "additionalProperties": False}
 
@@ -30,6 +31,7 @@ def _list(item: Json) -> Json:
 
 
 def _mapping(value: Json, **known: Json) -> Json:
+    """Returns the schema of null or an object with any keys, whose values match `value` unless the key is `known`."""
     return {"type": ["object", "null"], "properties": known, "additionalProperties": value}
 
 
@@ -42,7 +44,7 @@ def _ref(name: str) -> Json:
 
 
 def ir_schema() -> Json:
-    """Of what the `json` backend writes."""
+    """Returns the JSON Schema of what the `json` backend writes."""
     definitions = _spelled_out()
     definitions["Operator"] = _record(_properties(ir.Operator, definitions))
     fields = _properties(ir.Library, definitions) | {"operators": _list(_ref("Operator"))}
@@ -51,11 +53,13 @@ def ir_schema() -> Json:
 
 
 def _properties(class_: type, definitions: Json) -> Json:
+    """Returns the schema of each field that the format stores for an IR class, by the field's key in the JSON."""
     attributes = attrs.fields_dict(class_)
-    return {key: _of(attributes[name].type, definitions) for key, name in RECORDS[class_].fields.items()}
+    return {key: _schema_of(attributes[name].type, definitions) for key, name in RECORDS[class_].fields.items()}
 
 
-def _of(type_: Any, definitions: Json) -> Json:
+def _schema_of(type_: Any, definitions: Json) -> Json:
+    """Returns the schema of a field's Python type, and adds the classes that it refers to to `definitions`."""
     form, parameters = get_origin(type_), get_args(type_)
     if type_ is ir.Operator:
         return _TEXT | {"description": "The qualified name of one of `operators`."}
@@ -64,9 +68,9 @@ def _of(type_: Any, definitions: Json) -> Json:
     if form is Literal:
         return {"enum": list(parameters)}
     if form in (Union, UnionType):
-        return _any(*[_of(each, definitions) for each in parameters])
+        return _any(*[_schema_of(parameter, definitions) for parameter in parameters])
     if form in (tuple, frozenset):
-        return _list(_of(parameters[0], definitions))
+        return _list(_schema_of(parameters[0], definitions))
     name = RECORDS[type_].name if type_ in RECORDS else _SPELLED_OUT[type_]
     if name not in definitions:
         definitions[name] = _record(_properties(type_, definitions))
@@ -74,6 +78,7 @@ def _of(type_: Any, definitions: Json) -> Json:
 
 
 def _spelled_out() -> Json:
+    """Returns the definitions of types, values, arguments and schemas, whose JSON does not mirror their classes."""
     arguments, type_ = _list(_ref("Argument")), _ref("Type")
     forms = {
         "named": {"name": _TEXT},
@@ -99,17 +104,21 @@ def _spelled_out() -> Json:
 
 
 def _words(suggested: Iterable[str] = ()) -> Json:
-    """A list, or one line with commas. Profiles can add words, so those that we know are only suggestions."""
+    """Returns the schema of a list of words, which may also be one string with commas.
+
+    Profiles can add words, so the known ones are only suggestions.
+    """
     word = _any({"enum": words}, _TEXT) if (words := sorted(suggested)) else _TEXT
     return _any(word, _list(word), _NULL)
 
 
 def _described(fields: dict[str, tuple[Json, str]]) -> Json:
+    """Returns the schema of each key, with the text beside it as its description."""
     return {key: form | {"description": text} for key, (form, text) in fields.items()}
 
 
 def yaml_schema() -> Json:
-    """Of a library, an overlay, and PyTorch's list of operators."""
+    """Returns the JSON Schema of operator files: a library, an overlay, or PyTorch's list of operators."""
     entries = _any(_list(_ref("entry")), _NULL)
     library = {
         "library": (_TEXT, "The namespace in C++ and in torch.ops."),
@@ -134,6 +143,7 @@ def yaml_schema() -> Json:
 
 
 def _entry_keys() -> Json:
+    """Returns the schema of each key of an operator's entry."""
     profile = LibraryProfile.load()
     loops = _any(_TEXT, _record(dict.fromkeys(LOOP_KEYS, _TEXT), []))
     return _described(

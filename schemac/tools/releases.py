@@ -1,4 +1,4 @@
-"""The operators of whatever names a version of them: a file, a checkout, an installation or a wheel."""
+"""Reads the two sides of a diff, each from a YAML or JSON file, a checkout, an installation or a wheel."""
 
 import tempfile
 import zipfile
@@ -19,7 +19,7 @@ _NAME = "native_functions.yaml"
 
 
 def diff(old: StrPath | ir.Library, new: StrPath | ir.Library, **options: Unpack[OptionKeywords]) -> tuple[Change, ...]:
-    """The operators that were added, removed or changed. Raises CompileError with the mistakes of both sides."""
+    """Returns the operators that were added, removed or changed. Raises CompileError with both sides' mistakes."""
     libraries = []
     mistakes: list[Diagnostic] = []
     for side in (old, new):
@@ -33,6 +33,7 @@ def diff(old: StrPath | ir.Library, new: StrPath | ir.Library, **options: Unpack
 
 
 def _read(path: Path, **options: Unpack[OptionKeywords]) -> ir.Library:
+    """Returns the library in a JSON file, a wheel, a folder with PyTorch's operator file, or a YAML file."""
     if path.suffix == ".json":
         return from_json(read_text(path), str(path))
     if path.suffix == ".whl":
@@ -44,6 +45,7 @@ def _read(path: Path, **options: Unpack[OptionKeywords]) -> ir.Library:
 
 
 def _extract(path: Path, folder: str) -> None:
+    """Extracts the operator file, the tags and the version file from a wheel of PyTorch into `folder`."""
     try:
         with zipfile.ZipFile(path) as wheel:
             version = [name for name in wheel.namelist() if name == "torch/version.py"]

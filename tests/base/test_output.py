@@ -45,7 +45,7 @@ def out(tmp_path):
 
 
 def snapshot(folder):
-    """Every file, link and folder, with the content and time of each file."""
+    """Returns every file, link and folder, with the content and time of each file."""
     return {
         path: (path.read_bytes(), path.stat().st_mtime_ns) if path.is_file() and not path.is_symlink() else None
         for path in folder.rglob("*")
@@ -54,7 +54,7 @@ def snapshot(folder):
 
 @pytest.fixture
 def refused(tmp_path, errors):
-    """The code of the errors of a run that must change nothing, and the name of the first file that they are about."""
+    """Runs a compile that must fail and change nothing. Returns its errors' code and the first file's name."""
 
     def run(*arguments, **options):
         before = snapshot(tmp_path)

@@ -66,7 +66,7 @@ class Project:
         (self.folder / "deep").mkdir(parents=True)
 
     def edit(self, name, old="", new=""):
-        """Keeps the modification time, as `cp -p` and some editors do."""
+        """Edits a file but keeps its modification time, as `cp -p` and some editors do."""
         (self.folder / name).write_text(FILES[name].replace(old, new))
         os.utime(self.folder / name, (1e9, 1e9))
 
@@ -99,7 +99,7 @@ def project(shared_project):
 def test_a_second_load_needs_no_compiler(project):
     assert project.run() == "1"
     script = (
-        "answer(); answer(); print([each for each in ('lark', 'torch.utils.cpp_extension') if each in sys.modules])"
+        "answer(); answer(); print([name for name in ('lark', 'torch.utils.cpp_extension') if name in sys.modules])"
     )
     assert project.run(script).split() == ["1", "1", "[]"]
     assert project.progress == ""

@@ -71,7 +71,7 @@ def add_global(folder):
 
 
 def check_on_each_processor(package):
-    """PyTorch does not check that the processor has the set that it is told to use."""
+    """PyTorch does not check that the processor has the instruction set that it is told to use."""
     capabilities = ["DEFAULT", "AVX2", "AVX512"][: 1 + toolchain.HAS_AVX2 + toolchain.HAS_AVX512]
     for count, capability in enumerate(capabilities, 1):
         environment = {"PYTHONPATH": str(package.parent), "ATEN_CPU_CAPABILITY": capability.lower()}

@@ -21,14 +21,16 @@ class Listing:
         self.path = path
 
     def emit(self, library, context):
-        yield schemac.File(self.path, " ".join(str(each.name) for each in library.operators))
+        yield schemac.File(self.path, " ".join(str(operator.name) for operator in library.operators))
 
 
 class DropNorms:
     name = "drop-norms"
 
     def run(self, library, context):
-        return evolve(library, operators=tuple(each for each in library.operators if "norm" not in each.name.name))
+        return evolve(
+            library, operators=tuple(operator for operator in library.operators if "norm" not in operator.name.name)
+        )
 
 
 def test_a_backend_and_a_pass_of_ones_own(example):
@@ -68,14 +70,14 @@ def test_only_changed_files_are_touched(example, tmp_path):
 
 @pytest.mark.parametrize("path", ["../up.txt", "/abs.txt", "a/../../up.txt", "", "fused/Functions.h"])
 def test_a_backend_cannot_leave_the_folder_or_take_anothers_file(example, tmp_path, errors, path):
-    assert [each.code for each in errors(example, ["cpp", Listing(path)], out=tmp_path / "out")] == ["output-path"]
+    assert [error.code for error in errors(example, ["cpp", Listing(path)], out=tmp_path / "out")] == ["output-path"]
     assert on_disk(tmp_path) == {}
 
 
 def test_an_input_is_never_overwritten(library_file, tmp_path, errors):
     source = library_file("- func: f(Tensor x) -> Tensor")
     before = on_disk(tmp_path)
-    assert [each.code for each in errors(source, ["cpp", Listing("ops.yaml")], out=tmp_path)] == ["output-over-input"]
+    assert [error.code for error in errors(source, ["cpp", Listing("ops.yaml")], out=tmp_path)] == ["output-over-input"]
     assert on_disk(tmp_path) == before
 
 
@@ -86,7 +88,7 @@ def test_a_run_with_errors_writes_nothing(library_file, tmp_path, errors):
 
 def test_a_folder_in_the_way_stops_all_writing(example, tmp_path, errors):
     (tmp_path / "fused/__init__.pyi").mkdir(parents=True)
-    assert [each.code for each in errors(example, ["cpp", "pyi"], out=tmp_path)] == ["unwritable-output"]
+    assert [error.code for error in errors(example, ["cpp", "pyi"], out=tmp_path)] == ["unwritable-output"]
     assert on_disk(tmp_path) == {}
 
 

@@ -1,4 +1,4 @@
-"""Backends and passes from outside: as objects, entry points and `module:object`."""
+"""Plug-in backends and passes: as objects, entry points and `module:object`."""
 
 import shutil
 import subprocess
@@ -22,14 +22,16 @@ class Names:
         self.path, self.passes = path, passes
 
     def emit(self, library, context):
-        yield schemac.File(self.path, " ".join(each.name.text for each in library.operators))
+        yield schemac.File(self.path, " ".join(operator.name.text for operator in library.operators))
 
 
 class OnlyFunctional:
     name = "only-functional"
 
     def run(self, library, context):
-        return attrs.evolve(library, operators=tuple(each for each in library.operators if not each.is_generated))
+        return attrs.evolve(
+            library, operators=tuple(operator for operator in library.operators if not operator.is_generated)
+        )
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ UFUNC = "- func: {0}(Tensor x) -> Tensor\n  elementwise: x + 1\n"
 
 @pytest.fixture
 def runs(monkeypatch):
-    """Has an item for each time that the compiler proper has run."""
+    """A list that gains an item each time that the pipeline runs."""
     calls, generate = [], pipeline.generate
     monkeypatch.setattr(pipeline, "generate", lambda *args, **kwargs: calls.append(1) or generate(*args, **kwargs))
     return calls
@@ -38,7 +38,7 @@ def out(tmp_path):
 
 
 def edit_in_place(path, old, new):
-    """Neither the size nor the modification time changes."""
+    """Edits a file without changing its size or its modification time."""
     before = path.stat()
     path.write_bytes(path.read_bytes().replace(old, new, 1))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -120,8 +120,8 @@ def test_executorch(out, runs):
 def test_only_our_own_stale_files_are_removed(source, out, tmp_path):
     other = tmp_path / "other.yaml"
     other.write_text("library: other\noperators:\n" + UFUNC.format("f"))
-    for each, backends in [(source, "cpp,cpu"), (source, "pyi"), (other, "cpu")]:
-        schemac.compile(each, backends, out)
+    for yaml, backends in [(source, "cpp,cpu"), (source, "pyi"), (other, "cpu")]:
+        schemac.compile(yaml, backends, out)
     (out / "lib/notes.txt").write_text("mine")
     (out / "lib/UfuncCPU_g.cpp").write_text("edited")
     source.write_text("library: lib\noperators: []")
@@ -130,7 +130,7 @@ def test_only_our_own_stale_files_are_removed(source, out, tmp_path):
     assert left == {
         "lib/notes.txt",
         "lib/UfuncCPU_g.cpp",
-        *[each for each in schemac.compile(source, "cpp,pyi").files if each.startswith("lib/")],
+        *[path for path in schemac.compile(source, "cpp,pyi").files if path.startswith("lib/")],
     }
     assert schemac.compile(other, "cpu").files.items() <= on_disk(out).items()
 
@@ -155,12 +155,13 @@ def test_a_shared_file_goes_with_its_last_owner(source, out):
 @pytest.mark.parametrize("name", ["kernel.cpp", "ops.yaml", "out/lib/Functions.h"])
 def test_a_depfile_replaces_nothing(source, out, errors, name):
     source.write_text(source.read_text() + "sources: [kernel.cpp]")
-    assert [each.code for each in errors(source, "cpp", out=out, depfile=source.parent / name)] == ["output-over-input"]
+    found = errors(source, "cpp", out=out, depfile=source.parent / name)
+    assert [error.code for error in found] == ["output-over-input"]
 
 
 def test_a_folder_that_links_to_itself(source, out, errors):
     out.symlink_to(out)
-    assert [each.code for each in errors(source, "cpp", out=out)] == ["unwritable-output"]
+    assert [error.code for error in errors(source, "cpp", out=out)] == ["unwritable-output"]
 
 
 def test_a_project_that_was_moved_keeps_its_record(source, out, tmp_path, tmp_path_factory):
@@ -239,9 +240,9 @@ def test_a_killed_run_is_not_taken_for_good(source, out, renames):
 def test_runs_that_race_leave_nothing_stale(source, out):
     flags = [["--per-operator-headers"], []] * 3
     racing = [
-        subprocess.Popen([sys.executable, "-m", "schemac", "compile", source, "-o", out, *each]) for each in flags
+        subprocess.Popen([sys.executable, "-m", "schemac", "compile", source, "-o", out, *extra]) for extra in flags
     ]
-    assert [each.wait() for each in racing] == [0] * len(flags)
+    assert [process.wait() for process in racing] == [0] * len(flags)
     for per_operator in (False, True):
         schemac.compile(source, out=out, per_operator_headers=per_operator)
         assert schemac.compile(source, per_operator_headers=per_operator).files.items() <= on_disk(out).items()

@@ -29,12 +29,13 @@ def test_an_overload_that_is_never_reached(library_file):
 
 
 def test_a_backends_mistakes_are_found_too(library_file):
-    assert {each.code for each in schemac.check(library_file("- func: f(Union(int, str) x) -> int"))} == {"no-cpp-type"}
+    source = library_file("- func: f(Union(int, str) x) -> int")
+    assert {diagnostic.code for diagnostic in schemac.check(source)} == {"no-cpp-type"}
 
 
 def test_good_files_pass(example):
     assert schemac.check(example) == schemac.check(example.parents[1] / "device/npu.yaml") == ()
-    assert {each.severity for each in schemac.check(peer.ATEN_YAML)} <= {"warning"}
+    assert {diagnostic.severity for diagnostic in schemac.check(peer.ATEN_YAML)} <= {"warning"}
 
 
 def test_all_mistakes_as_json(library_file, capsys):
@@ -43,8 +44,11 @@ def test_all_mistakes_as_json(library_file, capsys):
     )
     assert main(["check", str(path), "--json"]) == 1
     found = json.loads(capsys.readouterr().out)
-    places = [[each and (each["line"], each["column"]) for each in (one["location"], one["related"])] for one in found]
-    assert [each["code"] for each in found] == ["duplicate-argument", "unknown-type", "duplicate-key"]
+    places = [
+        [place and (place["line"], place["column"]) for place in (error["location"], error["related"])]
+        for error in found
+    ]
+    assert [error["code"] for error in found] == ["duplicate-argument", "unknown-type", "duplicate-key"]
     assert places == [[(3, 15), (3, 22)], [(4, 11), None], [(7, 3), (6, 3)]]
 
 
@@ -57,5 +61,5 @@ def test_a_clash_shows_both_lines(library_file):
 @pytest.mark.parametrize("command", ["check {}", "explain {} f", "diff {} {}", "compile {} -o {}.out"])
 def test_every_command_reports_bad_input(library_file, capsys, command):
     path = library_file("- func: f(int n=banana) -> int")
-    assert main([each.format(path) for each in command.split()]) == 1
+    assert main([word.format(path) for word in command.split()]) == 1
     assert capsys.readouterr().err.startswith(f"{path}:3:17: error: `banana` is not a value [bad-default]")

@@ -51,8 +51,8 @@ def test_what_breaks_callers(sides, schema, breaks):
 
 @pytest.mark.parametrize(("keys", "breaks"), [("CPU", True), ("CompositeExplicitAutograd", False)])
 def test_a_lost_kernel(sides, keys, breaks):
-    entries = [f"- func: {BASE}\n  dispatch: {{'{each}': f}}" for each in ("CPU, CUDA", keys)]
-    assert [each.is_breaking for each in schemac.diff(*sides(*entries))] == [breaks]
+    entries = [f"- func: {BASE}\n  dispatch: {{'{dispatched}': f}}" for dispatched in ("CPU, CUDA", keys)]
+    assert [change.is_breaking for change in schemac.diff(*sides(*entries))] == [breaks]
 
 
 def test_the_command(sides, capsys):
@@ -65,7 +65,10 @@ def test_the_command(sides, capsys):
     ]
     assert main(["diff", *paths, "--json", "--fail-on-breaking"]) == 1
     out, err = map(json.loads, capsys.readouterr())
-    assert [(each["operator"], each["is_breaking"]) for each in out] == [("lib::fresh", False), ("lib::gone", True)]
+    assert [(change["operator"], change["is_breaking"]) for change in out] == [
+        ("lib::fresh", False),
+        ("lib::gone", True),
+    ]
     assert err[0]["code"] == "breaking-change"
 
 
@@ -75,7 +78,7 @@ def test_releases_as_a_wheel_a_folder_and_json(tmp_path, aten, capsys):
         wheel.writestr("torchgen/packaged/ATen/native/native_functions.yaml", text)
         wheel.write(peer.TAGS_YAML, "torchgen/packaged/ATen/native/tags.yaml")
     (tmp_path / "aten.json").write_text(schemac.to_json(aten))
-    assert [each.operator for each in schemac.diff(tmp_path / "aten.json", tmp_path / "torch.whl")] == [
+    assert [change.operator for change in schemac.diff(tmp_path / "aten.json", tmp_path / "torch.whl")] == [
         "aten::is_nonzero"
     ]
     assert main(["diff", "torch", str(peer.ATEN.parents[2]), "--fail-on-breaking"]) == 0
@@ -86,7 +89,7 @@ def test_the_mistakes_of_both_sides(tmp_path):
     (tmp_path / "bad.whl").write_text("no zip")
     with pytest.raises(schemac.CompileError) as raised:
         schemac.diff(tmp_path / "bad.whl", tmp_path)
-    assert [each.code for each in raised.value.diagnostics] == ["unreadable-file"] * 2
+    assert [error.code for error in raised.value.diagnostics] == ["unreadable-file"] * 2
 
 
 @pytest.mark.parametrize(
@@ -99,5 +102,5 @@ def test_the_mistakes_of_both_sides(tmp_path):
     ],
 )
 def test_a_formula(sides, keys, breaks):
-    entries = [f"- func: f(Tensor x, Tensor y) -> Tensor\n  {each}" for each in ("elementwise: x*y", keys)]
-    assert [each.is_breaking for each in schemac.diff(*sides(*entries))] == breaks
+    entries = [f"- func: f(Tensor x, Tensor y) -> Tensor\n  {body}" for body in ("elementwise: x*y", keys)]
+    assert [change.is_breaking for change in schemac.diff(*sides(*entries))] == breaks

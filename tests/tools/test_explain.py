@@ -9,7 +9,7 @@ from schemac.cli import main
 
 
 def sections(text):
-    blocks = [each.partition("\n") for each in text.split("\n\n")]
+    blocks = [block.partition("\n") for block in text.split("\n\n")]
     return {title: re.sub(" +", " ", body) for title, _, body in blocks}
 
 
@@ -54,7 +54,7 @@ class Shouting:
     name = "shouting"
 
     def run(self, library, context):
-        return attrs.evolve(library, operators=tuple(attrs.evolve(each, doc="!") for each in library.operators))
+        return attrs.evolve(library, operators=tuple(attrs.evolve(operator, doc="!") for operator in library.operators))
 
 
 class Notes:
@@ -65,7 +65,7 @@ class Notes:
         return "it is fused" if operator.formula else None
 
     def emit(self, library, context):
-        return [schemac.File(f"{each.name}{each.doc}.txt", "") for each in library.operators]
+        return [schemac.File(f"{operator.name}{operator.doc}.txt", "") for operator in library.operators]
 
 
 def test_chosen_backends(example, capsys):

@@ -1,4 +1,4 @@
-"""Generated files, and how they compare with what an output folder holds."""
+"""Generated files: comparing them with what an output folder holds, and writing those that differ."""
 
 import os
 import stat
@@ -16,7 +16,7 @@ from schemac.base.output.transaction import Transaction, encoded
 
 @frozen
 class File:
-    """`path` is relative to the output folder, with `/` between its parts."""
+    """A generated file. `path` is relative to the output folder, with `/` between its parts."""
 
     path: str
     text: str
@@ -32,6 +32,7 @@ class Comparison(NamedTuple):
 
 
 def is_inside_output(path: str) -> bool:
+    """Whether a path is a plain relative one, which cannot lead out of the output folder on any system."""
     if "\\" in path or ":" in path or "\0" in path:
         return False
     return {"", ".", ".."}.isdisjoint(path.split("/"))
@@ -39,6 +40,7 @@ def is_inside_output(path: str) -> bool:
 
 @contextmanager
 def reporting_failures(folder: Path) -> Iterator[None]:
+    """Turns an OSError in the block into a CompileError that names the file, or else `folder`."""
     try:
         yield
     except OSError as error:
@@ -46,13 +48,19 @@ def reporting_failures(folder: Path) -> Iterator[None]:
 
 
 def write_files(files: Mapping[str, str], folder: Path) -> None:
-    """Writes all files whose content differs, or none. It does not ask who wrote the old ones, as `reruns` does."""
+    """Writes the files whose content differs. If one of them fails, none is changed.
+
+    Unlike `schemac.driver.reruns`, it does not check who wrote the files that it replaces.
+    """
     with reporting_failures(folder), Transaction() as transaction:
         transaction.write({folder: compare(files, folder).changed})
 
 
 def compare(files: Mapping[str, str], folder: Path) -> Comparison:
-    """Raises CompileError if a link, a folder or a device is in the way of a file that must be written."""
+    """Compares new files with those in `folder`.
+
+    Raises CompileError if a link, a folder or a device is in the way of a file that must be written.
+    """
     if not folder.exists():
         return Comparison({}, dict(files), {})
     result = Comparison({}, {}, {})
@@ -75,7 +83,7 @@ def compare(files: Mapping[str, str], folder: Path) -> Comparison:
 
 
 def first_link(folder: Path, path: str) -> Path | None:
-    """The first symbolic link on the way from `folder`, which may itself be one, down to `path`."""
+    """Returns the first symbolic link on the way down from `folder` to `path`. `folder` itself does not count."""
     for part in filter(None, path.split("/")):
         folder /= part
         if folder.is_symlink():
@@ -84,6 +92,7 @@ def first_link(folder: Path, path: str) -> Path | None:
 
 
 def refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path]) -> None:
+    """Raises CompileError if writing one of `paths` in `folder` would overwrite one of `inputs`."""
     real_inputs = {Path(os.path.realpath(path)) for path in inputs} if paths else set()
     names = {path.name for path in (*inputs, *real_inputs)}
     for path in paths:
@@ -94,7 +103,10 @@ def refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path]
 
 
 def _read(path: str) -> tuple[bytes | None, os.stat_result | None]:
-    """The content, if `path` leads to a regular file, and the status of `path` itself, if it exists."""
+    """Returns the content of the regular file that `path` leads to, and the status of `path` itself.
+
+    The content is None if there is no such file, and the status is None if `path` does not exist.
+    """
     try:
         status = os.lstat(path)
     except FileNotFoundError:

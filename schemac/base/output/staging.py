@@ -44,7 +44,7 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _claim(stage: str) -> int | None:
-    """The descriptor that holds the lock, or None if another run is removing this staging folder."""
+    """Locks a new staging folder. Returns the lock's descriptor, or None if another run is removing the folder."""
     try:
         lock = _open_lock(stage)
     except FileNotFoundError:
@@ -74,6 +74,7 @@ def _open_lock(stage: str) -> int:
 
 
 def _try_lock(descriptor: int, if_unsupported: bool) -> bool:
+    """Takes a lock without waiting, and returns whether it got it, or `if_unsupported` where there are no locks."""
     if sys.platform == "win32":
         return if_unsupported
     import fcntl

@@ -15,14 +15,16 @@ _Identity = int  # like a file's stamp, but a rename does not change it
 
 
 def encoded(text: str) -> bytes:
+    """Returns the bytes that a text is written as."""
     return text.encode(errors="surrogateescape")  # a depfile holds paths, which may be any bytes
 
 
 class Transaction:
-    """A context manager. If its block raises, each file is put back as it was, with its modification time.
+    """A context manager that writes and removes files. If its block raises, every change is undone.
 
-    New files are written to a staging folder and then renamed into place, so none is ever seen half written. The
-    files that they replace wait in the staging folder until the block ends.
+    New files are written to a staging folder and then renamed into place, so none is ever seen half written. The files
+    that they replace wait in the staging folder until the block ends, so they can be put back with their modification
+    times.
     """
 
     def __init__(self) -> None:
@@ -56,6 +58,7 @@ class Transaction:
         return stamps
 
     def remove(self, folder: Path, path: str) -> None:
+        """Removes a file by moving it to the staging folder, from where it can be put back."""
         file, kept = f"{folder}/{path}", self._unused_name(folder)
         self._undo.append(partial(os.rename, kept, file))
         try:
@@ -66,7 +69,7 @@ class Transaction:
             raise OSError(error.errno, error.strerror, file) from None
 
     def _unused_name(self, folder: Path) -> str:
-        """A new path in the staging folder of `folder`."""
+        """Returns a new path in the staging folder of `folder`, and makes that staging folder on first use."""
         if folder not in self._stages:
             missing = takewhile(lambda parent: not os.path.lexists(parent), (folder, *folder.parents))
             self._new_folders += reversed(list(missing))
@@ -74,12 +77,14 @@ class Transaction:
         return f"{self._stages[folder]}/{next(self._names)}"
 
     def _stage(self, files: Mapping[str, str], folder: Path) -> tuple[str, dict[str, _Identity]]:
+        """Writes files into a new draft folder in the staging folder. Returns its path, and the files' identities."""
         draft = self._unused_name(folder)
         for subfolder in {path.rpartition("/")[0] for path in files}:
             os.makedirs(f"{draft}/{subfolder}", exist_ok=True)
         return draft, {path: _write(f"{draft}/{path}", encoded(text)) for path, text in files.items()}
 
     def _move_into(self, draft: str, folder: Path, prefix: str, written: Mapping[str, _Identity]) -> None:
+        """Moves all that lies under `prefix` in a draft folder to the same paths in `folder`."""
         for entry in list(os.scandir(f"{draft}/{prefix}")):
             path = prefix + entry.name
             if not entry.is_dir():
@@ -94,7 +99,7 @@ class Transaction:
         os.replace(source, destination)
 
     def _moved_whole(self, source: str, folder: Path, path: str, written: Mapping[str, _Identity]) -> bool:
-        """A folder that is new moves in one rename, unless another run makes it first."""
+        """Moves a new subfolder into place with one rename. Returns False if the destination is already a folder."""
         destination = f"{folder}/{path}"
         if os.path.isdir(destination):
             return False
@@ -113,7 +118,7 @@ def _identity_of(status: os.stat_result) -> _Identity:
 
 
 def _stamp_if_same(path: str, identity: _Identity) -> Stamp:
-    """The stamp of a file that this run wrote, or 0 if another run has since replaced or removed it."""
+    """Returns the stamp of a file that this run wrote, or 0 if another run has since replaced or removed it."""
     try:
         status = os.stat(path)
     except FileNotFoundError:
@@ -122,7 +127,10 @@ def _stamp_if_same(path: str, identity: _Identity) -> Stamp:
 
 
 def _write(path: str, content: bytes) -> _Identity:
-    """Four system calls, where open() makes seven. PyTorch has 7,000 headers."""
+    """Writes a new file, and returns its identity.
+
+    This takes four system calls where `open()` takes seven, which counts for PyTorch's 7,000 headers.
+    """
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
     try:
         while content:

@@ -1,4 +1,21 @@
-"""Brings output folders up to date, and does nothing when they are. It imports none of the compiler."""
+"""Brings output folders up to date, and does nothing when they already are.
+
+The package imports none of the compiler, so a run that has nothing to do is quick. It uses these words:
+
+- A *job* is what a caller asks for: a source file, an output folder, and all settings that decide the result. A *run*
+  is one execution of a job.
+- An *owner* is a part of a job that makes files, usually a backend. A run removes the files that its owners made
+  earlier and no longer make. It leaves those of other owners alone, so `-b cpp` and `-b pyi` can share a folder.
+- An *output* is a set of files that one owner makes for one folder.
+- A *product* is all that the compiler gives for a job: the outputs, the warnings, and a value for the caller.
+- An *author* identifies whose files they are. It is a digest of the source's path and of the library name that was
+  given for it, so several sources can share a folder without replacing or removing one another's files.
+- A *record* is a file in the output folder's `.schemac/` that lists what a run read and wrote. There is one for each
+  author and set of owners. If nothing that it lists has changed, the next run of the job does not compile.
+
+The *stand-ins* are the commands that replace another generator, as `schemac aten` replaces torchgen. That generator is
+the stand-in's *peer*.
+"""
 
 import os
 import time
@@ -26,7 +43,11 @@ T = TypeVar("T")
 
 @collector_paused()
 def update(job: Job, produce: Callable[[], Product[T]]) -> tuple[tuple[Diagnostic, ...], Callable[[], T]]:
-    """The warnings, and a way to the value. If none was produced, it will be, from the inputs as they are now."""
+    """Runs a job, and returns its warnings and a function that gives the product's value.
+
+    `produce` runs the compiler, and is not called if the job's record is current. In that case the returned function
+    calls it, on the inputs as they are then.
+    """
     run = _Run(job)
 
     def produced() -> Product[T]:
@@ -45,6 +66,8 @@ def update(job: Job, produce: Callable[[], Product[T]]) -> tuple[tuple[Diagnosti
 
 
 class _Run:
+    """One run of a job. It finds the job's record, writes the outputs, and writes the new record."""
+
     def __init__(self, job: Job) -> None:
         self._started = time.time_ns()
         self.answers: inputs.Answers = {}
@@ -56,12 +79,13 @@ class _Run:
         self._key = digest(facts) if self.code.identity else None
 
     def current_record(self) -> Record | None:
+        """Returns the job's record if the settings, code, inputs and outputs are as recorded, and otherwise None."""
         record = read_run(f"{self._folder}/{self._record_name}") if self._key else None
         with inputs.remembering(self.answers):
             return record if record and record.key == self._key and record.is_current(self._folder) else None
 
     def repeat(self, record: Record) -> tuple[Diagnostic, ...]:
-        """Does what is left to do when the outputs are current, and returns the warnings of the recorded run."""
+        """Tidies up and writes the depfile when the outputs are current, and returns the recorded warnings."""
         for folder in record.folders:
             clear_abandoned(Path(self._folder, folder))
         if self._job.depfile:
@@ -71,7 +95,7 @@ class _Run:
         return record.diagnostics
 
     def write(self, product: Product[T]) -> tuple[Diagnostic, ...]:
-        """Brings the folders up to date or leaves them as they were, and returns the warnings."""
+        """Writes a product and its record, and returns the warnings. If it fails, the folders stay as they were."""
         job, protected = self._job, [*inputs.files_read(self.answers), *product.protected]
         plan = self._plan(product.outputs, protected)
         records = list(adopting_predecessors(records_in(f"{self._folder}/.schemac"), self._author, job.folder, plan))
@@ -86,11 +110,11 @@ class _Run:
         }
         with Transaction() as transaction:
             if changed:  # If the run is killed, the next one still knows every file that may be ours.
-                intent = record._replace(outputs=ownership.so_far(made, changed))
+                intent = record._replace(outputs=ownership.entries_while_writing(made, changed))
                 transaction.write({job.folder: {self._record_name: run_text(intent), **copies}})
             stamps = _write_changes(plan, transaction)
             emptied = remove(ownership.stale(made, plan.prefixes.values()), plan.prefixes, protected, transaction)
-            record = self._completed(record, ownership.sorted_out(made, changed), stamps, product.diagnostics)
+            record = self._completed(record, ownership.final_entries(made, changed), stamps, product.diagnostics)
             transaction.write({job.folder: {self._record_name: run_text(record)}})
             self._write_depfile(record, transaction)
         for folder in emptied:
@@ -103,7 +127,7 @@ class _Run:
         by_folder: dict[Path, dict[str, str]] = {self._job.folder: {}}
         for output in outputs:
             by_folder.setdefault(output.folder, {}).update(output.files)
-        compare({self._record_name: ""}, self._job.folder)  # for what may be in the record's way
+        compare({self._record_name: ""}, self._job.folder)  # raises if a link or a folder is in the record's way
         comparisons = {folder: compare(files, folder) for folder, files in by_folder.items()}
         updated = {output.folder / path for output in outputs if output.updates_inputs for path in output.files}
         for folder, comparison in comparisons.items():
@@ -118,6 +142,7 @@ class _Run:
     def _completed(
         self, record: Record, made: Entries, stamps: Mapping[str, Stamp], diagnostics: tuple[Diagnostic, ...]
     ) -> Record:
+        """Returns the record of a finished run: `record` with the outputs' stamps, the inputs and the warnings."""
         outputs = {owner: [(path, sum_, stamps[path]) for path, sum_, _ in files] for owner, files in made.items()}
         answers = [(question, digest(answer)) for question, answer in self.answers.items()]
         modules, is_settled = self.code.modules()
@@ -130,11 +155,12 @@ class _Run:
             write_depfile(self._job.depfile, read, self._started, transaction)
 
     def _relative(self, path: Path) -> str:
-        """So that a project can be moved with its output."""
+        """Returns a path relative to the job's folder, so that a project can be moved along with its output."""
         return Path(os.path.relpath(os.path.realpath(path), self._folder)).as_posix()
 
 
 def _entries(outputs: Sequence[Output], prefixes: Mapping[Path, str]) -> Entries:
+    """Returns the record's entries for the outputs. Their stamps are 0, as the files are not written yet."""
     made: Entries = {}
     for owner, folder, files, _ in outputs:
         entries = made.setdefault(owner, [])
@@ -143,7 +169,7 @@ def _entries(outputs: Sequence[Output], prefixes: Mapping[Path, str]) -> Entries
 
 
 def _write_changes(plan: Plan, transaction: Transaction) -> dict[str, Stamp]:
-    """Returns the stamps of all outputs, by their paths in the record."""
+    """Writes the files that differ, and returns the stamps of all output files by their paths in the record."""
     written = transaction.write({folder: comparison.changed for folder, comparison in plan.comparisons.items()})
     return {
         plan.prefixes[folder] + path: stamp

@@ -1,4 +1,6 @@
-"""A depfile for make and ninja. It is its own target, since outputs that do not change keep their old times.
+"""Writes a depfile: a rule that tells make or ninja which inputs a run depends on.
+
+The rule's target is the depfile itself, since outputs that do not change keep their old modification times.
 
 The two tools agree on how to escape a space, `#`, `:` and `$`, and on no other special character. Each of those is
 written as a wildcard. make expands it, and so finds the file. ninja takes it for the name of a missing file, and so
@@ -32,7 +34,7 @@ def check_depfile(path: Path, protected: Sequence[Path]) -> None:
 
 
 def watched_inputs(answers: Answers) -> list[Path]:
-    """The files that a run read, and the folders that it searched, whose times change when they gain a file."""
+    """Returns the files that a run read and the folders that it searched. A new file changes its folder's time."""
     folders = []
     for kind, *arguments in answers:
         if kind == "glob":
@@ -42,7 +44,10 @@ def watched_inputs(answers: Answers) -> list[Path]:
 
 
 def write_depfile(path: Path, inputs: Sequence[str | Path], started: int, transaction: Transaction) -> None:
-    """Each input is also a target without a recipe, so that one that is deleted causes a run and not an error."""
+    """Writes the depfile, with `started`, the start of the run, as its modification time.
+
+    Each input is also a target without a recipe, so that deleting one causes a run and not an error.
+    """
     names = [_escaped(_best_name(name, path)) for name in dict.fromkeys(map(os.path.abspath, inputs))]
     rule = " \\\n  ".join([f"{_target(path)}:", *names])
     text = "\n".join([rule, "", *[f"{name}:" for name in names], ""])
@@ -52,9 +57,10 @@ def write_depfile(path: Path, inputs: Sequence[str | Path], started: int, transa
 
 
 def _best_name(absolute: str, depfile: Path) -> str:
-    """An input's absolute path, or its relative one if only that is portable.
+    """Returns an input's absolute path, or its relative one if only that can be spelled for both make and ninja.
 
-    A relative depfile shows that the build tool has the same working folder as this process.
+    A relative path is used only if the depfile's own is relative, which shows that the build tool has the same working
+    folder as this process.
     """
     name = absolute.replace(os.sep, "/")
     if depfile.is_absolute() or not re.search(_UNPORTABLE, name) or os.path.splitdrive(name)[0]:
@@ -64,7 +70,10 @@ def _best_name(absolute: str, depfile: Path) -> str:
 
 
 def _target(path: Path) -> str:
-    """make takes a target with a `%` for a pattern unless that is escaped, and a wildcard loses the escape."""
+    """Returns the depfile's path, escaped as the target of a rule. Raises CompileError if it cannot be.
+
+    make takes a target with a `%` for a pattern unless that is escaped, and expanding a wildcard loses the escape.
+    """
     name = path.as_posix()
     if "%" not in name:
         return _escaped(name)
@@ -76,9 +85,11 @@ def _target(path: Path) -> str:
 
 
 def _escaped(name: str) -> str:
+    """Returns a path as a rule spells it, with a wildcard for each character that has no portable escape."""
     return _portably_escaped(re.sub(_UNPORTABLE, _WILDCARD, name))
 
 
 def _portably_escaped(name: str) -> str:
+    """Escapes the characters that make and ninja escape alike."""
     drive, rest = os.path.splitdrive(name)
     return drive + re.sub(r"[ #:]", r"\\\g<0>", rest).replace("$", "$$")

@@ -10,25 +10,31 @@ T = TypeVar("T")
 
 
 class Job(NamedTuple):
+    """What a caller asks for: a source, an output folder, and all else that decides the output."""
+
     source: Path
-    library: str | None  # with the source, it tells this job's files from those of others
+    library: str | None  # the library name that the user gave, if any; with the source, it decides the author
     folder: Path  # holds the record
-    owners: Sequence[str]  # the backends or other parts that run; each gives up the files that it no longer makes
+    owners: Sequence[str]  # the backends or other parts that run; files that they no longer make are removed
     settings: object  # all else that decides the output, as data for JSON
     plugins: Sequence[object] = ()
     depfile: Path | None = None
-    is_stand_in: bool = False  # it takes over what its peer wrote, or it wrote itself from another source
+    is_stand_in: bool = False  # it may replace its peer's files, and those that schemac made from another source
 
 
 class Output(NamedTuple):
-    owner: str  # a file of any but the job's owners is never removed
+    """Files that one owner makes for one folder, as their texts by their paths in it."""
+
+    owner: str  # if this is not one of the job's owners, the files are never removed
     folder: Path
     files: Mapping[str, str]
     updates_inputs: bool = False  # the user asked for these files to be rewritten, though the run has read them
 
 
 class Product(NamedTuple, Generic[T]):
+    """All that the compiler gives for a job. `value` is handed back to the caller of `update`."""
+
     value: T
     outputs: Sequence[Output]
     diagnostics: tuple[Diagnostic, ...]
-    protected: Sequence[Path]  # the user's files, beyond those that were read
+    protected: Sequence[Path]  # files of the user's that were not read, but must not be replaced or removed either

@@ -31,14 +31,16 @@ _FROM_A_PEER = (
 
 
 class Plan(NamedTuple):
-    """What a run makes, beside what its folders hold."""
+    """The outputs of a run, and how they compare with what their folders hold."""
 
     outputs: Sequence[Output]
     comparisons: Mapping[Path, Comparison]
-    prefixes: Mapping[Path, str]  # the way to each folder from the job's own, with which the records' paths start
+    prefixes: Mapping[Path, str]  # each folder's path from the job's folder, with which its files' recorded paths start
 
 
 class _Verdict(Enum):
+    """How an existing file is replaced. A file that must not be replaced gets a Diagnostic instead."""
+
     REPLACE = auto()
     KEEP_A_COPY = auto()
     KEEP_A_COPY_AND_WARN = auto()
@@ -61,18 +63,19 @@ class _Claim(NamedTuple):
 
     record: Record
     checksum: int
-    was_written: bool  # and not only found with the right content
+    was_written: bool  # False if the run only found the file, with the right content
 
 
 def handwritten(place: Path) -> Diagnostic:
+    """Returns the error for an output that would overwrite a file that schemac did not write."""
     message = "the output would overwrite this file, which schemac did not write"
     return Diagnostic("output-taken", message, Location(str(place)), "move or delete it, or put the output elsewhere")
 
 
 def adopting_predecessors(records: Sequence[Record], author: str, folder: Path, plan: Plan) -> Iterator[Record]:
-    """The records, with `author` in those that this source left under an earlier name or in an earlier place.
+    """Yields the records, with `author` as the author of those that this source left before it was moved or renamed.
 
-    Such a record is of a source that no longer exists, and names a file that this run makes from its own source.
+    Such a record's source no longer exists, and it lists a file that this run generates from its own source.
     """
     for record in records:
         is_gone = record.source and not os.path.exists(os.path.join(os.path.realpath(folder), record.source))
@@ -86,7 +89,7 @@ def adopting_predecessors(records: Sequence[Record], author: str, folder: Path, 
 
 
 class Judge:
-    """Judges the files that one run would replace."""
+    """Decides, for each file that one run would replace, whether it may, and whether a copy is kept."""
 
     def __init__(self, job: Job, author: str, plan: Plan, records: Sequence[Record], has_record_file: bool) -> None:
         self._job, self._author, self._plan, self._records = job, author, plan, records
@@ -99,7 +102,10 @@ class Judge:
         }
 
     def copies_and_warnings(self) -> tuple[dict[str, str], list[Diagnostic]]:
-        """The old files to keep, by their paths in the job's folder. Raises CompileError if one may not be replaced."""
+        """Returns the copies to keep of old files, by their paths in the job's folder, and the warnings.
+
+        Raises CompileError if a file may not be replaced.
+        """
         verdicts = [(file, self._verdict(file, self._claims.get(path, []))) for path, file in self._existing.items()]
         if refusals := [verdict for _, verdict in verdicts if isinstance(verdict, Diagnostic)]:
             raise CompileError(*refusals)
@@ -113,6 +119,7 @@ class Judge:
         return copies, warnings
 
     def _verdict(self, file: _Existing, claims: list[_Claim]) -> _Verdict | Diagnostic:
+        """Returns how a file is replaced, or the error if it must not be. `claims` are the records' entries for it."""
         sum_, new_content = checksum(file.content), encoded(file.output.files[file.path])
         matching = [claim for claim in claims if claim.checksum == sum_]
         if rival := self._rival(file.content, new_content, matching or claims):
@@ -134,7 +141,7 @@ class Judge:
         return handwritten(file.place)
 
     def _rival(self, content: bytes, new_content: bytes, claims: list[_Claim]) -> str | None:
-        """The other source that a file was generated from, unless that has since been moved or deleted."""
+        """Returns the other source that a file was generated from, or None if there is none or it no longer exists."""
         if self._job.is_stand_in or re.match(_SHARED, new_content):
             return None
         mine = [claim for claim in claims if claim.record.author == self._author]
@@ -150,6 +157,7 @@ class Judge:
 
     @cached_property
     def _claims(self) -> dict[str, list[_Claim]]:
+        """The entries that the records have for each file that would be replaced, by its recorded path."""
         claims: dict[str, list[_Claim]] = {}
         for record in self._records:
             for owner, entries in record.outputs.items():
@@ -172,7 +180,11 @@ class Judge:
 
     @cached_property
     def _peer_has_run(self) -> bool:
-        """A peer's templates may have no banner, so a folder that has every file, and none of ours, counts too."""
+        """Whether the output folders hold the files of the stand-in's peer, such as torchgen.
+
+        A peer's banner shows that. Its templates may have no banner, so it also counts if every file of the outputs is
+        there, and none has schemac's banner.
+        """
         contents = [file.content for file in self._existing.values()]
         if any(re.search(_FROM_A_PEER, content) for content in contents):
             return True
@@ -182,7 +194,7 @@ class Judge:
         return is_complete and not any(map(_has_banner, olds))
 
     def _contents(self, output: Output) -> Iterator[bytes]:
-        """What the folder holds now at the paths of this output."""
+        """Yields the present content of each of an output's files that exists."""
         comparison = self._plan.comparisons[output.folder]
         for path, text in output.files.items():
             if path in comparison.unchanged:

@@ -1,4 +1,4 @@
-"""What a run read and wrote. A record that is lost or damaged only costs a run."""
+"""The record of what a run read and wrote. If it is lost or damaged, the next run compiles again."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,17 +16,20 @@ Entries = dict[str, list[tuple[str, int, Stamp]]]
 
 
 class Record(NamedTuple):
+    """What one run read and wrote, with the warnings to repeat when a later run has nothing to do."""
+
     author: str
     outputs: Entries
-    key: str | None = None  # of the settings and the code; None if no run may rely on this one
-    answers: Sequence[tuple[inputs.Question, str]] = ()
-    modules: Mapping[str, Stamp] = {}
+    key: str | None = None  # a digest of the settings and the code; None if the next run must compile in any case
+    answers: Sequence[tuple[inputs.Question, str]] = ()  # each question about the inputs, and its answer's digest
+    modules: Mapping[str, Stamp] = {}  # the files of libraries and plug-ins
     diagnostics: tuple[Diagnostic, ...] = ()
-    source: str = ""  # this and the output folders are relative to the folder that holds the record
+    source: str = ""  # this and the output folders are relative to the job's folder
     folders: Sequence[str] = ()
-    written_at: int = 0
+    written_at: int = 0  # the status time of the record's file, in nanoseconds
 
     def is_current(self, folder: str) -> bool:
+        """Whether all inputs, modules and outputs are as they were recorded. `folder` is the job's folder."""
         try:
             return (
                 all(digest(inputs.ask(*question)) == answer for question, answer in self.answers)
@@ -37,15 +40,21 @@ class Record(NamedTuple):
             return False
 
     def _are_whole(self, entries: list[tuple[str, int, Stamp]], folder: str) -> bool:
-        """A file of the same tick of the clock as the record could have changed and kept its stamp, so it is read."""
+        """Whether output files still have their recorded content.
+
+        A file is read if its stamp differs, or if it is not older than the record: within one tick of the clock, it
+        could have changed and kept its stamp.
+        """
         for path, sum_, stamp in entries:
             status = os.stat(path := f"{folder}/{path}")
-            if (stamp_of(status) != stamp or status.st_ctime_ns >= self.written_at) and not holds(path, sum_):
+            may_differ = stamp_of(status) != stamp or status.st_ctime_ns >= self.written_at
+            if may_differ and not has_checksum(path, sum_):
                 return False
         return True
 
 
-def holds(path: str, sum_: int) -> bool:
+def has_checksum(path: str, sum_: int) -> bool:
+    """Whether a file can be read, and its content has the given checksum."""
     try:
         with open(path, "rb", buffering=0) as file:
             return checksum(file.read()) == sum_
@@ -54,11 +63,13 @@ def holds(path: str, sum_: int) -> bool:
 
 
 def run_text(record: Record) -> str:
+    """Returns the text of a record's file."""
     diagnostics, places = list(map(asdict, record.diagnostics)), {"source": record.source, "folders": record.folders}
     return record_text([record.author, record.outputs, record.key, record.answers, record.modules, diagnostics, places])
 
 
 def read_run(path: str) -> Record | None:
+    """Returns the record in a file, or None if that is missing or damaged."""
     try:
         written_at = os.stat(path).st_ctime_ns  # before reading, so that a newer record is trusted less, never more
     except OSError:
@@ -71,6 +82,7 @@ def read_run(path: str) -> Record | None:
 
 
 def records_in(folder: str) -> list[Record]:
+    """Returns all undamaged records in a `.schemac` folder."""
     names = os.listdir(folder) if os.path.isdir(folder) else []
     return list(filter(None, [read_run(f"{folder}/{name}") for name in names if name.endswith(".run")]))
 
