@@ -20,6 +20,7 @@ from schemac.ir.derived import derived
 from schemac.lowering.conventions import Conventions
 from schemac.lowering.python_parser import ParserSignatures
 from schemac.profiles import FileKind, Profile
+from schemac.profiles.reading import bad_profile
 from schemac.profiles.releases import UnknownRelease
 
 _OWN_TEMPLATES = Path(__file__).parent.parent / "emit/templates"
@@ -118,11 +119,11 @@ class Context:
 
     def path_of(self, kind: str, **values: str) -> str:
         """Returns the path that the profile gives to one kind of file."""
-        return self.profile.outputs[kind].path.format(library=self.library_name, **values)
+        return self._filled(self.profile.outputs[kind].path, kind, values)
 
     def render(self, kind: str, **values: str) -> File:
         """Fills the template that the profile names for one kind of file."""
-        name = self.profile.outputs[kind].template.format_map(values)
+        name = self._filled(self.profile.outputs[kind].template, kind, values)
         template = self._templates.get(name) or self._load_template(name, self.profile.outputs[kind])
         return File(self.path_of(kind, **values), template.fill(self._common_values | values))
 
@@ -141,6 +142,13 @@ class Context:
     def _common_values(self) -> dict[str, str]:
         """Returns the values that every template can use."""
         return {"generated_comment": self.banner, "namespace": self.cpp_namespace}
+
+    def _filled(self, pattern: str, kind: str, values: dict[str, str]) -> str:
+        """Fills the placeholders of a path in the profile. Which ones there are depends on the kind of file."""
+        try:
+            return pattern.format(library=self.library_name, **values)
+        except (LookupError, ValueError) as error:
+            raise bad_profile(self.options.profile, f"`outputs.{kind}` has a bad placeholder: {error}") from None
 
     def _load_template(self, name: str, kind: FileKind) -> Template:
         self.require_release()

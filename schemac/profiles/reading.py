@@ -2,18 +2,19 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import cattrs
+from attrs import AttrsInstance, fields_dict
 
-from schemac.base.diagnostics import CompileError, Diagnostic, Location
+from schemac.base.diagnostics import CompileError, Diagnostic, Location, did_you_mean
 from schemac.base.inputs import read_text
 from schemac.base.options import StrPath
 
-T = TypeVar("T")
+T = TypeVar("T", bound=AttrsInstance)
 
 
 def read_profile(profile_class: type[T], built_in: Sequence[str], users_file: StrPath | None) -> T:
@@ -21,8 +22,10 @@ def read_profile(profile_class: type[T], built_in: Sequence[str], users_file: St
     data = reduce(_overlay, [_read(Path(__file__).with_name(f"{name}.toml")) for name in built_in])
     if users_file is None:
         return cattrs.BaseConverter().structure(data, profile_class)  # quicker to start, but checks less
+    overrides = _read(Path(users_file))
+    _check_keys(overrides, fields_dict(profile_class), Path(users_file))
     try:
-        return _strict_converter().structure(_overlay(data, _read(Path(users_file))), profile_class)
+        return _strict_converter().structure(_overlay(data, overrides), profile_class)
     except cattrs.BaseValidationError as error:
         raise bad_profile(users_file, *cattrs.transform_error(error)) from None
 
@@ -32,6 +35,22 @@ def place_of(word: str, path: Path) -> Location:
     text = read_text(path)
     match = re.search(rf"^[^#\n]*?(?<![\w-])({re.escape(word)})(?![\w-])", text, re.MULTILINE)
     return Location.in_text(str(path), text, match.start(1) if match else 0)
+
+
+def _check_keys(keys: Iterable[str], known: Collection[str], path: Path) -> None:
+    """Raises CompileError for top-level keys that are misspelt, or that only another kind of input has."""
+    mistakes = [
+        Diagnostic(
+            "bad-profile",
+            f"a profile for this kind of input has no key `{key}`",
+            place_of(key, path),
+            did_you_mean(key, known),
+        )
+        for key in keys
+        if key not in known
+    ]
+    if mistakes:
+        raise CompileError(*mistakes)
 
 
 def _strict_converter() -> cattrs.Converter:

@@ -49,7 +49,7 @@ def explain(
     sections: dict[str, Rows] = {
         "Variants": _variants(operator, library),
         "Kernels": _kernels(operator, library, context),
-        f"Signatures{spelling}": _signatures(operator, group, context),
+        f"Signatures{spelling}": _signatures(operator, library, context),
         **dict(_python_sections(operator, library, context)),
         "Files of it and its variants": footprint(operator, shown, loaded._replace(library=library)),
     }
@@ -112,10 +112,10 @@ def _kernels(operator: ir.Operator, library: ir.Library, context: Context) -> It
             yield key, f"generated: it {strategy.value}"
 
 
-def _signatures(operator: ir.Operator, group: ir.Group | None, context: Context) -> Iterator[tuple[str, str]]:
+def _signatures(operator: ir.Operator, library: ir.Library, context: Context) -> Iterator[tuple[str, str]]:
     """Yields the operator's C++ signatures for ATen and for ExecuTorch, or the type that one of them lacks."""
     try:
-        yield from _aten_signatures(operator, group, context.conventions)
+        yield from _aten_signatures(operator, library, context.conventions)
     except UnsupportedType as error:
         yield "C++", f"none, as it has no type for `{error.type}`"
     try:
@@ -124,17 +124,18 @@ def _signatures(operator: ir.Operator, group: ir.Group | None, context: Context)
         yield "ExecuTorch", f"none, as it has no type for `{error.type}`"
 
 
-def _aten_signatures(operator: ir.Operator, group: ir.Group | None, conventions: Conventions) -> Rows:
+def _aten_signatures(operator: ir.Operator, library: ir.Library, conventions: Conventions) -> Rows:
     """Yields the signatures of the dispatcher entry, the C++ API, the kernels, and a structured `meta` and `impl`."""
     yield "dispatcher", _spelled(f"_ops::{operator.name.identifier}::call", conventions.dispatcher.signature(operator))
     for function in api_functions(operator, conventions):
         yield "C++", _spelled(function.name, function.signature)
+    generated = {row.key for row in library.registrations_of(operator) if row.kernel is None}
     plain = {
-        kernel.name: kernel for kernel in operator.kernels if not (kernel.is_structured or kernel.copies_functional)
+        kernel.name: kernel for kernel in operator.kernels if not (kernel.is_structured or kernel.key in generated)
     }
     for name, kernel in plain.items():
         yield "kernel", _spelled(name, conventions.native(operator, kernel).signature(operator))
-    if group and group.is_structured:
+    if (group := library.group_of(operator)) and group.is_structured:
         yield "structured", _spelled("meta", meta_signature(group, conventions))
         yield "structured", _spelled("impl", impl_signature(group, conventions))
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import sys
 import pytest
 
 from harness import toolchain
+from schemac.base.digests import digest
 from schemac.build import fingerprints, locks, pruning
 
 pytestmark = pytest.mark.slow
@@ -170,9 +172,8 @@ def test_a_cache_that_lost_its_lists_of_headers_recovers(project):
 
 
 def test_a_build_prunes_the_cache_and_its_daemons_keep_no_lock(project):
-    old = project.cache / (24 * "0")
-    (old / "generated").mkdir(parents=True)
-    (old / "lock").touch()
+    assert project.run() == "1"
+    old = shutil.copytree(next(project.cache.iterdir()), project.cache / digest("an old toolchain"))
     os.utime(old / "lock", (1e9, 1e9))
     project.edit("deep/value.h", "1", "14")
     assert project.run() == "14"

@@ -57,6 +57,8 @@ def test_diff_may_give_one_side_what_only_the_other_needs(tree_file, tmp_path):
     [
         ('rules.out-ordr = "never"', 7, "`out-order`"),
         ('exempt = { seeded_tag = ["f"] }', 12, "`seeded-tag`"),
+        ("key_shards.CPU = 2", 1, ""),
+        ('cpp_exprt = "API"', 1, "`cpp_export`"),
         ('rules.zzz = "never"', 7, "rule_codes"),
         ('runtime_keys.NPU = "PrivateUse"', 21, "`PrivateUse"),
     ],
@@ -66,6 +68,14 @@ def test_a_misspelt_name_in_a_profile(library_file, tmp_path, errors, line, colu
     (error,) = errors(library_file(ENTRY), profile=tmp_path / "mine.toml")
     assert (error.code, error.location.line, error.location.column) == ("bad-profile", 2, column)
     assert hint in error.hint
+
+
+@pytest.mark.parametrize("line", ["template = '{oops}.in'", "path = '{key}.h'", "template = '{'"])
+def test_a_placeholder_that_a_kind_of_file_lacks(library_file, tmp_path, errors, line):
+    (tmp_path / "mine.toml").write_text(f"[outputs.functions]\n{line}")
+    (error,) = errors(library_file(ENTRY), ["cpp"], profile=tmp_path / "mine.toml")
+    assert error.code == "bad-profile"
+    assert "`outputs.functions` has a bad placeholder" in error.message
 
 
 def test_a_profile_may_name_the_codes_of_plugins(tmp_path):

@@ -29,10 +29,10 @@ class OverlayRegistration:
         for device in sorted(set(map(_device, by_key))):
             keys = sorted(key for key in by_key if _device(key) == device)
             yield _header(device, [(operator, key) for key in keys for operator in by_key[key]], context)
-            yield from (_OverlaySource(key, by_key[key], library, context).render("overlay_source") for key in keys)
+            yield from (_OverlaySource(key, by_key[key], library, context).render("outside_source") for key in keys)
         added = [operator for operator in library.operators if operator.is_added and _stands_alone(operator, context)]
         if added:
-            yield context.render("overlay_schemas", includes="", body=schema_blocks(added))
+            yield context.render("outside_schemas", includes="", body=schema_blocks(added))
 
 
 class _OverlaySource(KeySource):
@@ -43,7 +43,7 @@ class _OverlaySource(KeySource):
 
     def _includes(self) -> str:
         installed = include_lines([*self._common_headers(), self._context.path_of("functions")], self._context)
-        own = quoted_includes([self._context.path_of("overlay_header", key=_device(self._key))])
+        own = quoted_includes([self._context.path_of("outside_header", key=_device(self._key))])
         return f"{installed}\n{own}"
 
 
@@ -88,7 +88,7 @@ def _header(device: str, served: Sequence[tuple[LoweredOperator, str]], context:
                 )
     blocks += [(namespace, function(f"struct {owner}", lines) + ";") for (namespace, owner), lines in members.items()]
     includes = include_lines(["ATen/Tensor.h", *operator_headers("meta", structured, context)], context)
-    return context.render("overlay_header", key=device, includes=includes, body=in_namespaces(blocks))
+    return context.render("outside_header", key=device, includes=includes, body=in_namespaces(blocks))
 
 
 def _declaration(operator: LoweredOperator, kernel: ir.Kernel) -> str:

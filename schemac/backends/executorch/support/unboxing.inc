@@ -37,7 +37,7 @@ void copy_results(KernelRuntimeContext& context, EValue& planned, const Results&
 template <typename... Tensors>
 void copy_results(KernelRuntimeContext& context, EValue& planned, const std::tuple<Tensors...>& results) {
   using Listed = std::array<::executorch::aten::Tensor, sizeof...(Tensors)>;
-  copy_results(context, planned, std::apply([](const auto&... each) { return Listed{each...}; }, results));
+  copy_results(context, planned, std::apply([](const auto&... tensors) { return Listed{tensors...}; }, results));
 }
 
 #ifdef USE_ATEN_LIB

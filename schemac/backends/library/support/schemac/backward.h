@@ -75,7 +75,7 @@ class BackwardPass {
 
   template <typename... Gradients>
   C10_NOINLINE void store(const size_t* targets, const std::tuple<Gradients...>& gradients) {
-    std::apply([&](const auto&... each) { (store(targets++, each), ...); }, gradients);
+    std::apply([&](const auto&... gradient) { (store(targets++, gradient), ...); }, gradients);
   }
 
   uint64_t claimed_ = 0;
@@ -115,8 +115,8 @@ class FormulaNode final : public torch::autograd::Node {
 
   void release_variables() override {
     const std::lock_guard lock(mutex_);
-    for (auto& each : saved_) {
-      each.reset_data();
+    for (auto& input : saved_) {
+      input.reset_data();
     }
   }
 
@@ -139,7 +139,7 @@ C10_NOINLINE void record(const char* op, const Results& results, c10::ArrayRef<F
   Pointer node;
   if constexpr (std::is_same_v<Pointer, std::shared_ptr<torch::autograd::Node>>) {  // before PyTorch 2.13
     // deleteNode frees a long chain of nodes without recursion.
-    node = Pointer(new Made(op, inputs, std::move(run)), [](typename Pointer::element_type* each) { deleteNode(each); });
+    node = Pointer(new Made(op, inputs, std::move(run)), [](typename Pointer::element_type* freed) { deleteNode(freed); });
   } else {
     node = c10::make_intrusive<Made>(op, inputs, std::move(run));
   }

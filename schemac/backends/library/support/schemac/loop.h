@@ -38,7 +38,7 @@ class Rows {
   char** pointers;
 
   C10_NOINLINE void visit(int64_t columns, int64_t rows, VectorRun run) const {
-    const bool is_dense = std::all_of(strides, strides + operands, [](int64_t each) { return each == kSize; });
+    const bool is_dense = std::all_of(strides, strides + operands, [](int64_t stride) { return stride == kSize; });
     const int64_t band = columns < 4 * kWidth && columns % kWidth ? kBuffer / columns : 1;  // short rows share a buffer
     for (int64_t row = 0; row < rows; row += band) {
       const int64_t height = std::min(band, rows - row);

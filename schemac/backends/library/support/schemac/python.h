@@ -111,8 +111,8 @@ inline PyObject* to_python(bool value) {
 }
 template <typename... Ts>
 PyObject* to_python(const std::tuple<Ts...>& values) {
-  const auto pack = [](const auto&... each) {
-    return pybind11::make_tuple(pybind11::reinterpret_steal<pybind11::object>(to_python(each))...);
+  const auto pack = [](const auto&... value) {
+    return pybind11::make_tuple(pybind11::reinterpret_steal<pybind11::object>(to_python(value))...);
   };
   return std::apply(pack, values).release().ptr();
 }
@@ -140,20 +140,20 @@ using HolderFor = Holder<std::conditional_t<std::is_same_v<std::decay_t<T>, at::
 template <bool kMaySkipAutograd, typename Result, typename... Parameters>
 PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) {
   std::tuple<HolderFor<Parameters>...> holders;
-  const auto read_all = [&](auto&... each) { return (each.read(*objects++) && ...); };
+  const auto read_all = [&](auto&... holder) { return (holder.read(*objects++) && ...); };
   if (at::impl::torch_function_mode_enabled() || !std::apply(read_all, holders)) {
     Py_RETURN_NOTIMPLEMENTED;
   }
-  const auto run = [&](auto&... each) -> Result {
+  const auto run = [&](auto&... holder) -> Result {
     const pybind11::gil_scoped_release no_gil;
     // If no argument concerns autograd, its kernel would only pass the call on, so it is skipped. That is not safe
     // under a transform such as vmap, whose wrappers hide which tensors need a gradient.
     std::optional<at::AutoDispatchBelowAutograd> skip;
     const bool is_transformed = c10::impl::tls_local_dispatch_key_set().included_ != c10::default_included_set;
-    if (kMaySkipAutograd && !is_transformed && !(concerns_autograd(each.value) || ...)) {
+    if (kMaySkipAutograd && !is_transformed && !(concerns_autograd(holder.value) || ...)) {
       skip.emplace();
     }
-    return call(each.value...);
+    return call(holder.value...);
   };
   if constexpr (std::is_void_v<Result>) {
     std::apply(run, holders);
