@@ -44,7 +44,6 @@ def explain(
     loaded = load(target, read, options, list(map(name_of, shown)), only_reads=True)
     library, _, _, context = finish(loaded, [], [*target.passes, *target.python_passes], as_passes(passes))
     operator = _operator(name, library, context)
-    group = library.group_of(operator)
     spelling = f", as PyTorch {unknown.nearest} spells them" if (unknown := context.unknown_release) else ""
     sections: dict[str, Rows] = {
         "Variants": _variants(operator, library),
