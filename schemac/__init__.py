@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from schemac.base.diagnostics import CompileError, Diagnostic, Location
     from schemac.base.output import File
     from schemac.base.tree import installed_torch_yaml
-    from schemac.build import load
+    from schemac.build import load, loads
     from schemac.context import Context
     from schemac.driver.compile import Result, analyze, compile, parse
     from schemac.ir import Library, Operator, Schema, Visitor
@@ -22,7 +22,7 @@ else:
     # Names are imported on first use, so that loading a cached library does not import the compiler.
     _NAMES_BY_MODULE = {
         "backends": ["Backend"],
-        "build": ["load"],
+        "build": ["load", "loads"],
         "driver.compile": ["Result", "analyze", "compile", "parse"],
         "context": ["Context"],
         "base.diagnostics": ["CompileError", "Diagnostic", "Location"],
@@ -70,6 +70,7 @@ __all__ = [
     "installed_torch_yaml",
     "ir",
     "load",
+    "loads",
     "parse",
     "to_json",
 ]

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import sys
 import threading
 import warnings
 from collections.abc import Sequence
@@ -10,11 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from schemac.build.cache import Entry
+    from schemac.build.importing import ImportedLibrary
 
-# The package folder and the module of each loaded library, by its name. The module is None if its import failed after
-# its operators were registered. This is global because a process has only one PyTorch dispatcher.
-_loaded: dict[str, tuple[Path, Any]] = {}
+# Each loaded library, by its name. This is global because a process has only one PyTorch dispatcher.
+_imported: dict[str, "ImportedLibrary"] = {}
 _loading = threading.RLock()
 
 
@@ -30,19 +28,50 @@ def load(
 ) -> Any:
     """Generates, builds and imports a library, and returns its module. A cached build is used if there is one.
 
-    Afterwards `import <library>` gives the same module, unless another module already has that name. With `stub`,
-    `<library>.pyi` is kept beside `source`, so that type checkers know the library. Raises CompileError for a mistake
-    in the YAML or the C++.
+    Afterwards `import <library>` gives the same module, unless another module already has that name. Loading again
+    after an edit replaces the operators behind that module. With `stub`, `<library>.pyi` is kept beside `source`, so
+    that type checkers know the library. Raises CompileError for a mistake in the YAML or the C++.
     """
     path = Path(source).absolute()
+    return _load(path, str(path.resolve()), (cxx_flags, cuda_flags, link_flags), profile, stub, quiet)
+
+
+def loads(
+    text: str,
+    *,
+    cxx_flags: Sequence[str] = (),
+    cuda_flags: Sequence[str] = (),
+    link_flags: Sequence[str] = (),
+    profile: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+) -> Any:
+    """Like `load`, but takes the YAML itself. It replaces a library of the same name that `loads` has loaded."""
+    from schemac.base.digests import digest
+    from schemac.base.output import write_files
+    from schemac.build.locations import cache_folder
+
+    folder, name = cache_folder() / "texts", f"{digest(text)}.yaml"
+    write_files({name: text}, folder)
+    return _load(folder / name, "a text", (cxx_flags, cuda_flags, link_flags), profile, False, quiet)
+
+
+def _load(
+    path: Path,
+    origin: str,
+    flags: Sequence[Sequence[str]],
+    profile: str | os.PathLike[str] | None,
+    stub: bool,
+    quiet: bool,
+) -> Any:
+    """`origin` tells a library that was edited from another one that only has the same name."""
     if importlib.util.find_spec("torch") is None:
         raise _error("no-pytorch", "loading a library needs PyTorch, which is not installed", path)
     from schemac.build.cache import Cache
+    from schemac.build.importing import ImportedLibrary
     from schemac.build.stubs import keep_stubs
     from schemac.build.toolchain import Flags
 
-    flags = Flags.of(cxx_flags, cuda_flags, link_flags)
-    cache = Cache(path.parent.resolve() / path.name, flags, Path(profile).resolve() if profile else None)
+    cache = Cache(path.parent.resolve() / path.name, Flags.of(*flags), Path(profile).resolve() if profile else None)
     with _loading:
         try:
             entry = cache.find() or cache.build(quiet)
@@ -50,46 +79,12 @@ def load(
             hint = "SCHEMAC_CACHE names the folder in which libraries are built"
             raise _error("build-failed", str(error), path, hint) from None
         for warning in entry.warnings:
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, stacklevel=3)
         if stub:
             keep_stubs(entry.package, path.parent)
-        return _module(entry, path)
-
-
-def _module(entry: "Entry", source: Path) -> Any:
-    """Imports a built library, or returns its module if this process has already imported the same build."""
-    if entry.name in _loaded:
-        package, module = _loaded[entry.name]
-        if package == entry.package and module is not None:
-            return module
-        state = "failed to load" if module is None else "was loaded from other files or flags"
-        message = f"`{entry.name}` {state} in this process, and PyTorch cannot unload operators"
-        raise _error("already-loaded", message, source, "restart Python; the new build is cached")
-    name = _module_name(entry.name)
-    spec = importlib.util.spec_from_file_location(name, entry.package / "__init__.py")
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException as error:
-        del sys.modules[name]
-        if f"{name}._C" in sys.modules:  # the operators are registered, and then the user's Python failed
-            _loaded[entry.name] = entry.package, None
-        elif isinstance(error, ImportError):
-            raise _error("load-failed", str(error), source) from None
-        raise
-    _loaded[entry.name] = entry.package, module
-    return module
-
-
-def _module_name(library: str) -> str:
-    """Returns the name to import a library under: its own, unless another module has that name.
-
-    A package often loads a library of its own name, and must not be hidden by it.
-    """
-    is_taken = library in sys.modules or getattr(importlib.util.find_spec(library), "origin", None)
-    return f"_{library}_operators" if is_taken else library
+        if entry.name not in _imported:
+            _imported[entry.name] = ImportedLibrary(entry.name)
+        return _imported[entry.name].use(entry, origin, path)
 
 
 def _error(code: str, message: str, source: Path, hint: str = "") -> Exception:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from schemac.base.digests import digest
 from schemac.base.records import read_record, write_record
 from schemac.build import cuda, fingerprints, locks, pruning, toolchain
+from schemac.build.locations import cache_folder
 
 _BUILDS_KEPT = 8  # of one library
 
@@ -19,15 +20,15 @@ class Entry(NamedTuple):
     name: str
     package: Path
     warnings: list[str]
+    definitions: dict[str, str]
 
 
 class Cache:
     """The builds of one YAML file with one toolchain, which share a folder of the cache."""
 
     def __init__(self, source: Path, flags: toolchain.Flags, profile: Path | None) -> None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "schemac"
         key = digest([source, profile, flags, toolchain.identity(), fingerprints.of_schemac()])
-        self._folder = Path(os.environ.get("SCHEMAC_CACHE") or home).absolute() / key
+        self._folder = cache_folder() / key
         self._source, self._flags, self._profile = source, flags, profile
 
     def find(self) -> Entry | None:
@@ -37,7 +38,7 @@ class Cache:
             record = read_record(path)
             is_current = record and fingerprints.are_current(record["files"])
             if is_current and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
-                return Entry(record["name"], path.parent / record["name"], record["warnings"])
+                return Entry(record["name"], path.parent / record["name"], record["warnings"], record["definitions"])
         return None
 
     def build(self, quiet: bool) -> Entry:
@@ -55,10 +56,16 @@ class Cache:
             package.write_package(built, folder / built.name)
             outputs = fingerprints.of_files(folder / built.name / name for name in built.files)
             files = fingerprints.with_stamps(built.inputs | outputs)
-            record = {"name": built.name, "files": files, "gpus": built.gpus, "warnings": built.warnings}
+            record = {
+                "name": built.name,
+                "files": files,
+                "gpus": built.gpus,
+                "warnings": built.warnings,
+                "definitions": built.definitions,
+            }
             # The record is written last, so that `find` never returns a build that was cut short.
             write_record(folder / "record", record)
             for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_BUILDS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
         pruning.prune(self._folder.parent)
-        return Entry(built.name, folder / built.name, built.warnings)
+        return Entry(built.name, folder / built.name, built.warnings, built.definitions)

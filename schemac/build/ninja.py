@@ -16,8 +16,9 @@ import torch
 from schemac.base.digests import digest
 from schemac.base.records import read_record, write_record
 from schemac.build import failures, fingerprints, isolate
+from schemac.build.locations import EXTENSION
 from schemac.build.toolchain import cxx
-from schemac.build.units import EXTENSION, BuildPlan, Unit
+from schemac.build.units import BuildPlan, Unit
 
 Inputs = dict[str, str | None]  # the fingerprints of files, by their paths
 _PROGRESS = "schemac: "

@@ -5,11 +5,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from schemac import ir
 from schemac.base.diagnostics import CompileError, Diagnostic, Location
 from schemac.base.digests import digest
 from schemac.build import cuda, fingerprints
+from schemac.build.locations import EXTENSION
 from schemac.build.ninja import Inputs, build_extension
-from schemac.build.units import EXTENSION, BuildRequest, plan_build
+from schemac.build.units import BuildRequest, plan_build
 
 _ATTEMPTS = 3
 
@@ -22,6 +24,7 @@ class Built(NamedTuple):
     inputs: Inputs  # the files that it was made from, except PyTorch's and generated ones
     gpus: list[str] | None  # the compute capabilities of the visible GPUs, or None if the build does not depend on them
     warnings: list[str]
+    definitions: dict[str, str]  # the schema and the tags of each operator, by its name
 
 
 def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
@@ -45,9 +48,15 @@ def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
             files |= {name: text.encode() for name, text in linked_record(compiled.libraries).items()}
             warnings = list(map(str, plan.result.diagnostics))
             gpus = cuda.visible_gpus() if plan.depends_on_gpus else None
-            return Built(library.name, files, read | compiled.sources | compiled.libraries, gpus, warnings)
+            return Built(
+                library.name, files, read | compiled.sources | compiled.libraries, gpus, warnings, _definitions(library)
+            )
     message = "the library's files keep changing while it is built"
     raise CompileError(Diagnostic("build-failed", message, Location(str(request.source))))
+
+
+def _definitions(library: ir.Library) -> dict[str, str]:
+    return {operator.name.text: f"{operator.schema} {sorted(operator.tags)}" for operator in library.operators}
 
 
 def linked_record(libraries: Inputs) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Generates a library's sources, and divides them into translation units."""
 
-import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from schemac.build.toolchain import Flags, Toolchain, capability_flags, toolchai
 from schemac.driver.compile import Result, compile
 
 BACKENDS = ("cpp", "cpu", "cuda", "registration", "python", "pyi")
-EXTENSION = "_C" + sysconfig.get_config_var("EXT_SUFFIX")
+
 # Reading ATen's headers is most of the work, so files share a unit. A large library still gets several.
 _UFUNCS_PER_UNIT = 32
 

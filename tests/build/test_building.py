@@ -1,4 +1,4 @@
-"""The cache, and what a failed build says. Each load has a process of its own, as a library cannot be unloaded."""
+"""The cache, and what a failed build says. Most loads have a process of their own."""
 
 import os
 import shlex
@@ -130,12 +130,10 @@ def test_a_package_can_load_a_library_of_its_own_name(project, tmp_path):
     assert project.run(f"sys.path.append({str(tmp_path)!r}); import tiny; print(tiny.ops.answer())") == "1"
 
 
-def test_loading_after_an_edit_asks_for_a_restart(project):
+def test_loading_after_an_edit_runs_the_new_code(project):
     edit = "path = pathlib.Path('deep/value.h'); path.write_text(path.read_text().replace('1', '3'))"
-    first, second, *_ = project.run(f"answer(); {edit}; answer()").splitlines()
-    assert first == "1"
-    assert second.endswith("PyTorch cannot unload operators [already-loaded]")
-    assert (project.run(), project.progress) == ("3", "")
+    shifted = "print(int(torch.ops.tiny.shift(torch.tensor(10))))"
+    assert project.run(f"import torch; answer(); {edit}; answer(); {shifted}").split() == ["1", "3", "13"]
 
 
 def test_processes_that_load_at_once_build_once(project):

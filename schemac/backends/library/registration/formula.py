@@ -50,11 +50,7 @@ def _recording(operator: ir.Operator, formula: ir.Formula, library: ir.Library) 
     The node first offers the backward operator that computes all gradients at once, and then those for single ones.
     """
     tensors = [argument.name for argument in operator.schema.inputs if argument.leaf == "Tensor"]
-    has_several_results = len(formula.results) > 1
-    calls = {
-        backward.targets: _BackwardCall(backward, tensors, has_several_results, library)
-        for backward in formula.backwards
-    }
+    calls = {backward.targets: _BackwardCall(backward, tensors, library) for backward in formula.backwards}
     inputs = [
         f"{{{cpp_parameter(name)}, {calls[name,].needs if (name,) in calls else 'std::nullopt'}}}" for name in tensors
     ]
@@ -70,13 +66,11 @@ def _recording(operator: ir.Operator, formula: ir.Formula, library: ir.Library) 
 class _BackwardCall:
     """The C++ with which an autograd node calls one backward operator.
 
-    `call` is the expression, which runs unfused if the gradient of some result is undefined. `targets` lists the
+    `call` is the expression, which runs unfused if the operator cannot serve this node. `targets` lists the
     indexes of the tensors whose gradients it computes, and `needs` is a bit mask of the tensors that it reads.
     """
 
-    def __init__(
-        self, backward: ir.Backward, tensors: list[str], has_several_results: bool, library: ir.Library
-    ) -> None:
+    def __init__(self, backward: ir.Backward, tensors: list[str], library: ir.Library) -> None:
         operator = library.find(backward.operator.text)
         assert operator is not None
         others = [argument.name for argument in operator.schema.inputs[len(backward.grads) :]]
@@ -85,7 +79,7 @@ class _BackwardCall:
             f"schemac_pass.input({tensors.index(name)})" if name in tensors else cpp_parameter(name) for name in others
         ]
         fused = f"{ops_struct(operator)}::call"
-        callee = f"(schemac_pass.is_whole() ? {fused} : {_unfused_wrapper(operator)})" if has_several_results else fused
+        callee = f"(schemac_pass.can_fuse() ? {fused} : {_unfused_wrapper(operator)})"
         self.call = f"{callee}({', '.join(arguments)})"
         self.targets = ", ".join([str(tensors.index(name)) for name in backward.targets])
         self.needs = f"0b{sum(1 << tensors.index(name) for name in others if name in tensors):b}"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/core/grad_mode.h>
+#include <schemac/handle.h>
 #include <schemac/steps.h>
 #include <torch/csrc/autograd/functions/utils.h>
 #include <torch/csrc/autograd/saved_variable.h>
@@ -38,9 +39,10 @@ class BackwardPass {
     return grads_[index];
   }
 
-  // Whether the gradients of all results are defined. That of a result which was never used is not.
-  bool is_whole() const {
-    return std::ranges::all_of(grads_, &at::Tensor::defined);
+  // Whether the operators for the gradients can serve. They need the gradient of every result, and must still be those
+  // of the formula that made this node. Otherwise the node runs its own copy of their steps, unfused.
+  bool can_fuse() const {
+    return !is_replaced && std::ranges::all_of(grads_, &at::Tensor::defined);
   }
 
   // Calls `compute` and stores its results as the gradients of the inputs `targets`, if all of those are wanted and

@@ -9,6 +9,7 @@
 #include <ATen/PythonTorchFunctionTLS.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/grad_mode.h>
+#include <schemac/registry.h>
 #include <schemac/tensors.h>
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/autograd/python_variable.h>
@@ -175,22 +176,34 @@ PyMethodDef method(const char* name) {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL, nullptr};
 }
 
-// Checks PyTorch's version, registers the operators and creates the module. Registering here turns a failure into an
-// ImportError. In a static initializer, it would abort the process.
-inline PyObject* make_module(PyModuleDef& definition, void (*register_operators)()) {
+// `_C.start(previous)`, which registers the library. `previous` is the `_C.registry` of a build to replace, or None.
+// This does not happen as the shared library is opened, since a failure there would abort the process.
+inline PyObject* start(PyObject* module, PyObject* previous) {
+  const auto registry_in = [](pybind11::handle capsule) {
+    return capsule.is_none() ? nullptr : capsule.cast<pybind11::capsule>().get_pointer<Registry>();
+  };
   try {
     const std::string running = pybind11::str(pybind11::module_::import("torch").attr("__version__"));
     const std::string built = c10::str(TORCH_VERSION_MAJOR, ".", TORCH_VERSION_MINOR, ".");
     TORCH_CHECK(running.starts_with(built), "this library was built for PyTorch ", built, "x, not for ", running);
-    register_operators();
+    registry_in(pybind11::handle(module).attr("registry"))->start(registry_in(previous));
+    Py_RETURN_NONE;
   } catch (const c10::Error& error) {
     PyErr_SetString(PyExc_ImportError, error.what_without_backtrace());
-    return nullptr;
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_ImportError, error.what());
-    return nullptr;
   }
-  return PyModule_Create(&definition);
+  return nullptr;
+}
+
+// The registry is never freed, so the operators stay for as long as the process runs, or until they are replaced.
+inline PyObject* make_module(PyModuleDef& definition, Registry* registry) {
+  PyObject* module = PyModule_Create(&definition);
+  const auto capsule = pybind11::reinterpret_steal<pybind11::object>(PyCapsule_New(registry, nullptr, nullptr));
+  if (module && PyModule_AddObjectRef(module, "registry", capsule.ptr()) < 0) {
+    Py_CLEAR(module);
+  }
+  return module;
 }
 
 } // namespace schemac::python

@@ -7,6 +7,7 @@
 #include <ATen/Version.h>
 #include <c10/core/DeviceType.h>
 #include <c10/util/Exception.h>
+#include <schemac/hidden.h>
 
 #include <cstdlib>
 #include <string>
@@ -14,13 +15,6 @@
 
 #ifndef CPU_CAPABILITY
 #define CPU_CAPABILITY DEFAULT
-#endif
-
-// Hides a symbol, so that each library has its own copy of it, however the library is built and loaded.
-#ifdef __GNUC__
-#define SCHEMAC_HIDDEN __attribute__((visibility("hidden")))
-#else
-#define SCHEMAC_HIDDEN
 #endif
 
 // `python -m schemac.build.isolate` moves the initializers and finalizers of a translation unit that is built for AVX2

@@ -1,0 +1,12 @@
+"""The names of the places that both building and loading a library must know."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+EXTENSION = "_C" + sysconfig.get_config_var("EXT_SUFFIX")  # the file of the shared library in a library's package
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "schemac"
+    return Path(os.environ.get("SCHEMAC_CACHE") or default).absolute()
