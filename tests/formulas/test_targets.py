@@ -68,7 +68,7 @@ def build(tmp_path_factory):
 
 def test_narrower_instruction_sets_and_functors_on_the_host(build):
     """Linked first, the CUDA kernels take the place of the CPU's."""
-    host = [f"-I{HERE.parent / 'backends/cuda_on_host'}"]
+    host = [f"-I{HERE.parent / 'emit/cuda_on_host'}"]
     stubs = build.unit("stubs.cpp", "UfuncCPU_*", "UfuncCPUKernel_*")
     units = {
         "register": (build.unit("register.cpp", "Register.cpp"), []),
