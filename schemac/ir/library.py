@@ -74,6 +74,11 @@ class Library:
         bound = [operator for overload in overloads for operator in (overload.operator, overload.out) if operator]
         return list({operator.name: operator for operator in (*bound, *self.operators)}.values())
 
+    def computes_formula(self, operator: Operator) -> bool:
+        """Whether the operator has a formula, or is the in-place or out variant of one that has."""
+        group = self.group_of(operator)
+        return (group.functional if group else operator).formula is not None
+
     def ufunc_of(self, group: Group) -> Ufunc | None:
         return self._ufuncs_by_functional.get(group.functional.name.text)
 

@@ -32,12 +32,14 @@ _IMPLEMENTATION_NAME = re.compile(r"_[_A-Z]")
 _IN_PYTORCH_SIGNATURES = ("dispatchKeySet", "int32_t", "int64_t", "size_t", "T", "uint32_t")
 TAKEN_IN_CPP = CPP_KEYWORDS | {*_IN_PYTORCH_SIGNATURES, *_IN_GNU_DIALECT}
 # The private submodules of a library's Python package.
-PACKAGE_MODULES = frozenset({"_C", "_python", "_support"})
+PACKAGE_MODULES = frozenset({"_C", "_formulas", "_python", "_support"})
+# The function of a package with formulas that returns their decompositions.
+DECOMPOSITIONS_FUNCTION = "formula_decompositions"
 # The public names that stand beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.
 TAKEN_BY_GENERATED_CODE = frozenset(
     {"_ops", "at", "c10", "call", "meta", "name", "native", "redispatch", "schema", "symint", "ufunc"}
     | {"overload_name", "ptr_schema", "register_operators", "schema_str", "schemac", *PACKAGE_MODULES}
-    | {"Tensor", "list", "overload", "property", "torch", "tuple"}
+    | {"Tensor", "list", "overload", "property", "torch", "tuple", DECOMPOSITIONS_FUNCTION}
 )
 # PyTorch reads schemas with TorchScript's lexer, to which these are not names.
 SCHEMA_KEYWORDS = frozenset(

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.distributed.tensor import DTensor, Shard, init_device_mesh
+from torch.testing._internal.distributed.fake_pg import FakeStore
 
 import schemac
 
@@ -55,9 +57,15 @@ assert [float(result.detach()) for result in (recorded, recorded_by_compiled, mo
     2,
 ]
 
+torch.distributed.init_process_group("fake", rank=0, world_size=2, store=FakeStore())
+sharded = DTensor.from_local(x.detach(), init_device_mesh("cpu", (2,)), [Shard(0)])
+assert [call(sharded).to_local().item() for call in (module.same, module.changed)] == [2, 11]
+
 # Every way to an operator reaches the new code, changed schemas included.
 assert schemac.loads(SECOND, quiet=True) is module
 assert [call(x).item() for call in (module.same, ops.same, held["same"], scripted)] == [3] * 4
+assert [call(sharded).to_local().item() for call in (module.same, module.changed)] == [3, 6]
+assert module.formula_decompositions()[held["changed"]](x, 7).item() == 8
 assert [call(x).item() for call in (module.changed, ops.changed, held["changed"], held["packet"])] == [6] * 4
 assert (compiled(x).item(), gradient(compiled(x)), gradient(module.same(x)), module.added(x).item()) == (4, 6, 6, 2)
 assert torch.compiler.config.cache_key_tag.count("edited:") == 1

@@ -59,3 +59,7 @@ operators:
   - func: rounded(Tensor x) -> Tensor
     dtypes: Float
     elementwise: x + detach(round(x) - x)
+
+  - func: raised(Tensor x, *, Tensor by) -> Tensor
+    dtypes: Float
+    elementwise: x + by * by

@@ -10,7 +10,7 @@ from schemac.emit.stubs.modules import Definitions, Stubs
 from schemac.emit.stubs.package import as_stub_packages
 from schemac.emit.stubs.signatures import CallRules, plain_return
 from schemac.emit.stubs.types import DISPATCHER_RETURNS, hint
-from schemac.lowering.names import python_parameter
+from schemac.lowering.names import DECOMPOSITIONS_FUNCTION, python_parameter
 from schemac.lowering.python_literals import result_class_name
 
 
@@ -46,10 +46,13 @@ class _LibraryStubs(Stubs):
         return [f"{first.removesuffix(' ...')}\n    {function.doc!a}", *others]
 
     def _definitions(self) -> tuple[dict[str, Definitions], Definitions]:
-        """Returns the definitions of the base class, and adds a re-export of each submodule to the package."""
+        """Returns the definitions of the base class, with the submodules and the function that formulas add."""
         modules, methods = super()._definitions()
         submodules = [function.module for function in self._library.python_functions if function.module]
         modules[self._context.python_module("")] |= {name: f"from . import {name} as {name}" for name in submodules}
+        if any(operator.formula for operator in self._library.operators):
+            stub = f"def {DECOMPOSITIONS_FUNCTION}() -> dict[_typing.Any, _typing.Callable[..., _typing.Any]]: ..."
+            modules[self._context.python_module("")][DECOMPOSITIONS_FUNCTION] = stub
         return modules, methods
 
 

@@ -25,7 +25,7 @@ def library_registrations(library: ir.Library, context: Context) -> Iterator[Reg
             group = library.group_of(operator)
             yield from _kernel_registrations(operator, group)
             rows = [*_tracing(operator, group), *_backend_select(operator), *_lazy_bits(operator)]
-            rows += _derivatives(operator, group)
+            rows += [*_other_devices(operator, group), *_derivatives(operator, group)]
             # A kernel that the user names under one of these keys takes the place of the generated one.
             yield from (Registration(operator, key, strategy) for key, strategy in rows if key not in operator.keys)
 
@@ -41,6 +41,14 @@ def _kernel_registrations(operator: ir.Operator, group: ir.Group | None) -> Iter
     for kernel in group.lead.kernels if group and group.is_structured else ():
         if kernel.is_structured:
             yield Registration(operator, kernel.key, Strategy.STRUCTURED, kernel)
+
+
+def _other_devices(operator: ir.Operator, group: ir.Group | None) -> Rows:
+    """Yields the kernel that runs a formula on the devices for which it has no fused loop."""
+    if operator.formula:
+        yield "CompositeExplicitAutograd", Strategy.UNFUSED
+    elif group and group.functional.formula:
+        yield "CompositeExplicitAutograd", Strategy.VIA_FUNCTIONAL
 
 
 def _tracing(operator: ir.Operator, group: ir.Group | None) -> Rows:

@@ -8,7 +8,7 @@ from schemac import ir
 from schemac.base.diagnostics import Diagnostic
 from schemac.context import Context
 from schemac.lowering.header_names import HeaderNames
-from schemac.lowering.names import PACKAGE_MODULES, has_reserved_prefix
+from schemac.lowering.names import DECOMPOSITIONS_FUNCTION, PACKAGE_MODULES, has_reserved_prefix
 from schemac.passes.validation.names import CPP_BACKENDS, taken_by_headers
 
 _MODULE_ATTRIBUTES = frozenset(
@@ -23,7 +23,7 @@ OF_AN_OPERATOR = frozenset(
     {"op", "op_overloads", "overloads", "_dir", "_has_torchbind_op_overload", "_is_protocol", "_op"}
     | {"_overload_names", "_qualified_op_name", "_schemas"}
 )
-_OF_A_PACKAGE = _MODULE_ATTRIBUTES | PACKAGE_MODULES | {"__debug__"}
+_OF_A_PACKAGE = _MODULE_ATTRIBUTES | PACKAGE_MODULES | {"__debug__", DECOMPOSITIONS_FUNCTION}
 
 
 def check_library_names(library: ir.Library, operators: Sequence[ir.Operator], context: Context) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from schemac import ir
+from schemac.backends.library.python.formulas import formula_module, formula_statements
 from schemac.backends.library.python.functions import function_source, is_called_plainly, packet_source, result_class
 from schemac.base.output import File
 from schemac.context import Context
@@ -47,6 +48,7 @@ def _extension_files(library: ir.Library, context: Context) -> Iterator[File]:
 def _package_files(library: ir.Library, context: Context) -> Iterator[File]:
     """Yields the package's generated modules, and copies of the user's own Python files."""
     yield context.render("python_support")
+    yield from formula_module(library, context)
     yield File(f"{library.name}/py.typed", "")
     # The user's files go into a subpackage, so that they can import each other and cannot hide a generated function.
     extras = [_NOT_A_WORD.sub("_", PurePath(path).stem) for path in library.python]
@@ -57,6 +59,7 @@ def _package_files(library: ir.Library, context: Context) -> Iterator[File]:
         yield context.render("python_package", module=module, body=_module_body(library, module, []))
     ending = [f"from . import {module}" for module in modules]
     ending += map(packet_source, _overloaded(library))
+    ending += formula_statements(library)
     ending.append("_schemac_support.key_compile_caches(_schemac_C)")
     if extras:
         ending.append(f"_schemac_support.run_extras({', '.join(map(ascii, extras))})")

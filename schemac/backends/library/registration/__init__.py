@@ -54,7 +54,8 @@ class Registration:
             headers |= {wrapper.header: None for wrapper in wrappers if wrapper.header}
             definitions += [_if_built(wrapper, wrapper.definition) for wrapper in wrappers if wrapper.definition]
             impls += [_if_built(wrapper, _impl(operator, wrapper, context)) for wrapper in wrappers]
-        schemas = map(_def, library.in_overload_order())  # PyTorch tries overloads in the order of their definition
+        # PyTorch tries overloads in the order of their definition.
+        schemas = [_def(operator, library) for operator in library.in_overload_order()]
         yield context.render(
             "registration",
             includes="\n".join(map(include, headers)),
@@ -92,9 +93,10 @@ def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
     return False
 
 
-def _def(operator: ir.Operator) -> str:
+def _def(operator: ir.Operator, library: ir.Library) -> str:
     """Returns the statement that defines the operator, with its schema and tags."""
-    tags = ", ".join(f"at::Tag::{tag}" for tag in sorted(operator.tags - _UNREGISTERED_TAGS))
+    implied = {"pointwise"} if library.computes_formula(operator) else set()
+    tags = ", ".join(f"at::Tag::{tag}" for tag in sorted((operator.tags | implied) - _UNREGISTERED_TAGS))
     schema = f"{ops_struct(operator)}::schema_str"
     return f"library->def({schema}, {{{tags}}});" if tags else f"library->def({schema});"
 
