@@ -51,7 +51,8 @@ class _LibraryStubs(Stubs):
         submodules = [function.module for function in self._library.python_functions if function.module]
         modules[self._context.python_module("")] |= {name: f"from . import {name} as {name}" for name in submodules}
         if any(operator.formula for operator in self._library.operators):
-            stub = f"def {DECOMPOSITIONS_FUNCTION}() -> dict[_typing.Any, _typing.Callable[..., _typing.Any]]: ..."
+            table = "_builtins.dict[_typing.Any, _typing.Callable[..., _typing.Any]]"
+            stub = f"def {DECOMPOSITIONS_FUNCTION}() -> {table}: ..."
             modules[self._context.python_module("")][DECOMPOSITIONS_FUNCTION] = stub
         return modules, methods
 
