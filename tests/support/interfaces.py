@@ -10,6 +10,9 @@ _QUALIFIER = re.compile(r"\b(at|c10|functionalization) : : |: : (?=std\b)")
 _BLOCK = re.compile(r"^TORCH_LIBRARY_IMPL\((\w+), (\w+),", re.M)
 _AOT_CALL = re.compile(r"(!?)at::globalContext\(\)\.(\w+)\(\) &&\s+at::native::(\w+)\.is_device_supported\(([\w:]+)")
 _DEVICE_HEADER = re.compile(r"/(cuda|hip)/(?!Empty)")
+# What a source declares for itself alone: static names, directives, `using` and aliases of namespaces.
+_LOCAL = re.compile(r"static |#|using |namespace \w+ = ")
+_TEMPLATE_HEAD = re.compile(r"template < ([^<>=]+) >")
 
 
 def interface(path, text):
@@ -53,10 +56,18 @@ def _external(text, is_header):
     found = []
     for scope, declaration in declarations_in_order(text):
         is_private = "namespace" in scope.split("::") or "PlumbingLevel" in scope
-        is_local = not is_header and declaration.startswith(("static ", "#", "using "))
+        is_local = not is_header and _LOCAL.match(declaration)
         if not (is_private or is_local or declaration.startswith("TORCH_LIBRARY")):
-            found.append((scope, _QUALIFIER.sub("", declaration)))
+            found.append((scope, _QUALIFIER.sub("", _with_numbered_template_parameters(declaration))))
     return found
+
+
+def _with_numbered_template_parameters(declaration):
+    """Returns a declaration with each template parameter named for its position, since no caller can use its name."""
+    head = _TEMPLATE_HEAD.match(declaration)
+    parameters = [parameter.split() for parameter in head[1].split(" , ")] if head else []
+    numbers = {words[-1]: f"${index}" for index, words in enumerate(parameters) if len(words) > 1}
+    return " ".join(numbers.get(token, token) for token in declaration.split(" "))
 
 
 def _cmake_list(text):
