@@ -37,7 +37,8 @@ def run_script(tmp_path_factory):
     toolchain.link(
         out / "generated.so", *objects, flags=["-Wl,-Bsymbolic,-z,lazy", f"-L{toolchain.TORCH}/lib", "-ltorch_python"]
     )
-    environment = os.environ | {"PYTHONPATH": str(out)}
+    path = [str(out), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(path)}
     return lambda script, *words: toolchain.run(sys.executable, BINDINGS / script, *words, env=environment)
 
 
