@@ -12,6 +12,7 @@ from harness import executorch, toolchain
 from tests.support import libtorch
 
 pytestmark = pytest.mark.slow
+EXAMPLE = Path(__file__).parents[3] / "examples/executorch/run.py"
 ZOO = Path(__file__).with_name("zoo")
 ZOO_FLAGS = ["--functions-yaml-path", ZOO / "ops.yaml", "--fallback-yaml-path", ZOO / "other.yaml"]
 
@@ -24,7 +25,7 @@ def models(tmp_path_factory):
 
 
 def test_the_example(tmp_path):
-    printed = toolchain.run(sys.executable, ZOO.parents[2] / "examples/executorch/run.py", tmp_path)
+    printed = toolchain.run(sys.executable, EXAMPLE, tmp_path)
     assert printed == "-3 2.75\n-5 3.25\n-7 3.75\n-9 4.25\n"
 
 
