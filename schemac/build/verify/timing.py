@@ -1,0 +1,57 @@
+"""Times a formula beside its unfused form, run eagerly and compiled by Inductor."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch._dynamo.exc import BackendCompilerFailed
+from torch.utils.benchmark import Timer
+
+from schemac.build.verify.cases import Case, Layout, dtype_name, fractions, make_case
+from schemac.build.verify.expected import gradients
+from schemac.build.verify.report import Timing
+from schemac.build.verify.subject import Subject
+from schemac.build.verify.unfused import Unfused
+
+Contender = Callable[[Mapping[str, Tensor]], list[Tensor]]
+_ELEMENTS = {"cpu": 2**20, "cuda": 2**24}
+_SECONDS_EACH = 0.2
+
+
+def measure(subject: Subject, device: torch.device) -> tuple[Timing, ...]:
+    """Times a call, and a call with its backward, on large contiguous tensors of the formula's first dtype."""
+    dtype, elements = subject.dtypes[0], _ELEMENTS[device.type]
+    case = make_case(subject.schema, Layout("timed", ((elements,),), fractions), dtype, device)
+    fused, eager = partial(subject.call, numbers=case.numbers), Unfused(subject.formula, case.numbers, dtype, device)
+    torch.compiler.reset()  # all formulas share one Python function, which Dynamo recompiles only a few times
+    inductor = torch.compile(eager, fullgraph=True, dynamic=False)
+    jobs = (
+        {"forward": _forward, "with backward": _with_backward} if subject.formula.backwards else {"forward": _forward}
+    )
+    timings = []
+    with torch.cuda.device(device.index if device.type == "cuda" else -1):  # the timer waits for the current GPU
+        for name, job in jobs.items():
+            seconds = _seconds(job, fused, case), _seconds(job, eager, case)
+            try:
+                compiled = _seconds(job, inductor, case)
+            except BackendCompilerFailed:
+                compiled = None
+            timings.append(Timing(name, dtype_name(dtype), elements, *seconds, compiled))
+    return tuple(timings)
+
+
+def _forward(contender: Contender, case: Case) -> None:
+    contender(case.tensors)
+
+
+def _with_backward(contender: Contender, case: Case) -> None:
+    tensors = {name: tensor.detach().requires_grad_() for name, tensor in case.tensors.items()}
+    gradients(contender(tensors), case.grads, list(tensors.values()))
+
+
+def _seconds(job: Callable[[Contender, Case], None], contender: Contender, case: Case) -> float:
+    run = partial(job, contender, case)
+    run()  # Inductor compiles in the first call
+    timer = Timer("run()", globals={"run": run}, num_threads=torch.get_num_threads())
+    return timer.blocked_autorange(min_run_time=_SECONDS_EACH).median
