@@ -12,7 +12,7 @@ from attrs import evolve
 
 import schemac
 from schemac.build.verify import checks, timing
-from schemac.build.verify.cases import CONTIGUOUS, cases, make_case
+from schemac.build.verify.cases import CONTIGUOUS, Case, cases, make_case
 from schemac.build.verify.expected import expect
 from schemac.build.verify.subject import Subject
 from schemac.build.verify.unfused import eager_function
@@ -156,6 +156,19 @@ def test_ill_conditioned_points_allow_eager_but_not_nonsense(formula_of, text):
     eager = eval(text, {**vars(torch), **case.tensors})
     assert not expected.excess(eager).any()
     assert expected.excess(eager + 0.01).bool().float().mean() > 0.7
+
+
+@pytest.mark.parametrize("text", ["log(1 - tanh(x))", "1 / (1 - tanh(x))", "atanh(tanh(x))"])
+def test_a_kernel_may_land_on_a_pole_that_eager_misses(formula_of, text):
+    operator = formula_of(text, "Tensor x")
+    x = torch.linspace(7, 10, 1000, requires_grad=True)
+    case = Case("near a pole", torch.float32, {"x": x}, {}, [torch.ones(1000)])
+    (value,), gradients = expect(operator.formula, case)
+    saturated = x.tanh() + (x > 8.4) * (1 - x.tanh()).detach()  # within 2 ulp
+    result = eval(text, {**vars(torch), "x": x, "tanh": lambda _: saturated})
+    assert result.isinf().any()
+    assert not value.excess(result.detach()).any()
+    assert not gradients["x"].excess(*torch.autograd.grad(result.sum(), x)).any()
 
 
 def test_every_function_has_an_unfused_form():

@@ -16,7 +16,7 @@ from schemac.build.verify.cases import Case
 from schemac.build.verify.unfused import Unfused
 from schemac.formulas.functions import FUNCTIONS
 
-_TRIALS = 12  # runs with random errors
+_TRIALS = 16  # runs with random errors, in pairs whose errors are opposite
 _STEP_ERROR = 4  # the greatest random error in one step, in epsilons
 _MARGIN = 4  # the allowed error, as a multiple of the greatest that was seen
 _ROUNDED_ARITHMETIC = {"add", "sub", "mul", "div", "pow_by", "sqrt", "rsqrt"}
@@ -53,12 +53,17 @@ class Expected(NamedTuple):
 def expect(formula: ir.Formula, case: Case) -> tuple[list[Expected], dict[str, Expected]]:
     """Returns a formula's results, and the gradient of each tensor before any sum over broadcast dimensions."""
     precision = _computed_in(case.dtype)
-    (exact,) = zip(*_run(Unfused(formula, case.numbers, torch.float64, _CPU), case, torch.float64, 1), strict=True)
+    exact = [runs[0] for runs in _run(Unfused(formula, case.numbers, torch.float64, _CPU), case, torch.float64, 1)]
     eager = _run(Unfused(formula, case.numbers, precision, _CPU, compared_as=case.dtype), case, precision, 1)
-    noisy = _run(_Noisy(formula, case.numbers, precision), case, torch.float64, _TRIALS)
+    trials = _Noisy(formula, case.numbers, precision)
+    noisy = _run(trials, case, torch.float64, _TRIALS)
     expected = [_from_samples(value, torch.cat(samples)) for value, *samples in zip(exact, eager, noisy, strict=True)]
     count = len(formula.results)
-    return expected[:count], dict(zip(case.tensors, expected[count:], strict=True))
+    # A derivative may be finite on both sides of a pole, and not for a kernel that lands on it.
+    found = [
+        Expected(value, allowed.masked_fill(trials.is_near_pole, torch.inf)) for value, allowed in expected[count:]
+    ]
+    return expected[:count], dict(zip(case.tensors, found, strict=True))
 
 
 def gradients(results: Sequence[Tensor], grads: Sequence[Tensor], tensors: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -100,18 +105,35 @@ def _rounding_error(value: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 class _Noisy(Unfused):
-    """Runs in float64, and adds to each inexact value and each gradient a random error as `precision` might."""
+    """Runs in float64, and adds to each inexact value and each gradient a random error as `precision` might.
+
+    The first dimension of its tensors counts the trials. After a run, `is_near_pole` marks the elements for which some
+    step was finite in only some of the trials.
+    """
 
     def __init__(self, formula: ir.Formula, numbers: Mapping[str, float], precision: torch.dtype) -> None:
         super().__init__(formula, numbers, torch.float64, _CPU)
         self._limits, self._generator = torch.finfo(precision), torch.Generator().manual_seed(0)
+        self.is_near_pole = torch.tensor(False)
 
     def apply(self, function: str, operands: Sequence[Any]) -> Tensor:
+        result = self._with_errors(function, operands)
+        if function in ("add", "sub"):  # a sum that is no greater than its own error may also be exactly zero
+            data = result.data
+            data[0].masked_fill_(data.abs().amin(0) < data.amax(0) - data.amin(0), 0)
+        is_finite = result.isfinite()
+        self.is_near_pole = self.is_near_pole | (is_finite.any(0) != is_finite.all(0))
+        return result
+
+    def _with_errors(self, function: str, operands: Sequence[Any]) -> Tensor:
         operands = list(map(self._with_noisy_gradient, operands))
         is_costly = FUNCTIONS[function].is_costly
         if is_costly and len(operands) == 1:  # a derivative such as `1 / (1 - x * x)` magnifies its own rounding
             operands = [self._disturbed(operands[0].clone())]
         result = super().apply(function, operands)
+        if function == "tanh":  # its derivative rounds the square in `1 - result * result`, and then cancels
+            finite = operands[0].nan_to_num(0, 0, 0)
+            return torch.addcmul(self._disturbed(result), self._noise(result), finite - finite.detach())
         if function in _CANCELLING:
             return torch.addcmul(result, self._noise(result), operands[0].nan_to_num(0, 0, 0), value=_MARGIN)
         return self._disturbed(result) if is_costly or function in _ROUNDED_ARITHMETIC else result
@@ -131,4 +153,5 @@ class _Noisy(Unfused):
 
     def _noise(self, like: Tensor) -> Tensor:
         bound = _STEP_ERROR * self._limits.eps
-        return torch.empty(like.shape, dtype=torch.float64).uniform_(-bound, bound, generator=self._generator)
+        half = torch.empty_like(like[: _TRIALS // 2]).uniform_(-bound, bound, generator=self._generator)
+        return torch.cat([half, -half])

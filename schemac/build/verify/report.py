@@ -25,7 +25,7 @@ class Timing(NamedTuple):
     elements: int
     fused: float
     eager: float
-    inductor: float | None  # None if Inductor cannot compile the formula on this machine
+    inductor: float | None = None  # None if Inductor cannot compile the formula on this machine
 
     def __str__(self) -> str:
         times = f"fused {self.fused * 1e6:,.0f} us, eager {self._beside(self.eager)}"

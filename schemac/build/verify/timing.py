@@ -1,6 +1,6 @@
 """Times a formula beside its unfused form, run eagerly and compiled by Inductor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import torch
@@ -16,7 +16,8 @@ from schemac.build.verify.unfused import Unfused
 
 Contender = Callable[[Mapping[str, Tensor]], list[Tensor]]
 _ELEMENTS = {"cpu": 2**20, "cuda": 2**24}
-_SECONDS_EACH = 0.2
+_ROUNDS = 3
+_SECONDS_EACH = 0.1
 
 
 def measure(subject: Subject, device: torch.device) -> tuple[Timing, ...]:
@@ -32,12 +33,9 @@ def measure(subject: Subject, device: torch.device) -> tuple[Timing, ...]:
     timings = []
     with torch.cuda.device(device.index if device.type == "cuda" else -1):  # the timer waits for the current GPU
         for name, job in jobs.items():
-            seconds = _seconds(job, fused, case), _seconds(job, eager, case)
-            try:
-                compiled = _seconds(job, inductor, case)
-            except BackendCompilerFailed:
-                compiled = None
-            timings.append(Timing(name, dtype_name(dtype), elements, *seconds, compiled))
+            runs = [partial(job, contender, case) for contender in (fused, eager, inductor)]
+            seconds = _seconds(runs if _compiles(runs[2]) else runs[:2])
+            timings.append(Timing(name, dtype_name(dtype), elements, *seconds))
     return tuple(timings)
 
 
@@ -50,8 +48,17 @@ def _with_backward(contender: Contender, case: Case) -> None:
     gradients(contender(tensors), case.grads, list(tensors.values()))
 
 
-def _seconds(job: Callable[[Contender, Case], None], contender: Contender, case: Case) -> float:
-    run = partial(job, contender, case)
-    run()  # Inductor compiles in the first call
-    timer = Timer("run()", globals={"run": run}, num_threads=torch.get_num_threads())
-    return timer.blocked_autorange(min_run_time=_SECONDS_EACH).median
+def _compiles(run: Callable[[], None]) -> bool:
+    """Makes the first call, in which Inductor compiles, and returns whether it could."""
+    try:
+        run()
+    except BackendCompilerFailed:
+        return False
+    return True
+
+
+def _seconds(runs: Sequence[Callable[[], None]]) -> list[float]:
+    """Returns each function's median time in its best round. They take turns, so that other load affects all alike."""
+    timers = [Timer("run()", globals={"run": run}, num_threads=torch.get_num_threads()) for run in runs]
+    rounds = [[timer.blocked_autorange(min_run_time=_SECONDS_EACH).median for timer in timers] for _ in range(_ROUNDS)]
+    return [min(medians) for medians in zip(*rounds, strict=True)]
