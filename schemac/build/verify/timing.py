@@ -25,6 +25,9 @@ def measure(subject: Subject, device: torch.device) -> tuple[Timing, ...]:
     dtype, elements = subject.dtypes[0], _ELEMENTS[device.type]
     case = make_case(subject.schema, Layout("timed", ((elements,),), fractions), dtype, device)
     fused, eager = partial(subject.call, numbers=case.numbers), Unfused(subject.formula, case.numbers, dtype, device)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse, as in a program that has run a while.
+    # Otherwise the time of a contender with many temporaries is mostly page faults.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     torch.compiler.reset()  # all formulas share one Python function, which Dynamo recompiles only a few times
     inductor = torch.compile(eager, fullgraph=True, dynamic=False)
     jobs = (
