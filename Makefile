@@ -62,6 +62,7 @@ bench: .venv/installed
 	$(BIN)/python -m benches.ufunc
 	$(BIN)/python -m benches.library
 	$(BIN)/python -m benches.formulas
+	$(BIN)/python -m benches.edits
 
 clean:
 	rm -rf .venv .venv-demo .venv-other build

@@ -9,10 +9,14 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from schemac.targets import target_named
+
 TORCH = Path(find_spec("torch").origin).parent
 INCLUDES = [f"-isystem{TORCH}/include", f"-isystem{TORCH}/include/torch/csrc/api/include"]
 LIBRARIES = [f"-L{TORCH}/lib", f"-Wl,-rpath,{TORCH}/lib", "-ltorch_cpu", "-lc10"]
 _CAPTURED = {"capture_output": True, "text": True}
+# Declarations for a header that PyTorch's own include, and that its wheels lack.
+STAND_INS = target_named("library").support / "schemac/runtime/stand_ins"
 NVCC = shutil.which("nvcc")
 DEFAULT = ["-DCPU_CAPABILITY=DEFAULT", "-DCPU_CAPABILITY_DEFAULT"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-DCPU_CAPABILITY=AVX2", "-DCPU_CAPABILITY_AVX2"]

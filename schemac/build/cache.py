@@ -38,6 +38,8 @@ class Cache:
             record = read_record(path)
             is_current = record and fingerprints.are_current(record["files"])
             if is_current and (record["gpus"] is None or record["gpus"] == cuda.visible_gpus()):
+                if record["runtime"]:
+                    pruning.mark_used(Path(record["runtime"]))
                 return Entry(record["name"], path.parent / record["name"], record["warnings"], record["definitions"])
         return None
 
@@ -50,7 +52,9 @@ class Cache:
                 return entry
             if not quiet:
                 print(f"schemac: building {self._source}", file=sys.stderr, flush=True)
-            request = units.BuildRequest(self._source, toolchain.local_capabilities(), self._flags, self._profile)
+            request = units.BuildRequest(
+                self._source, toolchain.local_capabilities(), self._flags, self._profile, shares_runtime=True
+            )
             built = package.build(request, self._folder, lock, quiet)
             folder = self._folder / "builds" / digest([built.inputs, built.gpus])
             package.write_package(built, folder / built.name)
@@ -61,6 +65,7 @@ class Cache:
                 "files": files,
                 "gpus": built.gpus,
                 "warnings": built.warnings,
+                "runtime": built.runtime,
                 "definitions": built.definitions,
             }
             # The record is written last, so that `find` never returns a build that was cut short.

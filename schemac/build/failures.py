@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from schemac import ir
+from schemac.backends.library.formulas import needs_only_the_runtime
 from schemac.base.diagnostics import CompileError, Diagnostic, Location
 from schemac.build.units import BuildPlan
 
@@ -74,6 +75,8 @@ def check_kernels_exist(extension: Path, library: ir.Library) -> None:
 
     The linker does not report these, since an extension module may leave symbols for the interpreter to supply.
     """
+    if needs_only_the_runtime(library):
+        return
     listed = subprocess.run(["nm", "-uC", extension], capture_output=True, text=True, check=True).stdout
     symbols = [line.split(maxsplit=1)[1] for line in listed.splitlines() if re.search("::(native|meta)::", line)]
     errors = [

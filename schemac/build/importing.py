@@ -22,6 +22,7 @@ class ImportedLibrary:
         self._origin: str | None = None  # what it was loaded from
         self._build: Entry | None = None  # the one in use, once it has been imported whole
         self._registry: object = None  # of the last build that tried to register its operators
+        self._torch_ops = replacing.TorchOps(name)
         self._python_registrations: list[torch.library.Library] = []
 
     def use(self, build: Entry, origin: str, source: Path) -> ModuleType:
@@ -69,7 +70,7 @@ class ImportedLibrary:
             raise _load_failed(str(error), source) from None
         finally:
             if previous is not None:
-                replacing.refresh_torch_ops(self._name)
+                self._torch_ops.refresh()
         with replacing.collecting_registrations(self._name, self._module.__name__, self._python_registrations):
             self._run_package(build.package, extension)
         self._build = build

@@ -59,8 +59,11 @@ def _isolate(target: Path, suffix: str) -> None:
         for section, kind in dict(_ARRAY_SECTION.findall(listing)).items()
     ]
     shared = {name for kind, binding, name in _DEFINED_SYMBOL.findall(listing) if _is_shared_code(kind, binding, name)}
+    if not (moves or shared):  # a formula's kernel has neither
+        return
     with tempfile.NamedTemporaryFile("w") as renames:
-        print(*(f"{name} {name}.{suffix}" for name in shared), sep="\n", file=renames, flush=True)
+        renames.writelines(f"{name} {name}.{suffix}\n" for name in shared)
+        renames.flush()
         subprocess.run(["objcopy", *moves, f"--redefine-syms={renames.name}", target], check=True)
 
 

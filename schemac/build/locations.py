@@ -4,7 +4,7 @@ import os
 import sysconfig
 from pathlib import Path
 
-EXTENSION = "_C" + sysconfig.get_config_var("EXT_SUFFIX")  # the file of the shared library in a library's package
+EXTENSION: str = "_C" + sysconfig.get_config_var("EXT_SUFFIX")  # the shared library in a library's package
 
 
 def cache_folder() -> Path:

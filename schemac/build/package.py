@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schemac import ir
+from schemac.backends.library.tags import registered_tags
 from schemac.base.diagnostics import CompileError, Diagnostic, Location
 from schemac.base.digests import digest
 from schemac.build import cuda, fingerprints
 from schemac.build.locations import EXTENSION
 from schemac.build.ninja import Inputs, build_extension
+from schemac.build.runtime import linked_to, shared_runtime
 from schemac.build.units import BuildRequest, plan_build
 
 _ATTEMPTS = 3
@@ -24,6 +26,7 @@ class Built(NamedTuple):
     inputs: Inputs  # the files that it was made from, except PyTorch's and generated ones
     gpus: list[str] | None  # the compute capabilities of the visible GPUs, or None if the build does not depend on them
     warnings: list[str]
+    runtime: str | None  # the folder of the shared runtime that it links
     definitions: dict[str, str]  # the schema and the tags of each operator, by its name
 
 
@@ -36,6 +39,8 @@ def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
     for _ in range(_ATTEMPTS):
         started = time.time_ns()
         plan = plan_build(request, folder / "generated")
+        runtime = shared_runtime(plan, quiet) if plan.runtime_sources else None
+        plan = linked_to(runtime, plan, request.flags) if runtime else plan
         if not quiet:
             sys.stderr.write(plan.note)
         library = plan.result.library
@@ -49,14 +54,22 @@ def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
             warnings = list(map(str, plan.result.diagnostics))
             gpus = cuda.visible_gpus() if plan.depends_on_gpus else None
             return Built(
-                library.name, files, read | compiled.sources | compiled.libraries, gpus, warnings, _definitions(library)
+                library.name,
+                files,
+                read | compiled.sources | compiled.libraries,
+                gpus,
+                warnings,
+                str(runtime.parent) if runtime else None,
+                _definitions(library),
             )
     message = "the library's files keep changing while it is built"
     raise CompileError(Diagnostic("build-failed", message, Location(str(request.source))))
 
 
 def _definitions(library: ir.Library) -> dict[str, str]:
-    return {operator.name.text: f"{operator.schema} {sorted(operator.tags)}" for operator in library.operators}
+    return {
+        operator.name.text: f"{operator.schema} {registered_tags(operator, library)}" for operator in library.operators
+    }
 
 
 def linked_record(libraries: Inputs) -> dict[str, str]:

@@ -11,7 +11,9 @@ from schemac.build.locks import LOCK, locked
 
 _SECONDS_KEPT = 30 * 24 * 60 * 60
 _KEY = "[0-9a-f]{20,24}"
-_OWN_NAME = re.compile(rf"{LOCK}|builds|generated|build\.ninja|\.ninja_\w+|objects\.\w+|_C\..+|{_KEY}\.o(\.d|\.log)?")
+_OWN_NAME = re.compile(
+    rf"{LOCK}|builds|record|generated|build\.ninja|\.ninja_\w+|objects\.\w+|_C\..+|{_KEY}\.o(\.d|\.log)?"
+)
 
 
 def mark_used(folder: Path) -> None:

@@ -32,7 +32,7 @@ def undo_registrations(namespace: str, module: str, owners: list[Any]) -> None:
     packets = _packets(namespace)
     while owners:
         owners.pop()._destroy()
-    vars(getattr(torch.ops, namespace)).update(packets)  # `refresh_torch_ops` must still see those that were dropped
+    vars(getattr(torch.ops, namespace)).update(packets)  # `TorchOps.refresh` must still see those that were dropped
     for overload in [overload for packet in packets.values() for overload in _overloads(packet).values()]:
         overload._dispatch_cache.clear()
         for table in (overload.py_kernels, overload.python_key_table, overload.functorch_table):
@@ -48,29 +48,46 @@ def called_by_torchscript(namespace: str, operators: Iterable[str]) -> str | Non
     return next((name for name in names if f"= {name}(" in graphs), None)
 
 
-def refresh_torch_ops(namespace: str) -> None:
-    """Points the objects under `torch.ops.<namespace>` at today's operators.
+class TorchOps:
+    """The objects under `torch.ops.<namespace>`, which must follow the operators from one build to the next.
 
-    They are changed in place, since users may hold them, and one for an operator that has gone points to freed memory.
+    They are changed in place, and never let go. Users may hold them, the dispatcher borrows them, and one whose
+    operator has gone would point to freed memory.
     """
-    owner = getattr(torch.ops, namespace)
-    for name, packet in _packets(namespace).items():
-        has_overloads = bool(_torch._C._jit_get_schemas_for_operator(packet._qualified_op_name))
-        if has_overloads:
-            _torch._ops._refresh_packet(packet)
-        else:
-            packet._op, packet._overload_names = _refusal(packet._qualified_op_name), []
-            _forget(owner, name)
-        for overload_name, overload in _overloads(packet).items():
-            _forget(packet, overload_name)
-            current = getattr(packet, overload_name, None)
-            if current is None:
-                overload._op = overload._op_dk = _refusal(overload._name)
-                vars(overload).pop("_handle", None)
-                continue
-            if (str(current._schema), current._tags) != (str(overload._schema), overload._tags):
-                overload.__dict__ = current.__dict__
-            setattr(packet, overload_name, overload)
+
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._known: dict[str, tuple[Any, dict[str, Any]]] = {}  # by name: the packet, and its overloads by theirs
+        self._removed: set[int] = set()  # the `id` of each overload whose operator has gone
+
+    def refresh(self) -> None:
+        """Points each object that was ever looked up at today's operator, or makes it raise if there is none."""
+        owner = getattr(torch.ops, self._namespace)
+        for name, packet in _packets(self._namespace).items():
+            self._known.setdefault(name, (packet, {}))[1].update(_overloads(packet))
+        for name, (packet, overloads) in self._known.items():
+            if _torch._C._jit_get_schemas_for_operator(packet._qualified_op_name):
+                _torch._ops._refresh_packet(packet)
+                _remember(owner, name, packet)
+            else:
+                packet._op, packet._overload_names = _refusal(packet._qualified_op_name), []
+                _forget(owner, name)
+            for overload_name, overload in overloads.items():
+                self._refresh_overload(packet, overload_name, overload)
+
+    def _refresh_overload(self, packet: Any, name: str, overload: Any) -> None:
+        _forget(packet, name)
+        current = getattr(packet, name, None)
+        if current is None:
+            overload._op = overload._op_dk = _refusal(overload._name)
+            vars(overload).pop("_handle", None)
+            self._removed.add(id(overload))
+            return
+        is_same = (str(current._schema), current._tags) == (str(overload._schema), overload._tags)
+        if not is_same or id(overload) in self._removed:
+            overload.__dict__ = current.__dict__
+            self._removed.discard(id(overload))
+        _remember(packet, name, overload)
 
 
 def forget_traces() -> None:
@@ -105,8 +122,14 @@ def _overloads(packet: object) -> dict[str, Any]:
     return {name: value for name, value in vars(packet).items() if isinstance(value, _torch._ops.OpOverload)}
 
 
+def _remember(owner: Any, name: str, value: object) -> None:
+    _forget(owner, name)
+    setattr(owner, name, value)
+    owner._dir.append(name)
+
+
 def _forget(owner: Any, name: str) -> None:
-    delattr(owner, name)
+    vars(owner).pop(name, None)
     owner._dir[:] = [other for other in owner._dir if other != name]
 
 

@@ -17,6 +17,8 @@ BACKENDS = ("cpp", "cpu", "cuda", "registration", "python", "pyi")
 
 # Reading ATen's headers is most of the work, so files share a unit. A large library still gets several.
 _UFUNCS_PER_UNIT = 32
+_RUNTIME_SOURCES = ("FormulaRuntime.cpp", "FormulaBindings.cpp")
+_PER_OPERATOR_HEADERS = "-DAT_PER_OPERATOR_HEADERS"  # ATen's helpers then include only the operators that they use
 
 
 class Unit(NamedTuple):
@@ -35,6 +37,7 @@ class BuildRequest(NamedTuple):
     flags: Flags = Flags()
     profile: Path | None = None
     allows_cuda: bool = True
+    shares_runtime: bool = False  # link the cache's copy of the runtime of formulas, and compile none
 
 
 class BuildPlan(NamedTuple):
@@ -46,6 +49,7 @@ class BuildPlan(NamedTuple):
     units: list[Unit]  # in the order of linking
     include_folders: list[Path]  # the folder of the generated sources, and then the library's own
     depends_on_gpus: bool  # the visible GPUs decide which CUDA code is built, if any
+    runtime_sources: list[str]  # those of the runtime of formulas, if a shared copy is to be linked in their place
     note: str  # a line that tells the user why CUDA code is left out, or ""
 
     @property
@@ -63,16 +67,26 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
     wants_cuda = bool(torch.version.cuda) and _has_cuda_code(library)
     toolkit, note = _toolkit(request) if wants_cuda else (None, "")
     module = _joined(folder, "module.cpp", [f"{library.name}/Bindings.cpp", f"{library.name}/Register.cpp"])
-    # With this flag, ATen's helpers include only the operators that they use.
-    units = [Unit(module, ["-DAT_PER_OPERATOR_HEADERS"])]
+    runtime = [path for name in _RUNTIME_SOURCES if (path := f"{library.name}/{name}") in result.files]
+    units = [Unit(module, [_PER_OPERATOR_HEADERS])]
+    if runtime:
+        units.append(Unit(folder / library.name / "Formulas.cpp", ["-O0"]))
+        units += [] if request.shares_runtime else [Unit(folder / path, runtime_flags(folder)) for path in runtime]
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
     units += _functors(library, folder) if toolkit else []
     # The linker keeps the first copy of an inline variable, so the most portable code comes first.
     for capability in request.capabilities:
         units += _loops(library, folder, capability, is_baseline=capability == request.capabilities[0])
+        units += _formula_loops(result, folder, capability)
     depends_on_gpus = wants_cuda and not cuda.names_gpus(request.flags.cuda)
     includes = [folder, library.folder]
-    return BuildPlan(request.source, result, toolchain(request.flags, toolkit), units, includes, depends_on_gpus, note)
+    tools, shared = toolchain(request.flags, toolkit), runtime if request.shares_runtime else []
+    return BuildPlan(request.source, result, tools, units, includes, depends_on_gpus, shared, note)
+
+
+def runtime_flags(folder: Path) -> list[str]:
+    """Returns the flags for the runtime of formulas, whose sources have been generated into `folder`."""
+    return [_PER_OPERATOR_HEADERS, f"-idirafter{folder}/schemac/runtime/stand_ins"]
 
 
 def _has_cuda_code(library: ir.Library) -> bool:
@@ -103,11 +117,28 @@ def _loops(library: ir.Library, folder: Path, capability: str, is_baseline: bool
     The units of the baseline, which is the most portable set, also hold the code that chooses among the sets.
     """
     kinds = ["UfuncCPU", "UfuncCPUKernel"] if is_baseline else ["UfuncCPUKernel"]
-    for start in range(0, len(library.ufuncs), _UFUNCS_PER_UNIT):
-        ufuncs = library.ufuncs[start : start + _UFUNCS_PER_UNIT]
+    handwritten = [ufunc for ufunc in library.ufuncs if not ufunc.group.functional.formula]
+    for start in range(0, len(handwritten), _UFUNCS_PER_UNIT):
+        ufuncs = handwritten[start : start + _UFUNCS_PER_UNIT]
         paths = [f"{library.name}/{kind}_{ufunc.name}.cpp" for kind in kinds for ufunc in ufuncs]
         source = _joined(folder, f"loops{start}_{capability}.cpp", paths)
         yield Unit(source, capability_flags(capability), is_isolated=not is_baseline)
+
+
+def _formula_loops(result: Result, folder: Path, capability: str) -> Iterator[Unit]:
+    """Yields a translation unit for each formula's CPU kernel, so that an edit compiles only what it has changed.
+
+    They include no header of PyTorch's, so they are quick to start, and have no initializer that must be isolated.
+    """
+    library = result.library
+    for operator in library.operators:
+        name = operator.name.identifier
+        path = f"{library.name}/UfuncCPUKernel_{name}.cpp"
+        if operator.formula and path in result.files:
+            # CMake keeps one set of flags for each file, so each instruction set needs a file of its own.
+            yield Unit(
+                _joined(folder, f"formula_{name}_{capability}.cpp", [path]), [*capability_flags(capability), "-O2"]
+            )
 
 
 def _functors(library: ir.Library, folder: Path) -> Iterator[Unit]:

@@ -79,6 +79,10 @@ class Library:
         group = self.group_of(operator)
         return (group.functional if group else operator).formula is not None
 
+    def forward_of(self, operator: Operator) -> Operator | None:
+        """Returns the operator whose formula's gradients `operator` computes, if it computes any."""
+        return self._forwards_by_backward.get(operator.name.text)
+
     def ufunc_of(self, group: Group) -> Ufunc | None:
         return self._ufuncs_by_functional.get(group.functional.name.text)
 
@@ -88,6 +92,15 @@ class Library:
         for registration in self.registrations:
             by_operator.setdefault(registration.operator.qualified_name, []).append(registration)
         return by_operator
+
+    @derived
+    def _forwards_by_backward(self) -> Mapping[str, Operator]:
+        return {
+            backward.operator.text: operator
+            for operator in self.operators
+            if operator.formula
+            for backward in operator.formula.backwards
+        }
 
     @derived
     def _ufuncs_by_functional(self) -> Mapping[str, Ufunc]:

@@ -20,6 +20,7 @@ class Strategy(Enum):
     VIA_COPIES = "calls the variant that writes, on copies"
     SELECT_BACKEND = "picks the backend from its options"
     RESOLVE_LAZY_BITS = "runs on resolved copies of conjugate and negative views"
+    BATCHED = "runs the fused kernel on the whole batch"
     UNFUSED = "runs the formula as one operator for each step"
 
     # For functionalization in PyTorch's tree.

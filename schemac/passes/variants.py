@@ -60,6 +60,8 @@ def _generate(
     if not requests and "out" in family:
         return
     source = next(filter(None, map(family.get, _BEST_SOURCE_FIRST)))
+    if len(source.schema.written) > 1 and "functional" in family and family["functional"].has_formula_keys:
+        source = family["functional"]  # so that the out variant writes each result to an out tensor, and to no input
     if "out" not in family and not _has_tensor_result(source.schema) and _can_generate(members, context):
         hint = "if it needs none, list it under `exempt.no-tensor-result` in the profile"
         context.report(source, "no-tensor-result", f"`{source.name}` can have no out variant", hint=hint)

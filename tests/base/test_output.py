@@ -73,7 +73,7 @@ def assert_updates(source, out, backends=ALL):
 
 
 @pytest.mark.parametrize("text", ["mine\n", ""])
-@pytest.mark.parametrize("path", ["lib/__init__.py", "lib/Functions.h", "lib.json", "ops.txt", "schemac/math.h"])
+@pytest.mark.parametrize("path", ["lib/__init__.py", "lib/Functions.h", "lib.json", "ops.txt", "schemac/simd.h"])
 def test_a_handwritten_file_is_not_replaced(source, tmp_path, refused, path, text):
     (tmp_path / path).parent.mkdir(exist_ok=True)
     (tmp_path / path).write_text(text)
@@ -110,7 +110,7 @@ def test_output_without_a_record_is_updated(source, out, tmp_path, lose):
     compile_with("f")
     for record in out.glob(".schemac/*.run"):
         lose(record)
-    (out / "schemac/math.h").write_text("// Part of schemac. As another release wrote it.")
+    (out / "schemac/simd.h").write_text("// Part of schemac. As another release wrote it.")
     (out / "lib/Operators.h").write_text("")
     (tmp_path / "extra.py").write_text("changed = True")
     source.write_text(source.read_text().replace("f(", "h("))
@@ -143,7 +143,7 @@ def test_a_source_that_was_moved_keeps_its_files(source, out, tmp_path, name):
         assert (on_disk(out), result.diagnostics) == (result.files, ())
 
 
-@pytest.mark.parametrize("path", ["lib", "lib/formulas", "lib/Functions.h", ".schemac"])
+@pytest.mark.parametrize("path", ["lib", "schemac/runtime", "lib/Functions.h", ".schemac"])
 @pytest.mark.parametrize("dangles", [False, True])
 def test_a_link_in_the_folder_is_not_followed_or_replaced(source, out, tmp_path, refused, path, dangles):
     target = tmp_path / "elsewhere"

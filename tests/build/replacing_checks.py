@@ -101,6 +101,9 @@ with torch.library._scoped_library("edited", "FRAGMENT") as other:
 schemac.loads(FIRST, quiet=True)
 assert [call(x).item() for call in (module.same, held["changed"], module.old, compiled)] == [2, 11, 2, 3]
 
+assert held["old"](x).item() == 2  # it was removed, and has come back
+assert ops.old.default is held["old"]
+
 # TorchScript keeps a pointer to an operator, so that one's schema must stay.
 scripted = torch.jit.trace(lambda x: ops.changed(x), x)
 with pytest.raises(schemac.CompileError, match=r"edited::changed.*TorchScript.*already-loaded"):

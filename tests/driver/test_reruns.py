@@ -123,13 +123,13 @@ def test_only_our_own_stale_files_are_removed(source, out, tmp_path):
     for yaml, backends in [(source, "cpp,cpu"), (source, "pyi"), (other, "cpu")]:
         schemac.compile(yaml, backends, out)
     (out / "lib/notes.txt").write_text("mine")
-    (out / "lib/UfuncCPU_g.cpp").write_text("edited")
+    (out / "lib/UfuncCPUKernel_g.cpp").write_text("edited")
     source.write_text("library: lib\noperators: []")
     schemac.compile(source, "cpu", out)
     left = {path for path in on_disk(out) if path.startswith("lib/")}
     assert left == {
         "lib/notes.txt",
-        "lib/UfuncCPU_g.cpp",
+        "lib/UfuncCPUKernel_g.cpp",
         *[path for path in schemac.compile(source, "cpp,pyi").files if path.startswith("lib/")],
     }
     assert schemac.compile(other, "cpu").files.items() <= on_disk(out).items()
@@ -169,7 +169,7 @@ def test_a_project_that_was_moved_keeps_its_record(source, out, tmp_path, tmp_pa
     moved = Path(shutil.copytree(tmp_path, tmp_path_factory.mktemp("moved") / "project"))
     (moved / "ops.yaml").write_text("library: lib\noperators: []")
     assert schemac.compile(moved / "ops.yaml", out=moved / "out").files == on_disk(moved / "out")
-    assert (out / "lib/UfuncCPU_g.cpp").exists()
+    assert (out / "lib/UfuncCPUKernel_g.cpp").exists()
 
 
 PLUGIN = """
@@ -225,7 +225,7 @@ schemac.compile(sys.argv[1], out=sys.argv[2])
 """
 
 
-@pytest.mark.parametrize("renames", [1, 2, 6, 12])
+@pytest.mark.parametrize("renames", [1, 2, 5, 8])
 def test_a_killed_run_is_not_taken_for_good(source, out, renames):
     schemac.compile(source, out=out)
     original = source.read_text()

@@ -63,3 +63,9 @@ operators:
   - func: raised(Tensor x, *, Tensor by) -> Tensor
     dtypes: Float
     elementwise: x + by * by
+
+  - func: mixed(Tensor x, Tensor y, int n=0) -> (Tensor, Tensor)
+    elementwise: x * y, (x + y) / -n
+    autogen: mixed.out
+  - func: mixed_(Tensor(a!) x, Tensor(b!) y, int n=0) -> ()
+    structured_delegate: mixed

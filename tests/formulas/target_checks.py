@@ -4,6 +4,7 @@ It prints how many loops went through the stand-in for CUDA.
 """
 
 import ctypes
+import functools
 import sys
 
 import torch
@@ -16,6 +17,11 @@ torch.ops.load_library(library)
 ops = torch.ops.targets
 theirs = {operator.name.name: eager.of(operator) for operator in schemac.analyze(source).operators[:4]}
 torch.manual_seed(0)
+if device == "host":  # each operator's CUDA kernel takes the place of its CPU kernel
+    device, overrides = "cpu", torch.library.Library("targets", "IMPL", "CPU")
+    for operator in schemac.analyze(source).operators:
+        overload = getattr(getattr(ops, operator.name.name), operator.name.overload or "default")
+        overrides.impl(overload, functools.partial(overload._op_dk, torch.DispatchKey.CUDA))
 
 x, y = (torch.rand(2, 1003, device=device) * 0.8 + 0.1).requires_grad_()
 got, expected = ops.every(x, y), theirs["every"](x.double(), y.double())
@@ -38,6 +44,12 @@ clipped = ops.bounded(weights, 0.1)
 assert torch.equal(clipped, weights)
 gradients = [torch.autograd.grad(result.sum(), weights) for result in (clipped, weights.clamp(-0.1, 0.1))]
 torch.testing.assert_close(*gradients)
+
+for dtype in (torch.float16, torch.bfloat16):  # every value is loaded as it is, and every float rounds as in PyTorch
+    values = torch.arange(-(2**15), 2**15).short().view(dtype).to(device)
+    for scale in (1, 1.001953125, 1.5, 0.3):
+        expected = (values.float() * scale).to(dtype)
+        torch.testing.assert_close(ops.scaled(values, scale), expected, rtol=0, atol=0, equal_nan=True)
 
 x = torch.cat(
     [torch.arange(-(2**31), 2**31, 4099).int().view(torch.float32), torch.tensor([0, -0.0, 1, -1, torch.inf])]

@@ -166,9 +166,7 @@ def jagged(values, offsets=OFFSETS):
 
 
 @for_each_call
-def test_jagged_tensors(ops, call, request):
-    if call is CALLS["in place"]:
-        request.applymarker(pytest.mark.xfail(strict=True, reason="schemac::Write cannot compare jagged shapes"))
+def test_jagged_tensors(ops, call):
     values = random(*[(5, 4)] * 3)
     actual = with_gradients(call, ops, [jagged(value.clone()).detach() for value in values])
     assert all(tensor.offsets() is OFFSETS for tensor in actual)

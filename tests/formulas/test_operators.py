@@ -1,6 +1,7 @@
 """A formula as an operator: dtypes, layouts, autograd, transforms and tracing."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -131,6 +132,34 @@ def test_backward_is_one_call_and_computes_only_what_is_wanted(ops):
         with Calls() as calls:
             torch.autograd.grad(result, wanted)
         assert calls.names == [name]
+
+
+@pytest.mark.parametrize("mode", [nullcontext, Calls])
+@pytest.mark.parametrize("unwanted", range(3))
+def test_any_subset_of_gradients_is_one_pass(ops, unwanted, mode):
+    inputs = [leaf(40) + 1 for _ in range(3)]
+    inputs[unwanted] = inputs[unwanted].detach()
+    wanted = [tensor for tensor in inputs if tensor.requires_grad]
+    result, expected = (sum(adam(*inputs, 0.9, 2)).sum() for adam in (ops.adam, EAGER["adam"]))
+    with mode() as calls:
+        got = torch.autograd.grad(result, wanted)
+    assert calls is None or calls.names == ["_adam_backward"]
+    torch.testing.assert_close(got, torch.autograd.grad(expected, wanted))
+
+
+def test_mixed_dtypes_and_masks_are_converted_in_the_loop(ops):
+    gate, mask = torch.randn(1000).bfloat16(), torch.rand(1000) > 0.5
+    for up in (mask, torch.arange(1000), torch.rand(1000), torch.tensor(0.3)):
+        with torch.profiler.profile() as profile:
+            got = ops.swiglu(gate, up)
+        assert not {"aten::copy_", "aten::mul"} & {event.name for event in profile.events()}
+        assert torch.equal(got, ops.swiglu(gate.float(), up.float()).to(got.dtype))
+
+
+def test_vmap_runs_the_fused_kernel_once(ops):
+    with Calls() as calls:
+        torch.vmap(torch.vmap(ops.swiglu, (0, None)), (1, 0))(torch.rand(2, 3, 4), torch.rand(3, 4))
+    assert calls.names == ["swiglu"]
 
 
 def test_only_the_needed_inputs_are_saved(ops):

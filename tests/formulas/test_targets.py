@@ -22,7 +22,7 @@ CALLS = [
 ]
 CALLS.append("gelu(x, approximate='tanh')")
 INLINED = ["cos", "erf", "exp", "expm1", "log", "log1p", "sin", "tanh"]  # each instruction set has its own code
-CALLS_IN_CHECKS = 11  # of operators and their gradients, in target_checks.py
+CALLS_IN_CHECKS = 19  # of operators and their gradients, in target_checks.py
 ENTRIES = [
     {
         "func": "every(Tensor x, Tensor y) -> Tensor",
@@ -41,6 +41,7 @@ ENTRIES = [
         "dtypes": "Float",
         "elementwise": ", ".join(f"{name}(x)" for name in INLINED),
     },
+    {"func": "scaled(Tensor x, float k) -> Tensor", "dtypes": "Half, BFloat16", "elementwise": "x * k"},
 ]
 
 
@@ -50,9 +51,9 @@ class Build:
         schemac.compile(out / "ops.yaml", ["cpp", "cpu", "cuda", "registration"], out)
         self.out, self.flags = out, [f"-I{out}", "-Wall", "-Wextra", "-Werror", "-DAT_PER_OPERATOR_HEADERS"]
 
-    def unit(self, name, *patterns, edit=lambda text: text):
+    def unit(self, name, *patterns):
         sources = [path for pattern in patterns for path in sorted(self.out.glob(f"targets/{pattern}"))]
-        (self.out / name).write_text(edit("".join(path.read_text() for path in sources)))
+        (self.out / name).write_text("".join(path.read_text() for path in sources))
         return self.out / name
 
     def check(self, library, device="cpu", **environment):
@@ -66,26 +67,37 @@ def build(tmp_path_factory):
     return Build(tmp_path_factory.mktemp("targets"))
 
 
-def test_narrower_instruction_sets_and_functors_on_the_host(build):
-    """Linked first, the CUDA kernels take the place of the CPU's."""
-    host = [f"-I{HERE.parent / 'emit/cuda_on_host'}"]
-    stubs = build.unit("stubs.cpp", "UfuncCPU_*", "UfuncCPUKernel_*")
-    units = {
-        "register": (build.unit("register.cpp", "Register.cpp"), []),
-        "default": (stubs, toolchain.DEFAULT),
-        "functors": (
-            build.unit("functors.cpp", "UfuncCUDA_*", edit=lambda text: text.replace("_CUDA::", "_CPU::")),
-            host,
-        ),
-        "vector": (build.unit("vector.cpp", "UfuncCPUKernel_*"), [*toolchain.VECTOR, "-O2"]),
-    }
-    built = libtorch.in_parallel(lambda unit: toolchain.compile_object(unit[0], *build.flags, *unit[1]), units.values())
-    register, default, functors, vector = built
-    cpu = toolchain.link(build.out / "cpu.so", register, default, vector)
+@pytest.fixture(scope="module")
+def common(build):
+    """The objects that every build has: the runtime, the tables and the portable loops."""
+    units = [
+        (build.unit("runtime.cpp", "FormulaRuntime.cpp"), [f"-idirafter{toolchain.STAND_INS}"]),
+        (build.unit("tables.cpp", "Register.cpp", "Formulas.cpp", "UfuncCPUKernel_*"), toolchain.DEFAULT),
+    ]
+    return libtorch.in_parallel(lambda unit: toolchain.compile_object(unit[0], *build.flags, *unit[1]), units)
+
+
+def test_narrower_instruction_sets(build, common):
+    vector = toolchain.compile_object(
+        build.unit("vector.cpp", "UfuncCPUKernel_*"), *build.flags, *toolchain.VECTOR, "-O2"
+    )
+    library = toolchain.link(build.out / "cpu.so", *common, vector)
     for capability in ("default", "avx2"):
-        assert build.check(cpu, ATEN_CPU_CAPABILITY=capability) == 0
-    host = toolchain.link(build.out / "host.so", register, functors, default, flags=["-Wl,-z,muldefs"])
-    assert build.check(host) == CALLS_IN_CHECKS
+        assert build.check(library, ATEN_CPU_CAPABILITY=capability) == 0
+
+
+def test_portable_polynomials(build, common):
+    """These are for processors other than x86 that have a fused multiply-add, such as ARM's."""
+    source = build.unit("portable.cpp", "Register.cpp", "Formulas.cpp", "UfuncCPUKernel_*")
+    portable = toolchain.compile_object(source, *build.flags, "-mfma", "-O2")
+    assert "tanhf" not in toolchain.run("nm", "-u", portable).split()
+    assert build.check(toolchain.link(build.out / "portable.so", common[0], portable)) == 0
+
+
+def test_cuda_kernels_on_the_host(build, common):
+    host = f"-I{HERE.parent / 'emit/cuda_on_host'}"
+    functors = toolchain.compile_object(build.unit("functors.cpp", "UfuncCUDA_*"), *build.flags, host)
+    assert build.check(toolchain.link(build.out / "host.so", *common, functors), "host") == CALLS_IN_CHECKS
 
 
 @pytest.fixture(scope="module")
@@ -99,12 +111,10 @@ def test_cuda_compiles(cuda_object):
     symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
     assert "pair_launch<c10::BFloat16>" in symbols
     assert "schemac::AsFloat<" in symbols
-    assert "targets::native::structured_ufunc__every_backward_CUDA::impl(" in symbols
+    assert "targets::schemac_formulas::_every_backward_cuda(" in symbols
 
 
 @needs_nvcc
 @pytest.mark.skipif("not toolchain.has_gpu()", reason="there is no GPU, or PyTorch was built without CUDA")
-def test_cuda_runs(build, cuda_object):
-    source = build.unit("gpu.cpp", "Register.cpp", "UfuncCPU_*")
-    flags = ["-DSCHEMAC_WITH_CUDA", *toolchain.cuda_libraries()]
-    build.check(toolchain.link(build.out / "gpu.so", f"-I{build.out}", source, cuda_object, flags=flags), "cuda")
+def test_cuda_runs(build, common, cuda_object):
+    build.check(toolchain.link(build.out / "gpu.so", *common, cuda_object, flags=toolchain.cuda_libraries()), "cuda")

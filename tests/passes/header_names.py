@@ -21,12 +21,13 @@ _COMMON = [
     "schemac/handle.h",
     "schemac/meta.h",
     "schemac/no_derivative.h",
+    "schemac/registry.h",
     "schemac/structured.h",
     "schemac/variants.h",
     "torch/csrc/autograd/autograd_not_implemented_fallback.h",
     "torch/library.h",
 ]
-_LOOPS = ["stub", "backward", "formula", "loop", "ufunc_layout", "ufunc_meta", "widen"]
+_LOOPS = ["stub", "formula", "loop", "ufunc_layout", "ufunc_meta", "widen"]
 HEADERS = {
     "common": _COMMON,
     "loops": [*_COMMON, *[f"schemac/{name}.h" for name in _LOOPS], "ATen/Dispatch.h", "ATen/native/cpu/Loops.h"],

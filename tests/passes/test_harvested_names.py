@@ -16,7 +16,6 @@ import torch
 import schemac
 from harness import executorch, peer, toolchain, trees
 from schemac.targets import BACKENDS_FOLDER
-from tests.backends.aten.test_programs import PROGRAMS
 
 OPTIONS = "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None"
 PLAIN = f"""
@@ -165,7 +164,7 @@ def test_in_pytorchs_tree(tmp_path):
     assert len(sources) > 8
     unit = "\n".join(["#define AT_PER_OPERATOR_HEADERS", *headers, as_one_unit(sources), functionalization])
     unit = unit.replace("#define TORCH_ASSERT_", "// ")  # these forbid headers that other sources include
-    check_syntax(tmp_path / "out", unit, lambda *more: toolchain.compiler(f"-I{PROGRAMS}", *more))
+    check_syntax(tmp_path / "out", unit, lambda *more: toolchain.compiler(f"-I{toolchain.STAND_INS}", *more))
 
 
 @pytest.fixture(scope="module")

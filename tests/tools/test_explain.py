@@ -47,7 +47,7 @@ def test_an_unknown_name(example):
 
 
 def test_a_formula(example):
-    assert "fused/UfuncCPU__swiglu_backward.cpp" in schemac.explain(example, "swiglu")
+    assert "fused/UfuncCPUKernel__swiglu_backward.cpp" in schemac.explain(example, "swiglu")
 
 
 class Shouting:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from attrs import evolve
+
 from schemac import ir
 from schemac.base.output import File
 from schemac.context.library import LibraryContext
@@ -20,7 +22,11 @@ class Cpp:
         # included only if a declaration needs one of the user's types.
         needs_headers = library.headers and any(map(_has_users_types, library.operators))
         type_headers = quoted_includes(library.headers) if needs_headers else ""
-        yield from _Headers(library, context, context.per_operator_headers, type_headers=type_headers).files()
+        # The operators of a formula's gradients are left out, so that an edit to a formula changes no header.
+        public = evolve(
+            library, operators=tuple([operator for operator in library.operators if not operator.is_backward])
+        )
+        yield from _Headers(public, context, context.per_operator_headers, type_headers=type_headers).files()
         yield from context.support_files("operator")
 
 
@@ -34,8 +40,13 @@ class _Declarations(Declarations):
 
     def _declared_kernels(self) -> Sequence[ir.Kernel]:
         """Returns the operator's kernels. A generated variant has none to declare, since it calls another variant."""
-        is_variant = self.operator.is_generated and not self.operator.is_backward
-        return () if is_variant else self.operator.kernels
+        if self.operator.is_generated:
+            return ()
+        return [kernel for kernel in self.operator.kernels if not (kernel.is_structured and self.operator.formula)]
+
+    def meta_class(self) -> str:
+        """A formula has no structured classes, since the runtime serves it."""
+        return "" if self.operator.formula else super().meta_class()
 
 
 class _Headers(HeaderSet[_Declarations]):

@@ -6,19 +6,17 @@ from functools import partial
 from attrs import frozen
 
 from schemac import ir
-from schemac.backends.library.ufuncs import formula_in_loop, loop_files, lowered_ufuncs
+from schemac.backends.library.formulas import has_cpu_kernel
+from schemac.backends.library.formulas.cpu import cpu_kernel_files
+from schemac.backends.library.ufuncs import loop_files, lowered_ufuncs
 from schemac.base.output import File
 from schemac.context.library import LibraryContext
 from schemac.emit.cpp_code import function
 from schemac.emit.structured import meta_class_name
 from schemac.emit.ufuncs import LoweredUfunc, is_scalar, why_no_loops
 from schemac.emit.ufuncs.cpu import CpuLoop, arguments, kernel_source, stub_source, tensor_parameters
-from schemac.formulas.schedule import is_costly
 from schemac.lowering.cpp_literals import cpp_string
 from schemac.profiles.library import LibraryProfile
-
-# Grain sizes: the fewest elements that are worth a thread, for ordinary loops and for formulas with costly steps.
-_GRAIN, _COSTLY_GRAIN = 32768, 8192
 
 
 class Cpu:
@@ -34,6 +32,9 @@ class Cpu:
             yield from context.support_files("ufunc_stub")
             body = kernel_source(ufunc, partial(_loop_of, context.profile))
             yield from loop_files("ufunc_cpu", ufunc, library, context, body=body)
+        for formula in library.ufuncs:
+            if formula.group.functional.formula and has_cpu_kernel(formula.group.functional, library):
+                yield from cpu_kernel_files(formula, context)
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: LibraryContext) -> str | None:
         return why_no_loops(library.group_of(operator))
@@ -43,11 +44,12 @@ def _meta_function(ufunc: LoweredUfunc) -> str:
     """Returns a `meta` that broadcasts and promotes the tensors, and checks that each Scalar fits their dtype."""
     operator = ufunc.operator
     inputs = ", ".join(tensor.name for tensor in ufunc.tensors)
-    flags = f".allows_cpu_scalars = {ufunc.ir.takes_cpu_scalars}, .takes_integers_as_floats = {bool(operator.formula)}"
-    lines = [f"schemac::build_ufunc(*this, {{.outputs = {ufunc.outputs}, {flags.lower()}}}, {inputs});"]
+    lines = [
+        f"schemac::build_ufunc(*this, /*allows_cpu_scalars=*/{str(ufunc.ir.takes_cpu_scalars).lower()}, {inputs});"
+    ]
     parameters = []
     for argument, parameter in zip(ufunc.ir.arguments, ufunc.parameters, strict=True):
-        is_checked = is_scalar(parameter) and not operator.formula
+        is_checked = is_scalar(parameter)
         parameters.append(parameter.definition if is_checked or parameter in ufunc.tensors else parameter.type)
         if is_checked:
             what = cpp_string(f"{operator.namespace}::{operator.name.name}: {argument.name}")
@@ -102,7 +104,7 @@ class _WidenedLoop(_LanesLoop):
 
 @frozen
 class _VectorOnlyLoop(_LanesLoop):
-    """The loop of schemac/loop.h, for a formula or for one function that takes both scalars and vectors.
+    """The loop of schemac/loop.h, for one function that takes both scalars and vectors.
 
     It computes every element with vector code, so it needs no scalar loop for the elements that are left over.
     """
@@ -110,21 +112,19 @@ class _VectorOnlyLoop(_LanesLoop):
     compute_type = "opmath_t"
 
     def lines(self, ufunc: LoweredUfunc) -> list[str]:
-        formula = ufunc.operator.formula
-        *preparations, operation = [formula_in_loop(ufunc)] if formula else self._users_function(ufunc)
-        grain = _COSTLY_GRAIN if formula and is_costly(formula) else _GRAIN
-        loop = f"schemac::vector_loop<scalar_t, {ufunc.outputs}, {len(ufunc.tensors)}>"
-        return [*preparations, f"{loop}(iter, {grain},", f"  {operation});"]
+        *preparations, operation = self._users_function(ufunc)
+        return [*preparations, f"schemac::vector_loop<scalar_t, {len(ufunc.tensors)}>(iter,", f"  {operation});"]
 
     def _users_function(self, ufunc: LoweredUfunc) -> list[str]:
         """Returns the statements that turn each Scalar into a vector, and then the lambda that calls the function."""
         scalars = [parameter.name for parameter in ufunc.scalars if is_scalar(parameter)]
         call = ufunc.call(self.scalar, arguments(ufunc, "vector_"))
+        result = f"at::vec::Vectorized<opmath_t>(vector_t({call}))"
         return [
             "using opmath_t = at::opmath_type<scalar_t>;",
             f"using vector_t = {self._vector_type(self.scalar, ufunc)};",
             *[f"const vector_t vector_{name}({name}.to<opmath_t>());" for name in scalars],
-            f"[=]({tensor_parameters(ufunc, 'vector_t')}) {{ return std::array<vector_t, 1>{{{call}}}; }}",
+            f"[=]({tensor_parameters(ufunc, 'vector_t')}) {{ return {result}; }}",
         ]
 
 

@@ -89,7 +89,7 @@ def _derivatives(operator: ir.Operator, group: ir.Group | None) -> Rows:
         return
     schema, has_derivative = operator.schema, True
     if operator.formula:
-        yield "FuncTorchBatched", Strategy.UNFUSED
+        yield "FuncTorchBatched", Strategy.BATCHED
         yield "Autograd", Strategy.FORMULA_GRADIENT
     elif group and group.functional.formula and operator is group.inplace:
         yield "FuncTorchBatched", Strategy.VIA_FUNCTIONAL

@@ -38,7 +38,7 @@ def test_vmap(tmp_path):
     generated = trees.generate(tmp_path / "all", "--generate", "headers") / "ATen/VmapGeneratedPlumbing.h"
     (tmp_path / "ATen").mkdir()
     shutil.copy(generated, tmp_path / "ATen")
-    objects = compile_all([shutil.copy(PROGRAMS / "vmap.cpp", tmp_path)], f"-I{tmp_path}", f"-I{PROGRAMS}")
+    objects = compile_all([shutil.copy(PROGRAMS / "vmap.cpp", tmp_path)], f"-I{tmp_path}", f"-I{toolchain.STAND_INS}")
     library = libtorch.link_beside(tmp_path / "rules.so", objects)
     assert toolchain.run(sys.executable, PROGRAMS / "vmap.py", library) == "passed\n"
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from schemac import ir
+from schemac.backends.library.formulas import has_formulas, is_formula_variant, needs_only_the_runtime
+from schemac.backends.library.formulas.functions import formula_support
 from schemac.backends.library.python.formulas import formula_module, formula_statements
 from schemac.backends.library.python.functions import function_source, is_called_plainly, packet_source, result_class
 from schemac.base.output import File
 from schemac.context import Context
+from schemac.emit.cpp_code import function as block
 from schemac.emit.cpp_code import include
 
 _NOT_A_WORD = re.compile(r"\W", re.ASCII)
@@ -40,9 +43,34 @@ def _extension_files(library: ir.Library, context: Context) -> Iterator[File]:
     It reads arguments with schemac/python.h, since PyTorch's wheels do not export enough of PythonArgParser.
     """
     plain = [operator for operator in library.operators if operator.variants and is_called_plainly(operator)]
-    rows = [_method_row(operator, library) for operator in plain]
-    yield context.render("python_extension", includes=include(context.path_of("operators")), body="\n".join(rows))
-    yield from context.support_files("python_extension")
+    formulas = [operator for operator in plain if is_formula_variant(operator, library)]
+    bindings = _formula_bindings(formulas, library)
+    if needs_only_the_runtime(library):
+        yield context.render("formula_extension", formulas=bindings)
+    else:
+        rows = [_method_row(operator, library) for operator in plain if not is_formula_variant(operator, library)]
+        headers = [context.path_of("operators"), *(["schemac/formula_table.h"] if formulas else [])]
+        includes = "\n".join(map(include, headers))
+        yield context.render("python_extension", includes=includes, body="\n".join(rows), formulas=bindings)
+        yield from context.support_files("python_extension")
+    if has_formulas(library):
+        yield context.render("formula_python_runtime", part="bindings")
+        yield from formula_support("formula_python_runtime", context)
+
+
+def _formula_bindings(operators: list[ir.Operator], library: ir.Library) -> str:
+    """Returns the statements that add a function for each of these operators to the extension's `module`."""
+    rows = [
+        f'{{"op_{operator.name.identifier}", "{operator.namespace}::{operator.name.name}", '
+        f'"{operator.name.overload}", {_may_skip_autograd(operator, library)}}},'
+        for operator in operators
+    ]
+    table = block("const schemac::formulas::Binding formulas[] =", rows)
+    return f"{table};\nmodule = schemac::formulas::add_functions(module, formulas) ? module : nullptr;" if rows else ""
+
+
+def _may_skip_autograd(operator: ir.Operator, library: ir.Library) -> str:
+    return str(any(row.strategy in _GENERATED_AUTOGRAD for row in library.registrations_of(operator))).lower()
 
 
 def _package_files(library: ir.Library, context: Context) -> Iterator[File]:
@@ -76,8 +104,7 @@ def _overloaded(library: ir.Library) -> list[list[ir.Operator]]:
 
 def _method_row(operator: ir.Operator, library: ir.Library) -> str:
     """Returns the operator's entry in the extension's table of methods."""
-    may_skip_autograd = any(row.strategy in _GENERATED_AUTOGRAD for row in library.registrations_of(operator))
-    name, skips = operator.name.identifier, str(may_skip_autograd).lower()
+    name, skips = operator.name.identifier, _may_skip_autograd(operator, library)
     struct, count = f"{operator.namespace}::_ops::{name}", len(operator.schema.arguments)
     return f'schemac::python::method<{struct}, {count}, {skips}>("op_{name}"),'
 

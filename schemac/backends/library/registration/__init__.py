@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from schemac import ir
-from schemac.backends.library.formulas import formula_files
-from schemac.backends.library.registration import autograd, formula, plain, structured, variants
+from schemac.backends.library.formulas import has_formulas, is_runtimes, needs_only_the_runtime
+from schemac.backends.library.formulas.tables import define_statements, table_files
+from schemac.backends.library.registration import autograd, plain, structured, variants
 from schemac.backends.library.registration.wrapper import Wrapper, Wrappers
+from schemac.backends.library.tags import registered_tags
 from schemac.base.output import File
 from schemac.context import Context
 from schemac.emit.cpp_code import include, ops_struct
@@ -13,8 +15,8 @@ from schemac.emit.signatures import has_cpp_signature
 from schemac.ir import Strategy
 
 _HEADERS = ("schemac/structured.h", "schemac/lazy_bits.h", "schemac/mixed_dtypes.h", "schemac/variants.h")
-# PyTorch before 2.13 lacks these two tags, and for a custom operator they say nothing that its schema does not.
-_UNREGISTERED_TAGS = frozenset({"inplace", "out"})
+_DECLARE_FORMULAS = "namespace schemac_formulas {\nvoid register_formulas(::schemac::Registry* library);\n}"
+_REGISTER_FORMULAS = "schemac_formulas::register_formulas(library);"
 # The function that spells each strategy. The `registrations` pass has decided which one serves each dispatch key.
 _SPELLERS: dict[Strategy, Callable[[Wrappers, ir.Registration], Wrapper]] = {
     Strategy.CALL_KERNEL: plain.call_kernel,
@@ -26,9 +28,6 @@ _SPELLERS: dict[Strategy, Callable[[Wrappers, ir.Registration], Wrapper]] = {
     Strategy.VIA_FUNCTIONAL: variants.via_functional,
     Strategy.VIA_COPIES: variants.via_copies,
     Strategy.RETURN_COPIES: variants.return_copies,
-    Strategy.UNFUSED: formula.unfused,
-    Strategy.FORMULA_GRADIENT: formula.gradient,
-    Strategy.GRADIENT_ON_COPY: formula.gradient_on_copy,
     Strategy.NO_DERIVATIVE: autograd.no_derivative,
     Strategy.NO_DERIVATIVE_OF_WRITES: autograd.no_derivative_of_writes,
     Strategy.TRACK_VIEW: autograd.track_view,
@@ -43,36 +42,40 @@ class Registration:
     name = "registration"
 
     def emit(self, library: ir.Library, context: Context) -> Iterator[File]:
-        headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
-        definitions, impls = [], []
-        for operator in _registered_operators(library, context):
+        if needs_only_the_runtime(library):
+            lines = [*define_statements(_public_operators(library), library), _REGISTER_FORMULAS]
+            yield context.render("formula_registration", body=_DECLARE_FORMULAS, registrations="\n".join(lines))
+        else:
+            yield _typed_source(library, context)
+            yield from context.support_files("registration")
+        if has_formulas(library):
+            yield from table_files(library, context)
+
+
+def _typed_source(library: ir.Library, context: Context) -> File:
+    """Returns the source with a typed wrapper for each registration that the runtime of formulas does not serve."""
+    headers = dict.fromkeys([context.path_of("natives"), context.path_of("operators"), *_HEADERS])
+    definitions, lines = [], [_def(operator, library) for operator in _public_operators(library)]
+    for operator in library.operators:
+        if has_cpp_signature(operator, context) and _can_be_registered(operator, context):
             spelling = Wrappers(operator, library, context)
-            wrappers = [_SPELLERS[row.strategy](spelling, row) for row in library.registrations_of(operator)]
-            if operator.formula:
-                headers[context.path_of("formula", name=operator.name.identifier)] = None
-                yield from formula_files(operator, context)
+            rows = [row for row in library.registrations_of(operator) if not is_runtimes(row, library)]
+            wrappers = [_SPELLERS[row.strategy](spelling, row) for row in rows]
             headers |= {wrapper.header: None for wrapper in wrappers if wrapper.header}
             definitions += [_if_built(wrapper, wrapper.definition) for wrapper in wrappers if wrapper.definition]
-            impls += [_if_built(wrapper, _impl(operator, wrapper, context)) for wrapper in wrappers]
-        # PyTorch tries overloads in the order of their definition.
-        schemas = [_def(operator, library) for operator in library.in_overload_order()]
-        yield context.render(
-            "registration",
-            includes="\n".join(map(include, headers)),
-            body="\n\n".join(definitions),
-            registrations="\n".join([*schemas, *impls]),
-        )
-        yield from context.support_files("registration")
+            lines += [_if_built(wrapper, _impl(operator, wrapper, context)) for wrapper in wrappers]
+    return context.render(
+        "registration",
+        includes="\n".join(map(include, headers)),
+        body="\n\n".join(definitions),
+        formulas=_DECLARE_FORMULAS if has_formulas(library) else "",
+        registrations="\n".join([*lines, _REGISTER_FORMULAS] if has_formulas(library) else lines),
+    )
 
 
-def _registered_operators(library: ir.Library, context: Context) -> Iterator[ir.Operator]:
-    """Yields the operators that C++ can register, and reports the others.
-
-    Backward operators come first, since the wrappers of the others call theirs.
-    """
-    for operator in sorted(library.operators, key=lambda operator: not operator.is_backward):
-        if has_cpp_signature(operator, context) and _can_be_registered(operator, context):
-            yield operator
+def _public_operators(library: ir.Library) -> list[ir.Operator]:
+    """Returns the operators to define, in the order in which PyTorch must try overloads. Formulas.cpp has the rest."""
+    return [operator for operator in library.in_overload_order() if not operator.is_backward]
 
 
 def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
@@ -95,8 +98,7 @@ def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
 
 def _def(operator: ir.Operator, library: ir.Library) -> str:
     """Returns the statement that defines the operator, with its schema and tags."""
-    implied = {"pointwise"} if library.computes_formula(operator) else set()
-    tags = ", ".join(f"at::Tag::{tag}" for tag in sorted((operator.tags | implied) - _UNREGISTERED_TAGS))
+    tags = ", ".join(f"at::Tag::{tag}" for tag in registered_tags(operator, library))
     schema = f"{ops_struct(operator)}::schema_str"
     return f"library->def({schema}, {{{tags}}});" if tags else f"library->def({schema});"
 

@@ -1,7 +1,7 @@
 """Wrappers that run a structured kernel's `meta` and `impl` as one variant of its group."""
 
 from schemac import ir
-from schemac.backends.library.registration.mixed_dtypes import detours, empty_results
+from schemac.backends.library.registration.mixed_dtypes import detour, empty_result
 from schemac.backends.library.registration.plain import device_lines
 from schemac.backends.library.registration.wrapper import Wrapper, Wrappers, tensors_in
 from schemac.base.templates import indented
@@ -19,7 +19,7 @@ def meta_and_impl(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
     class_name = f"::{kernel.scope(wrappers.context.cpp_namespace)}::structured_{kernel.name}"
     # A TensorIterator checks devices itself, and lets a 0-d CPU tensor through.
     lines = [] if group.lead.structured_inherits else device_lines(wrappers, kernel.key)
-    lines += detours(wrappers, group, kernel.key)
+    lines += detour(wrappers, group, kernel.key)
     lines += _construct(wrappers, group, f"schemac::Structured<{class_name}, {count}> schemac_op")
     keep = "const auto schemac_values = " if group.lead.precomputed else ""
     lines.append(keep + meta_call(wrappers.signature, group, wrappers.conventions))
@@ -34,7 +34,7 @@ def meta_and_impl(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
 
 def elementwise_meta(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
     """Returns a wrapper that only allocates the results of an elementwise operator, for tracing."""
-    return wrappers.define(registration.key, [*_unused_scalars(wrappers), *returning(empty_results(wrappers.group))])
+    return wrappers.define(registration.key, [*_unused_scalars(wrappers), f"return {empty_result(wrappers.group)};"])
 
 
 def meta_alone(wrappers: Wrappers, registration: ir.Registration) -> Wrapper:
@@ -86,5 +86,5 @@ def _construct(wrappers: Wrappers, group: ir.Group, variable: str) -> list[str]:
     return [
         f"const bool schemac_is_usual = schemac::are_alike_and_contiguous({tensors});",
         f"{variable}({label}, schemac_is_usual ? schemac::Form::Functional : schemac::Form::Out,",
-        f"    {{{', '.join([f'schemac_is_usual ? at::Tensor() : {empty}' for empty in empty_results(group)])}}});",
+        f"    {{schemac_is_usual ? at::Tensor() : {empty_result(group)}}});",
     ]

@@ -3,14 +3,13 @@
 
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/core/op_registration/infer_schema.h>
 #include <schemac/hidden.h>
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
 
 #include <atomic>
 
 namespace schemac {
-
-// Whether a later build of this library has taken its place in the dispatcher.
-SCHEMAC_HIDDEN inline std::atomic<bool> is_replaced{false};
 
 // Counts the operators that have left the dispatcher. A handle that was found before one left may point to freed memory.
 struct SCHEMAC_HIDDEN Removals final : c10::OpRegistrationListener {
@@ -26,6 +25,15 @@ struct SCHEMAC_HIDDEN Removals final : c10::OpRegistrationListener {
   }
 };
 
+// Throws unless the operator is registered with the types of `schema`. A boxed kernel could not tell.
+C10_NOINLINE inline c10::OperatorHandle find_handle(const char* name, const char* overload, const char* schema) {
+  const c10::OperatorHandle found = c10::Dispatcher::singleton().findSchemaOrThrow(name, overload);
+  TORCH_CHECK(
+      !c10::findSchemaDifferences(torch::jit::parseSchema(schema), found.schema()),
+      "this code was compiled for ", schema, ", but the operator is now ", found.schema());
+  return found;
+}
+
 // Returns the dispatcher's handle for an operator. Throws if it is not registered, or has a kernel of another signature.
 template <typename Op>
 SCHEMAC_HIDDEN c10::TypedOperatorHandle<typename Op::schema> handle() {
@@ -33,7 +41,7 @@ SCHEMAC_HIDDEN c10::TypedOperatorHandle<typename Op::schema> handle() {
   thread_local uint64_t found_after = -1;
   if (const uint64_t removals = Removals::count; C10_UNLIKELY(found_after != removals)) {
     Removals::watch();
-    found = c10::Dispatcher::singleton().findSchemaOrThrow(Op::name, Op::overload_name).template typed<typename Op::schema>();
+    found = schemac::find_handle(Op::name, Op::overload_name, Op::schema_str).template typed<typename Op::schema>();
     found_after = removals;
   }
   return *found;

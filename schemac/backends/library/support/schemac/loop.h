@@ -1,4 +1,4 @@
-// Part of schemac. Runs vector code over a TensorIterator with any strides and any number of outputs. Elements that are
+// Part of schemac. Runs vector code over a TensorIterator with any strides. Elements that are
 // not contiguous, or do not fill a vector, go through a buffer, so every element gets the same arithmetic.
 #pragma once
 
@@ -6,13 +6,12 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/cpu/vec/functional.h>
 #include <ATen/cpu/vec/vec.h>
+#include <schemac/blocks.h>
 #include <schemac/lanes.h>
 
 #include <algorithm>
 #include <array>
-#include <concepts>
 #include <cstring>
-#include <new>
 
 namespace schemac {
 inline namespace CPU_CAPABILITY {
@@ -26,9 +25,9 @@ using VectorRun = c10::function_ref<void(char* const* pointers, int64_t count)>;
 template <typename scalar_t>
 class Rows {
  public:
-  static constexpr int64_t kWidth = at::vec::Vectorized<scalar_t>::size(), kBuffer = 256, kSize = sizeof(scalar_t);
+  static constexpr int64_t kWidth = at::vec::Vectorized<scalar_t>::size(), kSize = sizeof(scalar_t);
   struct alignas(64) Buffer {
-    scalar_t elements[kBuffer];
+    scalar_t elements[kBufferSize];
   };
 
   char** data;
@@ -39,22 +38,10 @@ class Rows {
 
   C10_NOINLINE void visit(int64_t columns, int64_t rows, VectorRun run) const {
     const bool is_dense = std::all_of(strides, strides + operands, [](int64_t stride) { return stride == kSize; });
-    const int64_t band = columns < 4 * kWidth && columns % kWidth ? kBuffer / columns : 1;  // short rows share a buffer
-    for (int64_t row = 0; row < rows; row += band) {
-      const int64_t height = std::min(band, rows - row);
-      for (int64_t column = 0, width; column < columns; column += width) {
-        const int64_t left = columns - column, whole = left - left % kWidth;
-        width = height > 1 || !whole ? left : is_dense ? whole : std::min(whole, kBuffer);
-        visit_block({row, column, height, width}, run);
-      }
-    }
+    for_each_block(columns, rows, kWidth, is_dense, [&](Block block) { visit_block(block, run); });
   }
 
  private:
-  struct Block {
-    int64_t row, column, height, width;
-  };
-
   void visit_block(Block block, VectorRun run) const {
     const int64_t count = block.height * block.width, padded = (count + kWidth - 1) / kWidth * kWidth;
     const auto is_direct = [&](int index) { return block.height == 1 && count == padded && strides[index] == kSize; };
@@ -102,92 +89,29 @@ C10_NOINLINE void run_rows(at::TensorIteratorBase& iter, int64_t grain_size, Vec
   iter.cast_outputs();
 }
 
-// The results for the two float vectors that one vector of Half or BFloat16 widens to. If they are stages of a formula,
-// calling this runs both.
-template <typename T>
-struct Halves {
-  T low, high;
-  auto operator()() const requires std::invocable<const T&> {
-    return Halves<decltype(low())>{low(), high()};
-  }
-};
-
-// Runs `stage` and the stages that follow it on `count` vectors, and stores the results.
-//
-// In a long chain such as tanh(log(exp(x))), each instruction waits for the last, and the processor cannot look ahead
-// as far as the next vector. So a formula is split into stages, each of which returns the next, and one stage runs on
-// up to `kMost` vectors before the next does.
-template <int kMost, typename Stage, typename Store>
-void run_stages(int64_t count, const Stage& stage, const Store& store) {
-  using Next = decltype(stage(0));
-  if constexpr (std::invocable<const Next&>) {
-    for (int64_t first = 0; first < count; first += kMost) {
-      const int64_t size = std::min<int64_t>(kMost, count - first);
-      union Slot {
-        Next next;
-        Slot() {}
-      } slots[kMost];
-      _Pragma("GCC unroll 1") for (int64_t index = 0; index < size; ++index) {
-        new (&slots[index].next) Next(stage(first + index));
-      }
-      run_stages<kMost>(
-          size,
-          [&](int64_t index) { return slots[index].next(); },
-          [&](int64_t index, const auto& results) { store(first + index, results); });
-    }
-  } else {
-    _Pragma("GCC unroll 1") for (int64_t index = 0; index < count; ++index) {
-      store(index, stage(index));
-    }
-  }
-}
-
-// Runs the first stage of `op`, or all of it if it has no stages.
-template <typename Op, typename... Vectors>
-auto first_stage(const Op& op, Vectors... inputs) {
-  if constexpr (requires { op.first_stage(inputs...); }) {
-    return op.first_stage(inputs...);
-  } else {
-    return op(inputs...);
-  }
-}
-
-// Applies `op` to `count` contiguous elements. Half and BFloat16 are computed in float, and rounded once. An element's
-// inputs are read before its outputs are written, so the two may share memory.
-template <typename scalar_t, size_t kOutputs, typename Op, size_t... kInput>
+// Applies `op` to whole vectors. Half and BFloat16 are computed in float, and rounded once.
+template <typename scalar_t, typename Op, size_t... kInput>
 [[gnu::flatten]] void run_vectors(const Op op, char* const* operands, int64_t count, std::index_sequence<kInput...>) {
   using Vector = at::vec::Vectorized<scalar_t>;
-  constexpr bool kIsNarrow = sizeof(scalar_t) == 2;
-  scalar_t* pointers[kOutputs + sizeof...(kInput)];  // a copy, which no store can change
+  scalar_t* pointers[1 + sizeof...(kInput)];  // a copy, which no store can change
   std::memcpy(pointers, operands, sizeof(pointers));
-  const auto start = [&](int64_t index) {
-    [[maybe_unused]] const auto load = [&](size_t input) { return Vector::loadu(pointers[kOutputs + input] + index * Vector::size()); };
-    if constexpr (kIsNarrow) {
+  _Pragma("GCC unroll 1") for (int64_t index = 0; index < count; index += Vector::size()) {
+    const auto load = [&](size_t input) { return Vector::loadu(pointers[1 + input] + index); };
+    if constexpr (sizeof(scalar_t) == 2) {
       const std::tuple halves{at::vec::convert_to_float<scalar_t>(load(kInput))..., 0};
-      const auto low = first_stage(op, std::get<0>(std::get<kInput>(halves))...);
-      return Halves<std::decay_t<decltype(low)>>{low, first_stage(op, std::get<1>(std::get<kInput>(halves))...)};
+      const auto low = op(std::get<0>(std::get<kInput>(halves))...), high = op(std::get<1>(std::get<kInput>(halves))...);
+      at::vec::convert_from_float<scalar_t>(low, high).store(pointers[0] + index);
     } else {
-      return first_stage(op, load(kInput)...);
+      op(load(kInput)...).store(pointers[0] + index);
     }
-  };
-  const auto store = [&](int64_t index, const auto& results) {
-    for (size_t output = 0; output < kOutputs; ++output) {
-      scalar_t* const place = pointers[output] + index * Vector::size();
-      if constexpr (kIsNarrow) {
-        at::vec::convert_from_float<scalar_t>(results.low[output], results.high[output]).store(place);
-      } else {
-        results[output].store(place);
-      }
-    }
-  };
-  run_stages<kIsNarrow ? 4 : 8>(count / Vector::size(), start, store);
+  }
 }
 
-// Runs `op` over an iterator. `op` takes a vector for each input, and returns an array with a vector for each output.
-template <typename scalar_t, size_t kOutputs, size_t kInputs, typename Op>
-void vector_loop(at::TensorIteratorBase& iter, int64_t grain_size, const Op& op) {
-  run_rows<scalar_t, kOutputs + kInputs>(iter, grain_size, [&](char* const* pointers, int64_t count) {
-    run_vectors<scalar_t, kOutputs>(op, pointers, count, std::make_index_sequence<kInputs>());
+// Runs a ufunc over an iterator. `op` takes a vector for each input, and returns one.
+template <typename scalar_t, size_t kInputs, typename Op>
+void vector_loop(at::TensorIteratorBase& iter, const Op& op) {
+  run_rows<scalar_t, 1 + kInputs>(iter, at::internal::GRAIN_SIZE, [&](char* const* pointers, int64_t count) {
+    run_vectors<scalar_t>(op, pointers, count, std::make_index_sequence<kInputs>());
   });
 }
 

@@ -9,6 +9,7 @@
 #include <ATen/PythonTorchFunctionTLS.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/grad_mode.h>
+#include <schemac/handle.h>
 #include <schemac/registry.h>
 #include <schemac/tensors.h>
 #include <torch/csrc/Exceptions.h>
@@ -131,6 +132,22 @@ bool concerns_autograd(const T& value) {
   return found;
 }
 
+// The guards around a call from Python. It releases the GIL. If no argument concerns autograd, its kernel would only
+// pass the call on, so it is skipped. That is not safe under a transform such as vmap, whose wrappers hide which
+// tensors need a gradient.
+class PlainCall {
+ public:
+  explicit PlainCall(bool may_skip_autograd) {
+    if (may_skip_autograd && c10::impl::tls_local_dispatch_key_set().included_ == c10::default_included_set) {
+      skip_.emplace();
+    }
+  }
+
+ private:
+  pybind11::gil_scoped_release no_gil_;
+  std::optional<at::AutoDispatchBelowAutograd> skip_;
+};
+
 // The Holder for a parameter. A structured operator takes a list of tensors as ITensorListRef, which is made from a
 // TensorList.
 template <typename T>
@@ -146,14 +163,7 @@ PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) 
     Py_RETURN_NOTIMPLEMENTED;
   }
   const auto run = [&](auto&... holder) -> Result {
-    const pybind11::gil_scoped_release no_gil;
-    // If no argument concerns autograd, its kernel would only pass the call on, so it is skipped. That is not safe
-    // under a transform such as vmap, whose wrappers hide which tensors need a gradient.
-    std::optional<at::AutoDispatchBelowAutograd> skip;
-    const bool is_transformed = c10::impl::tls_local_dispatch_key_set().included_ != c10::default_included_set;
-    if (kMaySkipAutograd && !is_transformed && !(concerns_autograd(holder.value) || ...)) {
-      skip.emplace();
-    }
+    const PlainCall plain(kMaySkipAutograd && !(concerns_autograd(holder.value) || ...));
     return call(holder.value...);
   };
   if constexpr (std::is_void_v<Result>) {

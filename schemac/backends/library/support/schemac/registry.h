@@ -2,7 +2,6 @@
 // can take its place in the same process.
 #pragma once
 
-#include <schemac/handle.h>
 #include <torch/library.h>
 
 #include <map>
@@ -12,7 +11,7 @@
 
 namespace schemac {
 
-class SCHEMAC_HIDDEN Registry {
+class Registry {
  public:
   // `fill` calls `def` for each operator of the library, and then `impl` for each kernel.
   Registry(const char* name_space, void (*fill)(Registry*)) : namespace_(name_space), fill_(fill) {}
@@ -26,7 +25,7 @@ class SCHEMAC_HIDDEN Registry {
       return;
     }
     if (previous) {
-      previous->stop();
+      previous->kernels_.reset();
       definitions_ = std::exchange(previous->definitions_, {});
     }
     for (auto& [name, definition] : definitions_) {
@@ -36,14 +35,18 @@ class SCHEMAC_HIDDEN Registry {
     try {
       fill_(this);
     } catch (...) {
-      stop();
+      kernels_.reset();
       if (!previous) {  // or else it may want them back
         definitions_.clear();
       }
       throw;
     }
     std::erase_if(definitions_, [](const auto& entry) { return !entry.second.is_wanted; });
-    *is_replaced_ = false;
+  }
+
+  // Whether the library is registered, and no later build has taken its place.
+  bool is_running() const {
+    return kernels_ != nullptr;
   }
 
   void def(const char* text, std::vector<at::Tag> tags = {}) {
@@ -75,14 +78,8 @@ class SCHEMAC_HIDDEN Registry {
     return std::make_unique<torch::Library>(torch::Library::FRAGMENT, namespace_, std::nullopt, __FILE__, __LINE__);
   }
 
-  void stop() {
-    *is_replaced_ = true;
-    kernels_.reset();
-  }
-
   const char* namespace_;
   void (*fill_)(Registry*);
-  std::atomic<bool>* is_replaced_ = &is_replaced;  // the flag of the build that made this registry
   std::map<std::string, Definition> definitions_;
   std::unique_ptr<torch::Library> kernels_;
 };

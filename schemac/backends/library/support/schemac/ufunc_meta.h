@@ -6,25 +6,16 @@
 
 namespace schemac {
 
-struct UfuncForm {
-  int outputs;
-  bool allows_cpu_scalars;
-  bool takes_integers_as_floats;
-};
-
 // Broadcasts the inputs and promotes them to one dtype, as PyTorch's own arithmetic does.
 template <typename... Tensors>
-void build_ufunc(at::TensorIteratorBase& iter, UfuncForm form, const Tensors&... inputs) {
+void build_ufunc(at::TensorIteratorBase& iter, bool allows_cpu_scalars, const Tensors&... inputs) {
   at::TensorIteratorConfig config;
   config.set_check_mem_overlap(true)
-      .allow_cpu_scalars(form.allows_cpu_scalars)
+      .allow_cpu_scalars(allows_cpu_scalars)
       .promote_inputs_to_common_dtype(true)
-      .promote_integer_inputs_to_float(form.takes_integers_as_floats)
       .cast_common_dtype_to_outputs(true)
       .enforce_safe_casting_to_output(true);
-  for (int index = 0; index < form.outputs; ++index) {
-    config.add_borrowed_output(iter.maybe_get_output(index));
-  }
+  config.add_borrowed_output(iter.maybe_get_output(0));
   (config.add_borrowed_const_input(inputs), ...);
   iter.build(config);
 }

@@ -20,9 +20,14 @@ struct Write {
     TORCH_CHECK(fits, op, " gives ", result.dtype(), ", but writes to a tensor of ", target.dtype());
     TORCH_CHECK(target.device() == result.device(), op, " runs on ", result.device(), ", but writes to a tensor on ", target.device());
     if (!may_resize) {
-      TORCH_SYM_CHECK(
-          c10::sym_equals(target.sym_sizes(), result.sym_sizes()),
-          op, " gives shape ", result.sym_sizes(), ", but writes in place to shape ", target.sym_sizes());
+      // One dimension at a time, since the shapes of jagged tensors cannot be compared whole.
+      const auto check = [&](const c10::SymBool& is_same) {
+        TORCH_SYM_CHECK(is_same, op, " gives shape ", result.sym_sizes(), ", but writes in place to shape ", target.sym_sizes());
+      };
+      check(target.dim() == result.dim());
+      for (int64_t dim = 0; dim < target.dim(); ++dim) {
+        check(target.sym_size(dim).sym_eq(result.sym_size(dim)));
+      }
     } else if (at::native::resize_output_check_symint(target, result.sym_sizes())) {
       target.resize__symint(result.sym_sizes());
     }

@@ -1,4 +1,5 @@
-// functorch's headers include this, and the wheel lacks it. Nothing here is ever called.
+// Part of schemac. PyTorch's headers for vmap include this library, which its wheels lack. The runtime calls nothing that
+// uses it, so these declarations will do.
 #pragma once
 
 #include <string>

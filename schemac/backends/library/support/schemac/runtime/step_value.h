@@ -1,15 +1,17 @@
 // Part of schemac. The values of a formula that runs unfused, as one PyTorch operator for each step.
 #pragma once
 
+#include <ATen/OpMathType.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/log_sigmoid.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/softplus.h>
-#include <schemac/formula.h>
+#include <ATen/ops/zeros_like.h>
+#include <schemac/runtime/numbers.h>
 
-#include <deque>
+#include <memory>
 
 namespace schemac {
 
@@ -36,7 +38,7 @@ struct Precision {
 // An integer that may be too large for the floating dtype is computed twice: in double as `value`, and in int64 as
 // `integers`. The int64 result is exact, and corrects the other wherever `fits` is true. `fits` is false after an
 // overflow or a negative power.
-struct Step {
+struct StepResult {
   at::Tensor value;
   Precision precision = {};
   at::Tensor integers = {}, fits = {};
@@ -44,12 +46,12 @@ struct Step {
 
 class Steps;
 
-// A handle to a Step, with the arithmetic that formulas use. It owns nothing, which keeps formulas quick to compile.
+// A handle to a step's result, with the arithmetic that formulas use. The result lives as long as a handle does.
 struct StepValue {
   using is_tensor = void;
 
-  const Step* step;
-  Steps* steps;
+  std::shared_ptr<const StepResult> step;
+  Steps* steps = nullptr;
 
   const at::Tensor& tensor() const {
     return step->value;
@@ -82,6 +84,9 @@ struct StepValue {
 
   StepValue number(math::Exact value) const;
 
+  // Returns `if_true` where this condition holds, and `if_false` elsewhere.
+  StepValue choose(StepValue if_true, StepValue if_false) const;
+
   StepValue silu() const;
   StepValue softplus() const;
   StepValue logsigmoid() const;
@@ -89,21 +94,19 @@ struct StepValue {
   StepValue gelu_tanh() const;
 };
 
-// Owns the steps of one run of a formula.
+// Makes the values of one run of a formula.
 class Steps {
  public:
   // `options` has the floating dtype to compute in. `keeps_integers` says that integers must also be computed in int64,
   // because that dtype may not hold them all.
   Steps(at::TensorOptions options, bool keeps_integers) : options_(options), keeps_integers_(keeps_integers) {}
 
-  C10_NOINLINE ~Steps() = default;
-
   at::ScalarType dtype() const {
     return options_.dtype().toScalarType();
   }
 
-  C10_NOINLINE StepValue keep(Step step) {
-    return {&steps_.emplace_back(std::move(step)), this};
+  C10_NOINLINE StepValue keep(StepResult step) {
+    return {std::make_shared<const StepResult>(std::move(step)), this};
   }
 
   C10_NOINLINE StepValue input(const at::Tensor& given) {
@@ -125,10 +128,10 @@ class Steps {
   }
 
   // Keeps an integer step, given its values in double and in int64. An overflow shows as a difference of about 2^64.
-  C10_NOINLINE StepValue integer(const at::Tensor& value, const at::Tensor& integers, std::initializer_list<const Step*> operands) {
+  C10_NOINLINE StepValue integer(const at::Tensor& value, const at::Tensor& integers, std::initializer_list<const StepResult*> operands) {
     const at::Tensor exact = integers.to(at::kDouble);
     at::Tensor fits = exact.sub(value).abs().lt(0x1p62).logical_and(value.eq(value.trunc()));
-    for (const Step* operand : operands) {
+    for (const StepResult* operand : operands) {
       fits = fits.logical_and(operand->fits);
     }
     return keep({exact.where(fits, value), {}, integers, fits});
@@ -141,7 +144,6 @@ class Steps {
  private:
   at::TensorOptions options_;
   bool keeps_integers_;
-  std::deque<Step> steps_;
 };
 
 template <typename Compute, typename... Others>
@@ -157,7 +159,7 @@ C10_NOINLINE StepValue StepValue::then_exactly(Compute compute, Others... others
   if (!(is_integer() && ... && others.is_integer())) {
     return then(compute, others...);
   }
-  return steps->integer(compute(tensor(), others.tensor()...), compute(step->integers, others.step->integers...), {step, others.step...});
+  return steps->integer(compute(tensor(), others.tensor()...), compute(step->integers, others.step->integers...), {step.get(), others.step.get()...});
 }
 
 C10_NOINLINE inline StepValue StepValue::tied_with(StepValue other) const {
@@ -172,6 +174,14 @@ C10_NOINLINE inline StepValue StepValue::tied_with(StepValue other) const {
 
 inline StepValue StepValue::number(math::Exact value) const {
   return steps->number(value);
+}
+
+inline StepValue StepValue::choose(StepValue if_true, StepValue if_false) const {
+  const auto where = [&](const at::Tensor& x, const at::Tensor& y) {
+    const bool must_be_jagged = !tensor().is_nested() && (x.is_nested() || y.is_nested());  // or PyTorch refuses it
+    return x.where(must_be_jagged ? at::zeros_like(x.is_nested() ? x : y, at::kBool).logical_or(tensor()) : tensor(), y);
+  };
+  return if_true.then_exactly(where, if_false);
 }
 
 #define SCHEMAC_ACTIVATION(name, call)                    \

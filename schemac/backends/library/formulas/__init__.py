@@ -1,0 +1,44 @@
+"""The C++ of a library's formulas: their kernels, and the tables that describe them to the runtime.
+
+The runtime, in support/schemac/runtime, has all that is the same for each formula, from registration to autograd. So
+nothing that is generated here includes PyTorch's headers, but for the CUDA kernels.
+"""
+
+from schemac import ir
+from schemac.ir import Strategy
+
+# The strategies that the runtime has kernels for. schemac/formula_table.h lists them too.
+_OF_THE_RUNTIME = frozenset(
+    {
+        *(Strategy.STRUCTURED, Strategy.ELEMENTWISE_META, Strategy.VIA_FUNCTIONAL, Strategy.RESOLVE_LAZY_BITS),
+        *(Strategy.UNFUSED, Strategy.BATCHED, Strategy.BUMP_VERSIONS),
+        *(Strategy.FORMULA_GRADIENT, Strategy.GRADIENT_ON_COPY, Strategy.NO_DERIVATIVE),
+    }
+)
+
+
+def has_formulas(library: ir.Library) -> bool:
+    return any(operator.formula for operator in library.operators)
+
+
+def is_formula_variant(operator: ir.Operator, library: ir.Library) -> bool:
+    """Whether an operator has a formula, or is the in-place or out variant of one that has."""
+    group = library.group_of(operator)
+    return bool(group and group.functional.formula) and operator.schema.kind != "mutable"
+
+
+def is_runtimes(registration: ir.Registration, library: ir.Library) -> bool:
+    """Whether the runtime has the kernel of a registration. Any other gets a typed wrapper."""
+    return registration.strategy in _OF_THE_RUNTIME and is_formula_variant(registration.operator, library)
+
+
+def needs_only_the_runtime(library: ir.Library) -> bool:
+    """Whether all operators are formulas that the runtime serves alone, so that no source needs PyTorch's headers."""
+    are_formulas = all(is_formula_variant(operator, library) for operator in library.operators)
+    return has_formulas(library) and are_formulas and all(is_runtimes(row, library) for row in library.registrations)
+
+
+def has_cpu_kernel(operator: ir.Operator, library: ir.Library) -> bool:
+    """Whether a formula has a CPU kernel of its own. Single gradients share the kernel that computes all of them."""
+    forward = library.forward_of(operator)
+    return forward is None or (forward.formula is not None and forward.formula.backwards[-1].operator == operator.name)

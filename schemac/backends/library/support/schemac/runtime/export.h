@@ -1,0 +1,9 @@
+// Part of schemac. Marks the runtime's functions that libraries call.
+#pragma once
+
+// `schemac.load` builds the runtime once, as a shared library. Any other build links a private copy.
+#ifdef SCHEMAC_SHARED_RUNTIME
+#define SCHEMAC_EXPORT __attribute__((visibility("default")))
+#else
+#define SCHEMAC_EXPORT __attribute__((visibility("hidden")))
+#endif
