@@ -11,7 +11,6 @@ import types
 from importlib import import_module
 
 import pytest
-import torch
 
 import schemac
 from harness import executorch, peer, toolchain, trees
@@ -210,6 +209,7 @@ def test_in_a_librarys_python(library, monkeypatch, is_compiling):
 
     A Recorder receives the calls, since PyTorch cannot register an operator that has so many arguments.
     """
+    torch = pytest.importorskip("torch", exc_type=ImportError)  # the second Python cannot import it
     folder, files, names = library
     compile(next(text for name, text in files.items() if name.endswith("__init__.pyi")), "stub", "exec")
     source = files["harvested/__init__.py"].partition("_schemac_support.share_overload_rules")[0]

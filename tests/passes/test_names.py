@@ -1,7 +1,6 @@
 """Each name either works in generated code, or is refused with an error that points at it."""
 
 import pytest
-import torch
 
 import schemac
 from schemac.lowering.header_names import PARTS, HeaderNames, header_names
@@ -109,6 +108,7 @@ def test_a_files_name_is_no_coding_line(library_file, tmp_path):
 
 
 def test_the_attributes_of_torch_ops_are_known():
+    torch = pytest.importorskip("torch", exc_type=ImportError)  # the second Python cannot import it
     namespace = torch.ops.names_under_test
     assert {*dir(type(torch.ops)), *vars(type(torch.ops)())} <= library_names.OF_TORCH_OPS
     assert {*dir(type(namespace)), *vars(namespace)} <= library_names.OF_A_NAMESPACE

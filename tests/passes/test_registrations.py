@@ -1,7 +1,6 @@
 """The `registrations` pass, compared with what PyTorch's dispatcher really holds."""
 
 import pytest
-import torch
 
 import schemac
 from schemac.ir import Strategy
@@ -43,6 +42,7 @@ def test_explain_shows_the_strategies(library_file):
 
 
 def test_pytorch_has_a_kernel_for_each_of_its_registrations(aten):
+    torch = pytest.importorskip("torch", exc_type=ImportError)  # the second Python cannot import it
     built = {"CPU", "BackendSelect", "Functionalize", "CompositeExplicitAutogradNonFunctional", "SparseCPU"}
     rows = [(row.operator.qualified_name, row.key) for row in aten.registrations if row.key in built]
     assert {key for _, key in rows} == built
