@@ -64,13 +64,14 @@ class ImportedLibrary:
             self._retire()
         try:
             extension.start(previous)
-            self._registry = extension.registry
         except ImportError as error:
-            self._registry = None if previous is None else extension.registry  # it has taken over the definitions
+            if previous is not None:  # it has taken over the definitions, and may have changed some
+                self._registry = extension.registry
+                self._torch_ops.refresh(defined=())
             raise _load_failed(str(error), source) from None
-        finally:
-            if previous is not None:
-                self._torch_ops.refresh()
+        self._registry = extension.registry
+        if previous is not None:
+            self._torch_ops.refresh(build.definitions)
         with replacing.collecting_registrations(self._name, self._module.__name__, self._python_registrations):
             self._run_package(build.package, extension)
         self._build = build

@@ -6,7 +6,7 @@ public way to clear that, so this module is where schemac relies on their privat
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -57,27 +57,37 @@ class TorchOps:
 
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
-        self._known: dict[str, tuple[Any, dict[str, Any]]] = {}  # by name: the packet, and its overloads by theirs
+        # By the `id` of a packet: its name, the packet, and its overloads by their names.
+        self._seen: dict[int, tuple[str, Any, dict[str, Any]]] = {}
         self._removed: set[int] = set()  # the `id` of each overload whose operator has gone
 
-    def refresh(self) -> None:
-        """Points each object that was ever looked up at today's operator, or makes it raise if there is none."""
-        owner = getattr(torch.ops, self._namespace)
-        for name, packet in _packets(self._namespace).items():
-            self._known.setdefault(name, (packet, {}))[1].update(_overloads(packet))
-        for name, (packet, overloads) in self._known.items():
-            if _torch._C._jit_get_schemas_for_operator(packet._qualified_op_name):
+    def refresh(self, defined: Collection[str]) -> None:
+        """Points each object at today's operator, or makes it raise if there is none.
+
+        `defined` has the names of the operators that the library now defines. An object that has left `torch.ops`
+        comes back only for one of these, since another owner could remove its operator without our knowing.
+        """
+        owner, present = getattr(torch.ops, self._namespace), _packets(self._namespace)
+        for name, packet in present.items():
+            self._seen.setdefault(id(packet), (name, packet, {}))[2].update(_overloads(packet))
+        own_names = {name.partition(".")[0] for name in defined}
+        for name, packet, overloads in self._seen.values():
+            is_wanted = name in own_names or present.get(name) is packet
+            if is_wanted and _torch._C._jit_get_schemas_for_operator(packet._qualified_op_name):
                 _torch._ops._refresh_packet(packet)
                 _remember(owner, name, packet)
             else:
                 packet._op, packet._overload_names = _refusal(packet._qualified_op_name), []
-                _forget(owner, name)
+                if present.get(name) is packet:
+                    _forget(owner, name)
             for overload_name, overload in overloads.items():
-                self._refresh_overload(packet, overload_name, overload)
+                is_own = (name if overload_name == "default" else f"{name}.{overload_name}") in defined
+                may_exist = is_wanted and (is_own or id(overload) not in self._removed)
+                self._refresh_overload(packet, overload_name, overload, may_exist)
 
-    def _refresh_overload(self, packet: Any, name: str, overload: Any) -> None:
+    def _refresh_overload(self, packet: Any, name: str, overload: Any, may_exist: bool) -> None:
         _forget(packet, name)
-        current = getattr(packet, name, None)
+        current = getattr(packet, name, None) if may_exist else None
         if current is None:
             overload._op = overload._op_dk = _refusal(overload._name)
             vars(overload).pop("_handle", None)

@@ -93,8 +93,9 @@ assert [call(x).item() for call in (module.same, module.changed, module.added, h
 # So does one that PyTorch refuses, here because another library has taken one of its names.
 with torch.library._scoped_library("edited", "FRAGMENT") as other:
     other.define("old(Tensor x) -> Tensor")
-    with pytest.raises(schemac.CompileError, match="load-failed"):
+    with pytest.raises(schemac.CompileError, match="load-failed") as refusal:
         schemac.loads(FIRST, quiet=True)
+    print(refusal.value)
     assert [call(x).item() for call in (module.same, module.changed, module.added)] == [3, 6, 2]
 
 # An earlier build can come back.
@@ -106,7 +107,8 @@ assert ops.old.default is held["old"]
 
 # TorchScript keeps a pointer to an operator, so that one's schema must stay.
 scripted = torch.jit.trace(lambda x: ops.changed(x), x)
-with pytest.raises(schemac.CompileError, match=r"edited::changed.*TorchScript.*already-loaded"):
+with pytest.raises(schemac.CompileError, match=r"edited::changed.*TorchScript.*already-loaded") as refusal:
     schemac.loads(SECOND, quiet=True)
+print(refusal.value)
 assert scripted(x).item() == 11
 print("done")

@@ -12,6 +12,7 @@ import pytest
 from harness import toolchain
 from schemac.base.digests import digest
 from schemac.build import fingerprints, locks, pruning
+from tests.support.diagnostics import record_printed
 
 pytestmark = pytest.mark.slow
 FILES = {
@@ -81,6 +82,7 @@ class Project:
     def run(self, script="answer()"):
         output, self.progress = self.start(script).communicate()
         assert "Traceback" not in self.progress
+        record_printed(output)
         return output.strip()
 
 

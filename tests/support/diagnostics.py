@@ -18,6 +18,11 @@ def codes_in_source():
     return set(re.findall(f'"({_CODE})"', source)) - _NOT_CODES
 
 
+def record_printed(output):
+    """Counts the diagnostics that a test's own process has printed."""
+    _provoked.update(re.findall(rf"\[({_CODE})\]$", output, re.MULTILINE))
+
+
 def pytest_addoption(parser):
     parser.addoption("--every-diagnostic", action="store_true", help="require that the tests provoke every code")
 
