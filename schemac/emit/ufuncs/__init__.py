@@ -31,7 +31,6 @@ class LoweredUfunc:
         self.stub = f"{ufunc.name}_stub"
         self.kernel = f"{ufunc.name}_kernel"
         self.operator = ufunc.group.functional
-        self.outputs = len(self.operator.schema.returns)
         spell = context.conventions.structured.types.spell
         self.parameters = [
             Parameter(argument_variable(argument.name), spell(argument.type), argument=argument)
@@ -69,8 +68,8 @@ class LoweredUfunc:
         inputs = [
             parameter.definition if parameter in self.scalars else parameter.type for parameter in self.parameters
         ]
-        outs = impl_signature(self.ir.group, self._context.conventions).parameters[-self.outputs :]
-        parameters = ", ".join([*inputs, *[out.type for out in outs]])
+        out = impl_signature(self.ir.group, self._context.conventions).parameters[-1]
+        parameters = ", ".join([*inputs, out.type])
         call = f"{callee}({self.with_scalars(*first_arguments)});"
         return function(f"void structured_{self._kernel_for(key).name}::impl({parameters})", [call])
 

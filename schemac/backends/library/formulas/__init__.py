@@ -22,9 +22,8 @@ def has_formulas(library: ir.Library) -> bool:
 
 
 def is_formula_variant(operator: ir.Operator, library: ir.Library) -> bool:
-    """Whether an operator has a formula, or is the in-place or out variant of one that has."""
-    group = library.group_of(operator)
-    return bool(group and group.functional.formula) and operator.schema.kind != "mutable"
+    """Whether an operator computes a formula in a form that the runtime knows: functional, in place or to `out`."""
+    return library.computes_formula(operator) and operator.schema.kind != "mutable"
 
 
 def is_runtimes(registration: ir.Registration, library: ir.Library) -> bool:
