@@ -1,35 +1,203 @@
-"""Differentiates a formula in reverse mode, by the rules in the table of functions."""
+"""Differentiates a formula in reverse mode, by the rules in the table of functions.
 
-from collections.abc import Sequence
-from functools import cache
+The gradient of a step is kept with the condition under which it is live. The branch that `where` does not take is not
+live, and its gradient is set to zero only where it meets another or reaches an argument. So a NaN that the branch's own
+derivatives make, as that of sqrt(x) does below zero, is dropped and not multiplied by zero.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from typing import NamedTuple
 
 from schemac import ir
 from schemac.formulas.functions import FUNCTIONS
 from schemac.formulas.graph import Graph
 from schemac.formulas.reading import Reader
+from schemac.formulas.structure import read_operands
 from schemac.grammar.formula import parse_formula
 
 _parsed_rule = cache(parse_formula)
+_NOT_FLOATING = frozenset({"Bool", "Byte", "Char", "Short", "Int", "Long"})
 
 
-def gradients(formula: ir.Formula, graph: Graph, grads: Sequence[int]) -> dict[str, int]:
-    """Adds the steps of the gradients to `graph`, given the steps `grads` that hold those of the results.
+class _Gradient(NamedTuple):
+    """A gradient: the step of its value, and that of the condition where it is live, or None for everywhere."""
 
-    Returns the step of each tensor's gradient, by the tensor's name. A tensor that no gradient reaches is left out.
+    value: int
+    live: int | None = None
+    is_masked: bool = False  # the value is already zero wherever it is not live
+
+
+def differentiate(
+    formula: ir.Formula, grads: Sequence[str], names: Sequence[str]
+) -> tuple[tuple[str, ...], ir.Formula]:
+    """Returns those of the arguments `names` that have a gradient, and the formula of these gradients.
+
+    `grads` names the gradients of the results. The new formula starts with all steps of `formula`, in their order.
     """
-    gradient_of: dict[int, int] = {}  # a step of the formula -> the step that holds its gradient so far
-
-    def accumulate(index: int, term: int) -> None:
-        gradient_of[index] = graph.apply("add", gradient_of[index], term) if index in gradient_of else term
-
-    for result, grad in zip(formula.results, grads, strict=True):
-        accumulate(result, grad)
+    graph = Graph(formula.steps)
+    backward = _Backward(graph, formula.is_elementwise)
+    for result, name in zip(formula.results, grads, strict=True):
+        value = graph.argument(name, is_per_row=formula.steps[result].is_per_row)
+        live = graph.apply("present", text=name) if len(grads) > 1 else None
+        backward.add(result, _Gradient(value, live))
+    reached = {}
     for index, step in reversed(list(enumerate(formula.steps))):
-        if index in gradient_of and step.operands:
-            names = dict(zip("xyz", step.operands, strict=False)) | {"g": gradient_of[index], "result": index}
-            for operand, rule in zip(step.operands, FUNCTIONS[step.function].derivatives, strict=True):
-                if rule and not formula.steps[operand].is_uniform:
-                    reader = Reader(graph, names, is_derivative=True)
-                    accumulate(operand, *reader.read(_parsed_rule(rule)))
-    reached = [(formula.steps[index], total) for index, total in gradient_of.items()]
-    return {step.text: total for step, total in reached if step.function == "argument" and not step.is_uniform}
+        if (gradient := backward.total(index)) and step.function == "argument":
+            reached[step.text] = backward.masked(gradient)
+        elif gradient:
+            backward.pass_on(index, gradient)
+    targets = tuple([name for name in names if name in reached])
+    gradients = graph.formula([reached[name] for name in targets], kept=len(formula.steps))
+    return targets, ir.Formula(gradients.steps, gradients.results, is_elementwise=formula.is_elementwise)
+
+
+class _Backward:
+    """Collects the terms of each step's gradient, and passes their sum on to the step's operands."""
+
+    def __init__(self, graph: Graph, is_elementwise: bool) -> None:
+        self._is_elementwise = is_elementwise
+        self._graph, self._steps, self._apply = graph, graph.steps, graph.apply
+        self._terms: dict[int, list[_Gradient]] = defaultdict(list)
+
+    def add(self, index: int, term: _Gradient) -> None:
+        """Adds a term to a step's gradient. One for a value per row is first summed over the columns."""
+        step = self._steps[index]
+        if not (step.is_uniform or step.is_condition):
+            needs_sum = step.is_per_row and self._graph.has_columns(term.value)
+            self._terms[index].append(self._summed(term) if needs_sum else term)
+
+    def total(self, index: int) -> _Gradient | None:
+        """Returns the sum of a step's terms, or None if it has none."""
+        terms = self._terms.pop(index, [])
+        if len(terms) < 2:
+            return terms[0] if terms else None
+        lives = [term.live for term in terms]
+        is_shared = len(set(lives)) == 1 and (lives[0] is None or not self._needs_fit(lives[0]))
+        values = [term.value if is_shared else self.masked(term) for term in terms]
+        spreads = [value for value in values if self._steps[value].function == "spread"]
+        values = [value for value in values if self._steps[value].function != "spread"]
+        values += [reduce(lambda one, two: self._apply("overlay", one, two), spreads)] if spreads else []
+        value = reduce(lambda one, two: self._apply("add", one, two), [self._fit(value, index) for value in values])
+        if is_shared:
+            return _Gradient(value, lives[0], all(term.is_masked for term in terms))
+        return _Gradient(value, self._any_of(lives, index), is_masked=True)
+
+    def masked(self, gradient: _Gradient) -> int:
+        """Returns the step of a gradient that is zero wherever it is not live."""
+        if gradient.live is None or gradient.is_masked:
+            return gradient.value
+        return self._apply("mask", gradient.live, gradient.value)
+
+    def pass_on(self, index: int, gradient: _Gradient) -> None:
+        """Adds the terms that a step gives to its operands."""
+        step = self._steps[index]
+        rule = getattr(self, f"_through_{step.function}", None)
+        if rule is not None:
+            rule(index, gradient, *step.operands)
+        elif step.function in FUNCTIONS:
+            self._by_table(index, gradient)
+        else:
+            self.add(read_operands(step)[0], gradient)
+
+    def _by_table(self, index: int, gradient: _Gradient) -> None:
+        step = self._steps[index]
+        names = dict(zip("xyz", step.operands, strict=False)) | {"g": gradient.value, "result": index}
+        for operand, rule in zip(step.operands, FUNCTIONS[step.function].derivatives, strict=True):
+            if rule and not self._steps[operand].is_uniform:
+                (value,) = Reader(self._graph, names, is_derivative=True).read(_parsed_rule(rule))
+                self.add(operand, _Gradient(value, gradient.live, gradient.is_masked and rule in ("g", "-g")))
+
+    def _through_where(self, index: int, gradient: _Gradient, condition: int, if_true: int, if_false: int) -> None:
+        self.add(if_true, self._only_where(gradient, condition))
+        self.add(if_false, self._only_where(gradient, self._apply("not", condition)))
+
+    _through_choose = _through_where
+
+    def _through_cast(self, index: int, gradient: _Gradient, operand: int) -> None:
+        if self._steps[index].text not in _NOT_FLOATING:
+            self.add(operand, gradient)
+
+    def _through_cast_like(self, index: int, gradient: _Gradient, operand: int, like: int) -> None:
+        self.add(operand, self._only_where(gradient, self._apply("is_floating", like)))
+
+    _through_assign = _through_cast_like
+
+    def _through_sum(self, index: int, gradient: _Gradient, operand: int) -> None:
+        self.add(operand, gradient._replace(value=self._apply("expand", gradient.value, operand)))
+
+    _through_only = _through_sum
+
+    def _through_amax(self, index: int, gradient: _Gradient, operand: int) -> None:
+        """The columns that hold the extreme share its gradient equally."""
+        is_extreme = self._apply("as_number", self._apply("eq", operand, index))
+        share = self._apply("div", gradient.value, self._apply("sum", is_extreme))
+        self.add(operand, _Gradient(self._apply("mul", share, is_extreme), gradient.live))
+
+    _through_amin = _through_amax
+
+    def _through_gather(self, index: int, gradient: _Gradient, operand: int, column: int) -> None:
+        value = self._apply("mask", self._apply("is_column", column, operand), gradient.value)
+        self.add(operand, gradient._replace(value=value))
+
+    def _through_slice(self, index: int, gradient: _Gradient, operand: int, *bounds: int) -> None:
+        self.add(operand, self._moved(gradient, index, lambda value: self._apply("spread", value, index)))
+
+    def _through_cat(self, index: int, gradient: _Gradient, *operands: int) -> None:
+        for place, operand in enumerate(operands):
+
+            def part(value: int, place: int = place) -> int:
+                return self._apply("part", value, index, text=str(place))
+
+            self.add(operand, self._moved(gradient, index, part))
+
+    _through_interleave = _through_cat
+
+    def _moved(self, gradient: _Gradient, index: int, move: Callable[[int], int]) -> _Gradient:
+        """Returns the gradient of the step `index` in other columns, together with where it is live."""
+        live = None if gradient.live is None else self._fit(gradient.live, index)
+        if live is not None and self._graph.has_columns(live):
+            live = self._is_set(move(self._apply("expand", self._apply("as_number", live), index)))
+        return _Gradient(move(self._fit(self.masked(gradient), index)), live, is_masked=True)
+
+    def _only_where(self, gradient: _Gradient, condition: int) -> _Gradient:
+        live = condition if gradient.live is None else self._apply("and", gradient.live, condition)
+        return _Gradient(gradient.value, live)
+
+    def _summed(self, term: _Gradient) -> _Gradient:
+        """Returns a term's sum over each row, which is live if the term is in any column."""
+        if term.live is None or not self._graph.has_columns(term.live):
+            return _Gradient(self._sum(term.value), term.live)
+        live = self._is_set(self._apply("sum", self._apply("as_number", term.live)))
+        return _Gradient(self._apply("sum", self.masked(term)), live, is_masked=True)
+
+    def _sum(self, value: int) -> int:
+        """Sums each row. Factors of whole rows move out of the sum, which then need not wait for them."""
+        outer = []
+        while self._steps[value].function in ("neg", "mul", "div"):
+            step = self._steps[value]
+            columns = [operand for operand in step.operands if self._graph.has_columns(operand)]
+            if len(columns) != 1 or (step.function == "div" and columns[0] != step.operands[0]):
+                break
+            outer.append((step.function, [operand for operand in step.operands if operand != columns[0]]))
+            value = columns[0]
+        return reduce(lambda total, by: self._apply(by[0], total, *by[1]), outer[::-1], self._apply("sum", value))
+
+    def _any_of(self, lives: Sequence[int | None], index: int) -> int | None:
+        """Returns where any of the terms of the step `index` is live."""
+        known = [live for live in dict.fromkeys(lives) if live is not None]
+        has_both = any(self._steps[live].function == "not" and self._steps[live].operands[0] in known for live in known)
+        if None in lives or has_both:
+            return None
+        return reduce(lambda one, two: self._apply("or", one, two), [self._fit(live, index) for live in known])
+
+    def _fit(self, value: int, index: int) -> int:
+        """Marks where a gradient must have the shape of its step, as its terms may have been broadcast differently."""
+        return self._apply("fit", value, index) if self._needs_fit(value) else value
+
+    def _needs_fit(self, value: int) -> bool:
+        return not (self._steps[value].is_uniform or self._is_elementwise)
+
+    def _is_set(self, value: int) -> int:
+        return self._apply("ne", value, self._graph.number(0))

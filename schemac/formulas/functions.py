@@ -108,6 +108,8 @@ _INTEGER_SIZES = {
     **dict.fromkeys(("clamp", "clamp_by"), "math::max({x}, math::max({y}, {z}))"),
     **dict.fromkeys(("pow", "pow_by"), "math::pow({x}, {y})"),
     **dict.fromkeys(COMPARISONS, "math::min({x}, {y})"),  # rounding only the larger operand keeps their order
+    **dict.fromkeys(("remainder", "floor_divide"), "math::max({x}, {y})"),
+    "as_number": "1",
     "mul": "{x} * {y}",
     "where": "math::max({y}, {z})",
 }
@@ -122,10 +124,15 @@ _ROWS = {
     "mul": _operation("math::mul({x}, {y})", "g * y", "g * x"),
     "div": _operation("{x} / {y}", "g / y", "-g * (result / y)"),
     "neg": _operation("math::neg({x})", "-g"),
+    "remainder": _call("remainder", "g", "-g * floor_divide(x, y)", is_costly=True, is_public=False),
+    "floor_divide": _call("floor_divide", "zero_like(g)", "zero_like(g)", is_costly=True, is_public=False),
     **{name: _condition(f"{{x}} {sign} {{y}}") for name, sign in COMPARISONS.items()},
     "and": _condition("{x} & {y}", conditions=2),
     "or": _condition("{x} | {y}", conditions=2),
     "not": _condition("math::invert({x})", arity=1, conditions=1),
+    # Where each step has a dtype of its own: a condition as a bool of 1 or 0, and a value that must be a bool.
+    "as_number": Function("math::as_number<T>({x})", (None,), conditions=1, is_public=False),
+    "as_condition": _condition("math::as_condition({x})", arity=1),
     # What `pow` and `clamp` become when only their first operand depends on a tensor. They match PyTorch's Scalar
     # overloads, which have their own derivatives.
     "pow_by": _call("pow_by", _POW_BASE_GRADIENT, None, is_public=False),

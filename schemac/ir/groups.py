@@ -82,8 +82,6 @@ class Ufunc:
     @property
     def takes_cpu_scalars(self) -> bool:
         """Whether one tensor argument may be a 0-d CPU tensor when the others are on a GPU."""
-        if self.group.functional.formula:
-            return True
         functor_counts = [len(loop.cuda_functors) for loop in self.loops if not loop.cuda]
         # Either all functors are generated, or the user names all three, including the two that hold a CPU scalar.
         return len(self.tensors) == 2 and all(count in (0, 3) for count in functor_counts)

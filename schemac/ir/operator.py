@@ -20,8 +20,6 @@ EXPLICIT_NON_FUNCTIONAL = "CompositeExplicitAutogradNonFunctional"
 COMPOSITE_KEYS = frozenset({IMPLICIT, EXPLICIT, EXPLICIT_NON_FUNCTIONAL})
 # ExecuTorch's runtime selects a kernel by the dtypes and dim orders of its tensors. A kernel with this key takes any.
 DEFAULT_KEY = "default"
-# The key of the ufunc loop that stands for an `elementwise` formula. Like `Generic`, it serves the CPU and CUDA.
-FORMULA_LOOP = "Formula"
 
 _key_set = lru_cache(maxsize=1024)(frozenset[str])
 _key, _plain_text, _type_text = attrgetter("key"), attrgetter("plain_text"), attrgetter("type.text")
@@ -120,6 +118,8 @@ class Operator:
     precomputed: tuple[Precomputed, ...] = ()
     ufunc_loops: tuple[UfuncLoop, ...] = ()
     elementwise: str | None = None
+    formula_text: str | None = None  # the key `formula`
+    dtypes: tuple[str, ...] = ()  # of a formula, which may be classes of dtypes
     doc: str = ""
     device_guard: bool = True
     device_check: DeviceCheck = "ExactSame"
@@ -134,7 +134,7 @@ class Operator:
 
     # Set by passes.
     is_generated: bool = False
-    formula: Formula | None = None  # `elementwise`, parsed and differentiated
+    formula: Formula | None = None  # `elementwise` or `formula`, parsed and differentiated
     tensor_options: tuple[Argument, ...] = ()  # dtype, layout, device and pin_memory, or nothing
     option_keywords: tuple[Argument, ...] = ()  # the keyword arguments that Python takes for the tensor options
     is_factory: bool = False  # whether an omitted tensor option takes the schema's default, and not an input's value
@@ -170,14 +170,29 @@ class Operator:
         return self.structured or self.structured_delegate is not None
 
     @property
+    def formula_key(self) -> str | None:
+        """Returns the key under which its entry has a formula, or None."""
+        return "formula" if self.formula_text is not None else "elementwise" if self.elementwise is not None else None
+
+    @property
+    def formula_source(self) -> str | None:
+        """Returns the text of its formula, under either key."""
+        return self.elementwise if self.formula_text is None else self.formula_text
+
+    @property
     def has_formula_keys(self) -> bool:
-        """Whether its entry has `elementwise` or `dtypes`."""
-        return bool(self.ufunc_loops) and self.ufunc_loops[-1].key == FORMULA_LOOP
+        """Whether its entry has `elementwise`, `formula` or `dtypes`."""
+        return bool(self.dtypes) or self.formula_source is not None
+
+    @property
+    def is_internal(self) -> bool:
+        """Whether it was generated to serve another operator's formula, and so has no function in C++ or Python."""
+        return self.is_generated and self.formula is not None
 
     @property
     def is_backward(self) -> bool:
         """Whether it computes gradients of another operator's formula."""
-        return self.is_generated and self.formula is not None
+        return self.is_internal and self.name.name.endswith("_backward")
 
     @property
     def is_implicit(self) -> bool:

@@ -173,6 +173,10 @@ class Schema:
             return ["inplace"]
         return ["out"] if self.outs else []
 
+    @property
+    def takes_tensor_lists(self) -> bool:
+        return any(argument.type.text == "Tensor[]" for argument in self.inputs)
+
     def takes(self, type_name: str) -> bool:
         """Whether an input is of this type, or is a list or an optional of it."""
         return type_name in map(_leaf, self.inputs)

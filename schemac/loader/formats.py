@@ -39,6 +39,7 @@ class Entry:
     precomputed: tuple[ir.Precomputed, ...] = key(list_of(values.precomputed), ())
     ufunc_inner_loop: tuple[ir.UfuncLoop, ...] = key(values.loops, ())
     elementwise: str | None = key(values.text, None)
+    formula: str | None = key(values.text, None)
     dtypes: tuple[str, ...] = key(words_of(values.identifier), ())
     doc: str = key(values.optional_text, "")
     device_guard: bool = key(values.flag, True)

@@ -11,7 +11,7 @@ from schemac import ir
 from schemac.base.diagnostics import Origin
 from schemac.base.options import StrPath
 from schemac.context import Context
-from schemac.ir.operator import FORMULA_LOOP, IMPLICIT, Variant
+from schemac.ir.operator import IMPLICIT, Variant
 from schemac.loader.formats import Entry
 from schemac.loader.records import read_tags
 from schemac.loader.source import Source
@@ -76,11 +76,9 @@ def to_operator(
     namespace = schema.name.namespace or context.library_name
     if schema.name.namespace:
         schema = evolve(schema, name=evolve(schema.name, namespace=""))
-    # Loops on a functional entry are shorthand for a whole structured group.
-    loops = entry.ufunc_inner_loop
-    if entry.elementwise is not None or entry.dtypes:
-        loops += (ir.UfuncLoop(FORMULA_LOOP, schema.ufunc_name, entry.dtypes or formula_dtypes),)
-    is_shorthand = bool(loops) and schema.kind == "functional"
+    # Loops or a formula on a functional entry are shorthand for a whole structured group.
+    has_formula_keys = entry.elementwise is not None or entry.formula is not None or bool(entry.dtypes)
+    is_shorthand = (bool(entry.ufunc_inner_loop) or has_formula_keys) and schema.kind == "functional"
     structured = entry.structured or is_shorthand
     return ir.Operator(
         schema=schema,
@@ -92,10 +90,13 @@ def to_operator(
         autogen=entry.autogen,
         structured=structured,
         structured_delegate=entry.structured_delegate,
-        structured_inherits=entry.structured_inherits or ("TensorIteratorBase" if is_shorthand else None),
+        structured_inherits=entry.structured_inherits
+        or ("TensorIteratorBase" if is_shorthand and entry.ufunc_inner_loop else None),
         precomputed=entry.precomputed,
-        ufunc_loops=loops,
+        ufunc_loops=entry.ufunc_inner_loop,
         elementwise=entry.elementwise,
+        formula_text=entry.formula,
+        dtypes=entry.dtypes or (formula_dtypes if has_formula_keys else ()),
         doc=entry.doc,
         device_guard=entry.device_guard,
         device_check=entry.device_check,
@@ -115,14 +116,14 @@ def implied_tags(schema: ir.Schema, namespace: str, context: Context, known: fro
 
 
 def _kernels(entry: Entry, schema: ir.Schema, structured: bool, context: Context) -> tuple[ir.Kernel, ...]:
-    """Returns the kernels under `dispatch`, and the implied ones: a ufunc's, or else a default composite kernel."""
+    """Returns the kernels under `dispatch`, and the implied ones: a ufunc's or a formula's, or else a composite."""
     kernels = []
     structured_keys = context.profile.structured_keys if structured else ()
     for keys, qualified in entry.dispatch or ():
         namespace, _, name = qualified.rpartition("::")
         for key in keys:
             kernels.append(ir.Kernel(key, name, namespace, key in structured_keys))
-    if entry.ufunc_inner_loop or entry.elementwise is not None:
+    if entry.ufunc_inner_loop or entry.elementwise is not None or entry.formula is not None:
         kernels += ir.ufunc_kernels(schema.ufunc_name)
     elif entry.dispatch is None and not (structured or entry.structured_delegate):
         kernels.append(ir.Kernel(IMPLICIT, schema.cpp_name, is_implied=True))

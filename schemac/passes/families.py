@@ -22,6 +22,8 @@ def family_key(operator: ir.Operator, profile: Profile) -> FamilyKey:
     What a variant writes in place or to an out argument counts as a result. Where one variant lacks a default that the
     others have, the profile's `assumed_defaults` supplies it.
     """
+    if operator.formula_text is not None and operator.schema.written:  # it says itself what it writes
+        return operator.name.text, "", ""
     shaped = operator
     if assumed := profile.assumed_defaults.get(operator.name.text):
         defaults = {name: ir.Default(text, None) for name, text in assumed.items()}

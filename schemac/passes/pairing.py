@@ -80,7 +80,7 @@ def _check_ungrouped(family: Family, library: ir.Library, context: Context) -> N
             return
     for member in family.values():
         _check_stray_delegate(member, library, context)
-        if member.is_generated:
+        if member.is_generated and not member.is_internal:
             message = f"`{member.name}` is generated only together with a functional and an out variant"
             context.report(member, "missing-autogen", message, "autogen")
 

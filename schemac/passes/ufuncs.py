@@ -4,14 +4,13 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
-from schemac.ir.operator import FORMULA_LOOP
 
 FUNCTOR_KEYS = ("CUDAFunctorOnOther", "CUDAFunctorOnSelf", "CUDAFunctor")
 _KEY = "ufunc_inner_loop"
 
 
 class ResolveUfuncs:
-    """Sets `Library.ufuncs`, with one for each group that has `ufunc_inner_loop` or a formula."""
+    """Sets `Library.ufuncs`, with one for each group that has `ufunc_inner_loop`."""
 
     name = "ufuncs"
 
@@ -34,7 +33,6 @@ def _resolve(group: ir.Group, context: Context) -> ir.Ufunc:
 
 def _choose(dtype: str, functions: dict[str, str]) -> ir.DtypeLoops:
     """Returns the loops of one dtype, given its function for each loop key. The more specific key wins."""
-    functions = {"Generic": functions[FORMULA_LOOP]} if FORMULA_LOOP in functions else functions
     shared = functions.get("ScalarOnly") or functions.get("Generic")
     return ir.DtypeLoops(
         dtype,

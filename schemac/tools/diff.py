@@ -73,7 +73,7 @@ def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
 
 def _by_name(library: ir.Library) -> dict[str, ir.Operator]:
     """Returns the operators by their qualified names, except those that are generated for formulas' gradients."""
-    return {operator.qualified_name: operator for operator in library.operators if not operator.is_backward}
+    return {operator.qualified_name: operator for operator in library.operators if not operator.is_internal}
 
 
 def _schema(old: ir.Schema, new: ir.Schema) -> Iterator[Detail]:

@@ -160,6 +160,7 @@ def _entry_keys() -> Json:
             "precomputed": (_words(), "Values that `meta` hands to `impl`, as in `dim -> int dim`."),
             "ufunc_inner_loop": (loops, "C++ templates to loop over, as in `Generic: add (Floating)`."),
             "elementwise": (_TEXT, "A formula of the arguments, such as `x * sigmoid(x)`."),
+            "formula": (_TEXT, "The body of a PyTorch function of the arguments, which may reduce and slice rows."),
             "dtypes": (_words(profile.formula_dtypes), "The only dtypes to build the formula for."),
             "python_module": (_TEXT, "The Python submodule."),
             "category_override": ({"enum": list(get_args(Category))}, "Which keywords stand for the tensor options."),

@@ -24,7 +24,7 @@ class Cpp:
         type_headers = quoted_includes(library.headers) if needs_headers else ""
         # The operators of a formula's gradients are left out, so that an edit to a formula changes no header.
         public = evolve(
-            library, operators=tuple([operator for operator in library.operators if not operator.is_backward])
+            library, operators=tuple([operator for operator in library.operators if not operator.is_internal])
         )
         yield from _Headers(public, context, context.per_operator_headers, type_headers=type_headers).files()
         yield from context.support_files("operator")

@@ -24,8 +24,11 @@ def library_registrations(library: ir.Library, context: Context) -> Iterator[Reg
         if not operator.manual_kernel_registration:
             group = library.group_of(operator)
             yield from _kernel_registrations(operator, group)
-            rows = [*_tracing(operator, group), *_backend_select(operator), *_lazy_bits(operator)]
-            rows += [*_other_devices(operator, group), *_derivatives(operator, group)]
+            if operator.formula:
+                rows = [*_formula(operator, operator.formula), *_lazy_bits(operator)]
+            else:
+                rows = [*_tracing(operator, group), *_backend_select(operator), *_lazy_bits(operator)]
+                rows += [*_other_devices(group), *_derivatives(operator, group)]
             # A kernel that the user names under one of these keys takes the place of the generated one.
             yield from (Registration(operator, key, strategy) for key, strategy in rows if key not in operator.keys)
 
@@ -33,7 +36,9 @@ def library_registrations(library: ir.Library, context: Context) -> Iterator[Reg
 def _kernel_registrations(operator: ir.Operator, group: ir.Group | None) -> Iterator[Registration]:
     """Yields the registrations that compute the operator's results."""
     for kernel in operator.kernels:
-        if group and operator.is_generated and not operator.structured:
+        if operator.formula and kernel.is_implied and not (group and group.is_structured):
+            yield Registration(operator, kernel.key, Strategy.STRUCTURED, kernel)
+        elif group and operator.is_generated and not operator.structured:
             strategy = Strategy.VIA_COPIES if operator is group.functional else Strategy.VIA_FUNCTIONAL
             yield Registration(operator, kernel.key, strategy)
         elif not kernel.is_structured:
@@ -43,11 +48,22 @@ def _kernel_registrations(operator: ir.Operator, group: ir.Group | None) -> Iter
             yield Registration(operator, kernel.key, Strategy.STRUCTURED, kernel)
 
 
-def _other_devices(operator: ir.Operator, group: ir.Group | None) -> Rows:
-    """Yields the kernel that runs a formula on the devices for which it has no fused loop."""
-    if operator.formula:
+def _formula(operator: ir.Operator, formula: ir.Formula) -> Rows:
+    """Yields the kernels of an operator that has a formula of its own, beside those for the CPU and CUDA."""
+    if formula.functional:
+        yield from [(key, Strategy.VIA_FUNCTIONAL) for key in ("Meta", "CompositeExplicitAutograd", "FuncTorchBatched")]
+        yield "Autograd", Strategy.GRADIENT_ON_COPY
+        yield from [("ADInplaceOrView", Strategy.BUMP_VERSIONS)] if operator.schema.written else []
+    else:
+        yield "Meta", Strategy.ELEMENTWISE_META
         yield "CompositeExplicitAutograd", Strategy.UNFUSED
-    elif group and group.functional.formula:
+        yield "FuncTorchBatched", Strategy.BATCHED
+        yield "Autograd", Strategy.FORMULA_GRADIENT
+
+
+def _other_devices(group: ir.Group | None) -> Rows:
+    """Yields the kernel that runs a formula's variant on the devices for which it has no fused loop."""
+    if group and group.functional.formula:
         yield "CompositeExplicitAutograd", Strategy.VIA_FUNCTIONAL
 
 
@@ -88,10 +104,7 @@ def _derivatives(operator: ir.Operator, group: ir.Group | None) -> Rows:
     if operator.is_implicit:
         return
     schema, has_derivative = operator.schema, True
-    if operator.formula:
-        yield "FuncTorchBatched", Strategy.BATCHED
-        yield "Autograd", Strategy.FORMULA_GRADIENT
-    elif group and group.functional.formula and operator is group.inplace:
+    if group and group.functional.formula and operator is group.inplace:
         yield "FuncTorchBatched", Strategy.VIA_FUNCTIONAL
         yield "Autograd", Strategy.GRADIENT_ON_COPY
     elif "Autograd" not in operator.keys:

@@ -38,9 +38,9 @@ def check_cpp_keys(operator: ir.Operator, context: Context) -> None:
 
 
 def refuse_formula(operator: ir.Operator, context: Context) -> None:
-    """Reports any `elementwise` or `dtypes`, for a target that has no formulas."""
+    """Reports any `elementwise`, `formula` or `dtypes`, for a target that has no formulas."""
     if operator.has_formula_keys:
-        key = "dtypes" if operator.elementwise is None else "elementwise"
+        key = operator.formula_key or "dtypes"
         context.report(operator, "formula-entry", "only a library's operator can have a formula", key)
 
 

@@ -36,7 +36,8 @@ def check_keys(operator: ir.Operator, context: Context) -> None:
     if len(operator.keys) < len(operator.kernels):
         keys = [kernel.key for kernel in operator.kernels]
         twice = next(kernel for kernel in operator.kernels if keys.count(kernel.key) > 1)
-        hint = "`ufunc_inner_loop` and `elementwise` give the CPU and CUDA kernels" if operator.ufunc_loops else ""
+        key = "ufunc_inner_loop" if operator.ufunc_loops else operator.formula_key
+        hint = f"`{key}` gives the CPU and CUDA kernels" if key else ""
         _report(operator, twice, "duplicate-kernel", f"{twice.key} has two kernels", hint, context)
     if len(operator.keys & COMPOSITE_KEYS) > 1 or {IMPLICIT_NESTED, EXPLICIT_NON_FUNCTIONAL} <= operator.keys:
         message = "these composite kernels cover the same backends"

@@ -73,7 +73,7 @@ def _check_operator(operator: ir.Operator, taken: HeaderNames, context: Context)
         if taken.replaces(word) or word == "int64_t":
             context.report(operator, "reserved-name", _taken_message(word))
     for loop in operator.ufunc_loops:
-        if operator.elementwise is None and taken.replaces_call(loop.function):
+        if taken.replaces_call(loop.function):
             message = _taken_message(loop.function)
             context.report(operator, "reserved-name", message, "ufunc_inner_loop", word=loop.function)
     if operator.precomputed:

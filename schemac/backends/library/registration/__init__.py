@@ -75,7 +75,7 @@ def _typed_source(library: ir.Library, context: Context) -> File:
 
 def _public_operators(library: ir.Library) -> list[ir.Operator]:
     """Returns the operators to define, in the order in which PyTorch must try overloads. Formulas.cpp has the rest."""
-    return [operator for operator in library.in_overload_order() if not operator.is_backward]
+    return [operator for operator in library.in_overload_order() if not operator.is_internal]
 
 
 def _can_be_registered(operator: ir.Operator, context: Context) -> bool:
