@@ -54,10 +54,12 @@ def _users_place(messages: list[re.Match[str]], plan: BuildPlan) -> Location:
             line = int(message[2] or message[4])
             text = path.read_text(errors="replace").splitlines()[line - 1 : line]
             return Location(str(path), line, int(message[3] or 1), "".join(text))
+    owners = {ufunc.name: ufunc.group.lead for ufunc in library.ufuncs}
+    owners |= {operator.name.identifier: operator for operator in library.operators if operator.formula_key}
     for message in messages:
-        for ufunc in library.ufuncs:
-            if re.fullmatch(rf"Ufunc[A-Za-z]+_{ufunc.name}", Path(message[1]).stem):
-                return ufunc.group.lead.origin.locate("elementwise" if ufunc.group.lead.formula else "ufunc_inner_loop")
+        for name, operator in owners.items():
+            if re.fullmatch(rf"Ufunc[A-Za-z]+_{name}", Path(message[1]).stem):
+                return operator.origin.locate(operator.formula_key or "ufunc_inner_loop")
     return Location(str(plan.source))
 
 

@@ -90,7 +90,9 @@ def runtime_flags(folder: Path) -> list[str]:
 
 
 def _has_cuda_code(library: ir.Library) -> bool:
-    keys = [key for operator in library.operators if not operator.ufunc_loops for key in operator.keys]
+    keys = [
+        key for operator in library.operators if not (operator.ufunc_loops or operator.formula) for key in operator.keys
+    ]
     return (
         any(loops.cuda or loops.cuda_functors for ufunc in library.ufuncs for loops in ufunc.loops)
         or any(key.endswith("CUDA") for key in keys)
@@ -117,9 +119,8 @@ def _loops(library: ir.Library, folder: Path, capability: str, is_baseline: bool
     The units of the baseline, which is the most portable set, also hold the code that chooses among the sets.
     """
     kinds = ["UfuncCPU", "UfuncCPUKernel"] if is_baseline else ["UfuncCPUKernel"]
-    handwritten = [ufunc for ufunc in library.ufuncs if not ufunc.group.functional.formula]
-    for start in range(0, len(handwritten), _UFUNCS_PER_UNIT):
-        ufuncs = handwritten[start : start + _UFUNCS_PER_UNIT]
+    for start in range(0, len(library.ufuncs), _UFUNCS_PER_UNIT):
+        ufuncs = library.ufuncs[start : start + _UFUNCS_PER_UNIT]
         paths = [f"{library.name}/{kind}_{ufunc.name}.cpp" for kind in kinds for ufunc in ufuncs]
         source = _joined(folder, f"loops{start}_{capability}.cpp", paths)
         yield Unit(source, capability_flags(capability), is_isolated=not is_baseline)
@@ -142,15 +143,9 @@ def _formula_loops(result: Result, folder: Path, capability: str) -> Iterator[Un
 
 
 def _functors(library: ir.Library, folder: Path) -> Iterator[Unit]:
-    """Yields a CUDA translation unit for each ufunc, which it shares with the ufuncs that compute its gradients."""
+    """Yields a CUDA translation unit for each ufunc."""
     for ufunc in library.ufuncs:
-        if ufunc.group.functional.is_backward:
-            continue
-        formula = ufunc.group.functional.formula
-        backwards = formula.backwards if formula else ()
-        names = [ufunc.name, *[backward.operator.name for backward in backwards]]
-        paths = [f"{library.name}/UfuncCUDA_{name}.cu" for name in names]
-        yield Unit(_joined(folder, f"functors_{ufunc.name}.cu", paths))
+        yield Unit(_joined(folder, f"functors_{ufunc.name}.cu", [f"{library.name}/UfuncCUDA_{ufunc.name}.cu"]))
 
 
 def _joined(folder: Path, name: str, paths: Sequence[str]) -> Path:

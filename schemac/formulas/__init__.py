@@ -1,4 +1,4 @@
-"""The mathematics of `elementwise` formulas: their functions, types, derivatives and schedule.
+"""The mathematics of formulas: their functions, types, derivatives and schedule.
 
 This package generates no code. The `formulas` pass uses it to build each formula's steps, and backends spell them.
 """

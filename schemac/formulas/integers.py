@@ -18,12 +18,12 @@ def integer_steps(operator: ir.Operator, formula: ir.Formula) -> dict[int, froze
     sources: dict[int, frozenset[str]] = {}
     for index, step in enumerate(formula.steps):
         if step.function == "argument":
-            if types[step.text] in _INTEGER_TYPES:
+            if types.get(step.text) in _INTEGER_TYPES:
                 sources[index] = frozenset([] if step.is_uniform else [step.text])
         elif step.function == "number":
             if is_integer(float(step.text)):
                 sources[index] = frozenset()
-        elif FUNCTIONS[step.function].integer_size:
+        elif step.function in FUNCTIONS and FUNCTIONS[step.function].integer_size:
             numbers = step.operands[FUNCTIONS[step.function].conditions :]
             if all(operand in sources for operand in numbers):
                 sources[index] = frozenset().union(*[sources[operand] for operand in numbers])

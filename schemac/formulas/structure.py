@@ -1,6 +1,6 @@
 """The table of the steps that are not functions of single elements: they concern rows, shapes or dtypes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -67,3 +67,18 @@ def read_operands(step: ir.Step) -> tuple[int, ...]:
     """Returns the operands whose values a step reads, without those of which it needs only the shape or the dtype."""
     structure = STRUCTURES.get(step.function)
     return step.operands[: structure.reads] if structure else step.operands
+
+
+def steps_read_by(formula: ir.Formula, roots: Iterable[int]) -> set[int]:
+    """Returns the steps `roots`, with all steps whose values they are computed from."""
+    reached = set(roots)
+    for index in reversed(range(len(formula.steps))):
+        reached.update(read_operands(formula.steps[index]) if index in reached else ())
+    return reached
+
+
+def shaping_steps(formula: ir.Formula) -> set[int]:
+    """Returns the uniform steps on which shapes may depend. Tracing must know their values, and no others."""
+    roots = [step.operands[0] for step in formula.steps if step.function == "choose"]
+    roots += [bound for step in formula.steps if step.function in ("slice", "require") for bound in step.operands[1:]]
+    return steps_read_by(formula, roots)

@@ -77,7 +77,7 @@ class Library:
     def computes_formula(self, operator: Operator) -> bool:
         """Whether the operator has a formula, or is the in-place or out variant of one that has."""
         group = self.group_of(operator)
-        return (group.functional if group else operator).formula is not None
+        return operator.formula is not None or (group is not None and group.functional.formula is not None)
 
     def forward_of(self, operator: Operator) -> Operator | None:
         """Returns the operator whose formula's gradients `operator` computes, if it computes any."""

@@ -6,7 +6,7 @@ from functools import partial
 from attrs import frozen
 
 from schemac import ir
-from schemac.backends.library.formulas import has_cpu_kernel
+from schemac.backends.library.formulas import computing_operators
 from schemac.backends.library.formulas.cpu import cpu_kernel_files
 from schemac.backends.library.ufuncs import loop_files, lowered_ufuncs
 from schemac.base.output import File
@@ -15,6 +15,7 @@ from schemac.emit.cpp_code import function
 from schemac.emit.structured import meta_class_name
 from schemac.emit.ufuncs import LoweredUfunc, is_scalar, why_no_loops
 from schemac.emit.ufuncs.cpu import CpuLoop, arguments, kernel_source, stub_source, tensor_parameters
+from schemac.formulas.programs import programs_of
 from schemac.lowering.cpp_literals import cpp_string
 from schemac.profiles.library import LibraryProfile
 
@@ -32,12 +33,12 @@ class Cpu:
             yield from context.support_files("ufunc_stub")
             body = kernel_source(ufunc, partial(_loop_of, context.profile))
             yield from loop_files("ufunc_cpu", ufunc, library, context, body=body)
-        for formula in library.ufuncs:
-            if formula.group.functional.formula and has_cpu_kernel(formula.group.functional, library):
-                yield from cpu_kernel_files(formula, context)
+        for operator in computing_operators(library):
+            for program in programs_of(operator, library):
+                yield from cpu_kernel_files(program, context)
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: LibraryContext) -> str | None:
-        return why_no_loops(library.group_of(operator))
+        return None if library.computes_formula(operator) else why_no_loops(library.group_of(operator))
 
 
 def _meta_function(ufunc: LoweredUfunc) -> str:

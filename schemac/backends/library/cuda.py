@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from schemac import ir
-from schemac.backends.library.formulas.cuda import cuda_kernel_files
 from schemac.backends.library.ufuncs import loop_files, lowered_ufuncs
 from schemac.base.output import File
 from schemac.context import Context
@@ -23,12 +22,9 @@ class Cuda:
             body = functor_source(ufunc, "schemac::gpu_loop")
             classes = ufunc.classes("CUDA")
             yield from loop_files("ufunc_cuda", ufunc, library, context, includes=includes, body=body, **classes)
-        for formula in library.ufuncs:
-            if formula.group.functional.formula:
-                yield from cuda_kernel_files(formula, context)
 
     def skips(self, operator: ir.Operator, library: ir.Library, context: Context) -> str | None:
-        return why_no_loops(library.group_of(operator))
+        return None if library.computes_formula(operator) else why_no_loops(library.group_of(operator))
 
 
 BACKEND = Cuda()

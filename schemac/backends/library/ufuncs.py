@@ -10,14 +10,13 @@ from schemac.emit.ufuncs import LoweredUfunc
 
 
 def lowered_ufuncs(library: ir.Library, context: Context) -> Iterator[LoweredUfunc]:
-    """Yields each handwritten ufunc of the library with its C++ parameters.
+    """Yields each ufunc of the library with its C++ parameters.
 
     They use the dispatch stubs of schemac/stub.h, since ATen's depend on how libtorch itself was built.
     """
     for ufunc in library.ufuncs:
         operator = ufunc.group.functional
-        if not operator.formula:
-            yield LoweredUfunc(ufunc, context, f"{operator.namespace}::{operator.name.name}", macro_prefix="SCHEMAC_")
+        yield LoweredUfunc(ufunc, context, f"{operator.namespace}::{operator.name.name}", macro_prefix="SCHEMAC_")
 
 
 def loop_files(kind: str, ufunc: LoweredUfunc, library: ir.Library, context: Context, **values: str) -> Iterator[File]:

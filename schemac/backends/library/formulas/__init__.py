@@ -1,7 +1,7 @@
 """The C++ of a library's formulas: their kernels, and the tables that describe them to the runtime.
 
 The runtime, in support/schemac/runtime, has all that is the same for each formula, from registration to autograd. So
-nothing that is generated here includes PyTorch's headers, but for the CUDA kernels.
+nothing that is generated here includes PyTorch's headers.
 """
 
 from schemac import ir
@@ -22,8 +22,8 @@ def has_formulas(library: ir.Library) -> bool:
 
 
 def is_formula_variant(operator: ir.Operator, library: ir.Library) -> bool:
-    """Whether an operator computes a formula in a form that the runtime knows: functional, in place or to `out`."""
-    return library.computes_formula(operator) and operator.schema.kind != "mutable"
+    """Whether an operator has a formula of its own, or is the in-place or out variant of one that has."""
+    return operator.formula is not None or (library.computes_formula(operator) and operator.schema.kind != "mutable")
 
 
 def is_runtimes(registration: ir.Registration, library: ir.Library) -> bool:
@@ -37,7 +37,10 @@ def needs_only_the_runtime(library: ir.Library) -> bool:
     return has_formulas(library) and are_formulas and all(is_runtimes(row, library) for row in library.registrations)
 
 
-def has_cpu_kernel(operator: ir.Operator, library: ir.Library) -> bool:
-    """Whether a formula has a CPU kernel of its own. Single gradients share the kernel that computes all of them."""
-    forward = library.forward_of(operator)
-    return forward is None or (forward.formula is not None and forward.formula.backwards[-1].operator == operator.name)
+def computing_operators(library: ir.Library) -> list[ir.Operator]:
+    """Returns the operators that have a table and kernels. Variants, gradients and forms over lists share theirs."""
+    return [
+        operator
+        for operator in library.operators
+        if operator.formula and not operator.formula.functional and not operator.is_backward
+    ]

@@ -1,122 +1,171 @@
-"""The CPU kernel of a formula: one loop over vectors, as a template over float and double."""
+"""The CPU kernel of a program: its loops over vectors, as templates over float and double."""
 
 from collections.abc import Iterator, Sequence
 
-from schemac import ir
+from schemac.backends.library.formulas.dtypes import dtypes_of
 from schemac.backends.library.formulas.functions import formula_support
-from schemac.backends.library.formulas.steps import ElementSteps
+from schemac.backends.library.formulas.steps import StepText
 from schemac.base.output import File
 from schemac.context import Context
 from schemac.emit.cpp_code import function
-from schemac.formulas.schedule import guards, stages
+from schemac.formulas.programs import Program
+from schemac.formulas.schedule import Access, is_pointwise
+from schemac.formulas.schedule.stages import guards, outputs, sources, stages
 
-_PARAMETERS = "const Operand* operands, [[maybe_unused]] const double* constants, Count count"
-_VECTORS_AT_ONCE = 8  # that one stage computes before the next stage starts
+_TEMPLATE = "template <typename S, typename Kind>"
+_VECTORS_IN_A_STAGE = 8  # that one stage computes before the next stage starts
+_VECTORS_IN_A_SUM = 64  # that are added as floats, before their sum is added to a double
+_ACCUMULATORS = {"sum": "Sum", "amax": "Largest", "amin": "Smallest", "only": "Picked", "gather": "Picked"}
 
 
-def cpu_kernel_files(ufunc: ir.Ufunc, context: Context) -> Iterator[File]:
-    operator, dtypes = ufunc.group.functional, {loops.dtype for loops in ufunc.loops}
-    name = operator.name.identifier
-    body = function(f"template <typename S, typename Kind>\nvoid {name}_loop({_PARAMETERS})", _Loop(operator).lines())
-    floats = f"{name}_loop<float, math::Any>" if dtypes - {"Double"} else "nullptr"
-    if "BFloat16" in dtypes:
-        body, floats = f"{body}\n\n{_choice_of_loop(ufunc)}", f"{name}_floats"
-    doubles = f"{name}_loop<double, math::Any>" if "Double" in dtypes else "nullptr"
-    yield context.render("formula_cpu", name=name, body=body, kernels=f"{floats}, {doubles}")
+def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
+    name, dtypes = program.operator.name.identifier, dtypes_of(program.operator, context)
+    count = len(program.schedule.loops)
+    loops = [
+        function(f"{_TEMPLATE}\nvoid {name}_loop{number}(Tile& tile)", _Loop(program, number).lines())
+        for number in range(count)
+    ]
+    calls = [f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, Kind>(tile);" for number in range(count)]
+    parts = [*loops, function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls)]
+    kernels = [
+        ("float, math::Any", dtypes != ["Double"]),
+        ("double, math::Any", "Double" in dtypes),
+        ("float, math::AllBFloat16", "BFloat16" in dtypes and is_pointwise(program.schedule.formula)),
+    ]
+    table = ", ".join([f"{name}_loops<{arguments}>" if is_built else "nullptr" for arguments, is_built in kernels])
+    yield context.render("formula_cpu", name=name, body="\n\n".join(parts), kernels=table)
     yield from formula_support("formula_cpu", context)
 
 
-def _choice_of_loop(ufunc: ir.Ufunc) -> str:
-    """Returns a kernel for floats that has a second loop, for calls in which all operands are BFloat16."""
-    operator = ufunc.group.functional
-    name, count = operator.name.identifier, len(ufunc.tensors) + len(operator.schema.returns)
-    lines = [
-        f"const bool are_narrow = math::AllBFloat16::fits(operands, {count});",
-        f"const auto loop = are_narrow ? {name}_loop<float, math::AllBFloat16> : {name}_loop<float, math::Any>;",
-        "loop(operands, constants, count);",
-    ]
-    return function(f"void {name}_floats({_PARAMETERS})", lines)
-
-
 class _Loop:
-    """Spells a kernel's body. `in0` and `out0` are operands, and `kept3` holds step 3 from one stage to another.
+    """Spells the body of one loop. `view2` is an operand, and `kept3` holds step 3 from one stage to another.
 
     No operand or vector is `const`, since GCC then keeps it in memory, and the loop is a tenth slower.
     """
 
-    def __init__(self, operator: ir.Operator) -> None:
-        self._steps = steps = ElementSteps(operator)
-        self._formula = formula = steps.formula
-        self._may_skip_results = operator.is_backward and len(formula.results) > 1
-        self._guards = guards(formula, steps.tensors, self._may_skip_results)
-        self._stages = stages(formula.steps, steps.computed)
+    def __init__(self, program: Program, number: int) -> None:
+        self._schedule, self._number, self._text = program.schedule, number, StepText(program)
+        self._steps, self._loop = steps, loop = program.schedule.formula.steps, program.schedule.loops[number]
+        self._may_add = program.operator.is_backward
+        self._guards, self._stages = guards(steps, loop), stages(steps, loop)
         self._stage_of = {index: number for number, stage in enumerate(self._stages) for index in stage}
-        self._kept = sorted(
-            {index for number in range(len(self._stages)) for index in self._reads(number)} - {*steps.loads}
-        )
+        # In a loop over columns, a value per row is loaded once. In a loop over rows, it is a vector like any other.
+        self._once = [load for load in loop.loads if steps[load.step].is_per_row and loop.domain is not None]
+        self._vectors = {load.step: load for load in loop.loads if load not in self._once}
+        read = {index for number in range(len(self._stages)) for index in self._reads(number)}
+        self._kept = sorted(read - self._vectors.keys())
 
     def lines(self) -> list[str]:
-        if len(self._stages) == 1:
-            loop = function("for (Count index = 0; index < count; index += T::kSize)", self._stage(0))
-            return [*self._preamble(), loop]
-        batch = ["const Count end = count - start < kBatch ? count : start + kBatch;"]
-        batch += [f"{self._type(index)} kept{index}[{_VECTORS_AT_ONCE}];" for index in self._kept]
-        head = "for (Count index = start, slot = 0; index < end; index += T::kSize, ++slot)"
-        batch += [function(head, self._stage(number)) for number in range(len(self._stages))]
-        loop = function("for (Count start = 0; start < count; start += kBatch)", batch)
-        return [*self._preamble(), f"constexpr Count kBatch = {_VECTORS_AT_ONCE} * T::kSize;", loop]
+        loop = self._loop
+        views = dict.fromkeys([access.view for access in (*loop.loads, *loop.stores, *loop.reductions)])
+        lines = ["using T = math::Vector<S>;", "[[maybe_unused]] const double* constants = tile.constants;"]
+        lines += self._text.constant_definitions(loop)
+        lines += [f"Operand view{view} = {self._kind(view)}::of(tile.operands[{view}]);" for view in views]
+        lines += self._guard_masks()
+        if loop.domain is None:
+            return [*lines, "const Count count = tile.rows;", *self._row()]
+        advances = [f"view{view}.data += view{view}.row_stride;" for view in views]
+        rows = function("for (Count row = tile.rows; row > 0; --row)", [*self._row(), *advances])
+        return [*lines, f"const Count count = tile.widths[{self._number}];", rows]
 
-    def _preamble(self) -> list[str]:
-        results = len(self._formula.results)
-        lines = ["using T = math::Vector<S>;", *self._steps.constant_definitions()]
-        lines += [f"Operand out{place} = Kind::of(operands[{place}]);" for place in range(results)]
-        lines += [f"Operand in{place} = Kind::of(operands[{results + place}]);" for place in self._steps.loads.values()]
-        if any(guard.results for guard in self._guards.values()):
-            lines.append(f"const auto wanted = math::wanted(operands, {results});")
-        if any(guard.inputs for guard in self._guards.values()):
-            lines.append(f"auto varying = math::varying(operands + {results}, {len(self._steps.tensors)});")
-        return lines + [f"T last{index}(0);" for index in self._guards]
+    def _kind(self, view: int) -> str:
+        buffer = self._schedule.buffers[self._schedule.views[view].buffer]
+        return "Kind" if buffer.role in ("input", "result") and not buffer.is_per_row else "math::Native"
+
+    def _guard_masks(self) -> Iterator[str]:
+        loop = self._loop
+        if any(guard.outputs for guard in self._guards.values()):
+            yield f"const auto wanted = math::bits({_each('view{}.is_wanted', [*loop.stores, *loop.reductions])});"
+        if any(guard.loads for guard in self._guards.values()):
+            yield f"const auto varying = math::bits({_each('view{}.stride != 0', loop.loads)});"
+
+    def _row(self) -> list[str]:
+        """Returns the statements that compute one row."""
+        reductions = [(index, view, self._steps[index].function) for index, view in self._loop.reductions]
+        lines = [self._text.loaded(index, f"T(math::first<S>(view{view}))") for index, view in self._once]
+        lines += [f"math::{_ACCUMULATORS[name]}<T> total{index};" for index, _, name in reductions]
+        lines += [f"T last{index}(0);" for index in self._guards]
+        lines += self._columns([f"total{index}.fold();" for index, _, name in reductions if name == "sum"])
+        for index, view, name in reductions:
+            lines.append(f"math::first<S>(view{view}) = total{index}.result();")
+            if name == "gather":
+                column = self._text.value(self._steps[index].operands[1])
+                lines.append(f"math::check_index(tile, view{view}, {column}, count);")
+        return lines
+
+    def _columns(self, folds: Sequence[str]) -> list[str]:
+        """Returns the loop over a row. It runs in batches if it has stages, or `folds` to make after each batch."""
+        if len(self._stages) == 1 and not folds:
+            return [function("for (Count index = 0; index < count; index += T::kSize)", self._stage(0))]
+        vectors = _VECTORS_IN_A_STAGE if len(self._stages) > 1 else _VECTORS_IN_A_SUM
+        batch = ["const Count end = count - start < kBatch ? count : start + kBatch;"]
+        batch += [f"{self._type(index)} kept{index}[{vectors}];" for index in self._kept]
+        head = "for (Count index = start; index < end; index += T::kSize)"
+        if self._kept:
+            head = "for (Count index = start, slot = 0; index < end; index += T::kSize, ++slot)"
+        batch += [function(head, self._stage(number)) for number in range(len(self._stages))]
+        loop = function("for (Count start = 0; start < count; start += kBatch)", [*batch, *folds])
+        return [f"constexpr Count kBatch = {vectors} * T::kSize;", loop]
 
     def _reads(self, number: int) -> list[int]:
-        """Returns the steps that a stage takes from elsewhere: inputs, and the steps of earlier stages."""
-        read = {operand for index in self._stages[number] for operand in self._formula.steps[index].operands}
+        """Returns the steps that a stage takes from elsewhere: vectors in memory, and the steps of earlier stages."""
+        read = {source for index in self._stages[number] for source in sources(self._steps, index)}
         if number == len(self._stages) - 1:
-            read.update(self._formula.results)
-        return sorted(
-            index for index in read if index in self._steps.loads or self._stage_of.get(index, number) != number
-        )
+            read.update(*outputs(self._steps, self._loop))
+        return sorted(index for index in read if index in self._vectors or self._stage_of.get(index, number) != number)
 
     def _stage(self, number: int) -> list[str]:
         """Only the last stage stores, after it has loaded, so that a result may take the place of an input."""
-        lines = [f"{self._type(index)} v{index} = {self._fetched(index)};" for index in self._reads(number)]
+        is_last = number == len(self._stages) - 1
+        lines = ["[[maybe_unused]] math::Lanes<T> lanes(index, count);"]
+        used = [*self._stages[number], *[index for index, _ in self._loop.reductions if is_last]]
+        if any(self._steps[index].function in ("is_column", "gather", "only") for index in used):
+            lines.append("T column = lanes.columns();")
+        lines += map(self._fetch, self._reads(number))
         for index in self._stages[number]:
             lines += self._definition(index)
             if index in self._kept:
                 lines.append(f"kept{index}[slot] = v{index};")
-        return lines + (self._stores() if number == len(self._stages) - 1 else [])
+        if is_last:
+            lines += [*map(self._store, self._loop.stores), *map(self._accumulate, self._loop.reductions)]
+        return lines
 
     def _type(self, index: int) -> str:
-        return "typename T::Condition" if self._formula.steps[index].is_condition else "T"
+        return "typename T::Condition" if self._steps[index].is_condition else "T"
 
-    def _fetched(self, index: int) -> str:
-        loads = self._steps.loads
-        return f"math::load<T>(in{loads[index]}, index)" if index in loads else f"kept{index}[slot]"
+    def _fetch(self, index: int) -> str:
+        if index not in self._vectors:
+            return f"{self._type(index)} v{index} = kept{index}[slot];"
+        view = self._vectors[index].view
+        return self._text.loaded(index, f"lanes.{self._access('load', view)}(view{view})")
 
     def _definition(self, index: int) -> Sequence[str]:
-        expression = self._steps.expression(index)
+        expression = self._text.expression(index)
         if index not in self._guards:
             return [f"auto v{index} = {expression};"]
-        results, inputs = self._guards[index]
-        tests = [f"(wanted & {results:#b})"] if results else []
-        tests += [f"(varying & {inputs:#b} || index == 0)"] if inputs else []
+        wanted, varying = self._guards[index]
+        tests = [f"(wanted & {wanted:#b})"] if wanted else []
+        tests += [f"(varying & {varying:#b} || index == 0)"] if varying else []
         return [
             f"if (Kind::kIsAlike || ({' && '.join(tests)})) last{index} = {expression};",
             f"T v{index} = last{index};",
         ]
 
-    def _stores(self) -> list[str]:
-        stores = []
-        for place, result in enumerate(self._formula.results):
-            store = f"math::store(out{place}, index, {self._steps.value(result)});"
-            stores.append(f"if (Kind::kIsAlike || out{place}.data) {store}" if self._may_skip_results else store)
-        return stores
+    def _store(self, store: Access) -> str:
+        method = self._access("store_or_add" if self._may_add else "store", store.view)
+        return f"lanes.{method}(view{store.view}, {self._text.stored(store.step)});"
+
+    def _access(self, method: str, view: int) -> str:
+        """Returns the method of Lanes for a view. One whose columns are apart has methods of its own."""
+        pace = self._schedule.views[view].pace
+        return method if pace == 1 else f"template {method.removesuffix('_or_add')}_apart<{str(pace == 2).lower()}>"
+
+    def _accumulate(self, reduction: Access) -> str:
+        step = self._steps[reduction.step]
+        value, *column = map(self._text.value, step.operands)
+        where = f"column == {column[0] if column else 'T(0)'}" if step.function in ("gather", "only") else "lanes"
+        return f"total{reduction.step}.add({value}, {where});"
+
+
+def _each(form: str, accesses: Sequence[Access]) -> str:
+    return ", ".join([form.format(access.view) for access in accesses])

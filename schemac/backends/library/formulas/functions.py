@@ -6,6 +6,7 @@ from schemac.backends.library.formulas.steps import applied
 from schemac.base.output import File
 from schemac.context import Context
 from schemac.formulas.functions import BY_NUMBERS, FUNCTIONS, Function
+from schemac.formulas.structure import STRUCTURES
 from schemac.lowering.names import CPP_KEYWORDS
 
 
@@ -16,7 +17,7 @@ def enumerator(function: str) -> str:
 def formula_support(kind: str, context: Context) -> Iterator[File]:
     """Yields the fixed headers that one kind of file includes, and the table, which all of them include."""
     yield from context.support_files(kind)
-    table = context.render("formula_functions", body=_ROWS)
+    table = context.render("formula_functions", body=_ROWS, structures=", ".join(STRUCTURES))
     yield File(table.path, table.text, is_shared=True)
 
 

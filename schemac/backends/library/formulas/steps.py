@@ -1,87 +1,90 @@
-"""Spells the steps that a formula computes for each element. The CPU and CUDA kernels share this text."""
+"""Spells the steps that a kernel computes. The CPU and CUDA kernels share this text."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from schemac import ir
-from schemac.formulas.functions import BY_NUMBERS, COMPARISONS, FUNCTIONS
+from schemac.formulas.functions import BY_NUMBERS, FUNCTIONS
+from schemac.formulas.programs import Constant, Program, is_literal, own_constant
+from schemac.formulas.schedule import Loop
+from schemac.formulas.schedule.data import CASTS, source_of
+from schemac.formulas.schedule.stages import outputs, sources
 
 _NOT_FINITE = {"inf": "__builtin_inf()", "-inf": "-__builtin_inf()", "nan": '__builtin_nan("")'}
-# Common numbers that every floating dtype holds exactly, so a comparison with one does not depend on the dtype.
-_IN_EVERY_DTYPE = frozenset(quarters / 4 for quarters in range(-256, 257))
+ROUNDING_SIZE = 5  # how many numbers describe the rounding of a cast; see Rounding in schemac/formula_table.h
 
 
-class Constant(NamedTuple):
-    """A uniform step that a kernel reads. With `is_stored`, it is first rounded to the dtype of the results."""
+class StepText:
+    """The C++ of the steps of one program.
 
-    step: int
-    is_stored: bool
-
-    @property
-    def variable(self) -> str:
-        return f"stored{self.step}" if self.is_stored else f"k{self.step}"
-
-
-class ElementSteps:
-    """The steps of one operator's formula that depend on a tensor.
-
-    In the C++, `T` is the type of a value, which is a number or a vector, and `S` is that of a number. `v3` is the
-    value of step 3. The runtime computes the other steps, which are uniform, and passes them as `constants`.
+    `T` is the type of a value, which is a number or a vector, and `S` is that of a number. `v3` is the value of step 3,
+    and `column` is the index of the element in its row. The runtime computes the steps that are uniform, and passes
+    them in `constants`.
     """
 
-    def __init__(self, operator: ir.Operator) -> None:
-        assert operator.formula is not None
-        self.formula, self._steps = operator.formula, operator.formula.steps
-        self.tensors = [argument.name for argument in operator.schema.inputs if argument.leaf == "Tensor"]
-        varying = [index for index, step in enumerate(self._steps) if not step.is_uniform]
-        # The step that reads each tensor, with the tensor's place among the inputs.
-        self.loads = {
-            index: self.tensors.index(self._steps[index].text) for index in varying if not self._steps[index].operands
-        }
-        self.computed = [index for index in varying if index not in self.loads]
-        self.ties = {index for index in self.computed if self._may_tie(self._steps[index])}
-        read = self._uniform_operands(self.computed) | {index for index in self.formula.results if index not in varying}
-        self.constants = [Constant(index, False) for index in sorted(read) if not self._is_literal(index)]
-        self.constants += [Constant(index, True) for index in sorted(self._uniform_operands(self.ties))]
+    def __init__(self, program: Program) -> None:
+        self._steps = program.schedule.formula.steps
+        self._places: dict[Constant, int] = {}
+        place = 0
+        for constant in program.constants:
+            self._places[constant] = place
+            place += ROUNDING_SIZE if constant.kind == "rounding" else 1
 
-    def constant_definitions(self) -> list[str]:
+    def constant_definitions(self, loop: Loop) -> list[str]:
+        """Returns the statements that read the constants of one loop."""
+        read = [source for index in loop.steps for source in sources(self._steps, index)]
+        read += [source for roots in outputs(self._steps, loop) for source in roots]
+        used = {
+            *[Constant("value", index) for index in read],
+            *[own_constant(self._steps, index) for index in loop.steps],
+        }
         return [
-            f"const S {constant.variable} = S(constants[{place}]);" for place, constant in enumerate(self.constants)
+            f"const math::Rounding<S> {_variable(constant)}(constants + {place});"
+            if constant.kind == "rounding"
+            else f"const S {_variable(constant)} = S(constants[{place}]);"
+            for constant, place in self._places.items()
+            if constant in used
         ]
 
     def expression(self, index: int) -> str:
         """Returns the C++ that computes one step from the variables of its operands."""
-        step = self._steps[index]
+        step, constant = self._steps[index], own_constant(self._steps, index)
         operands = list(map(self.value, step.operands))
+        if step.function in CASTS and constant:
+            return f"math::rounded({operands[0]}, {_variable(constant)})"
+        if step.function == "is_column":
+            return f"column == {operands[0]}"
         if step.function in BY_NUMBERS.values():
             operands[1:] = map(self._number, step.operands[1:])
-        for place, operand in enumerate(step.operands if index in self.ties else ()):
-            if self._steps[operand].is_uniform:
-                operands[place] = f"math::comparand({operands[1 - place]}, {self._number(operand)}, stored{operand})"
-        return applied(FUNCTIONS[step.function].cpp, operands)
+        if constant:
+            place = step.operands.index(constant.step)
+            number = self._number(constant.step)
+            operands[place] = f"math::comparand({operands[1 - place]}, {number}, {_variable(constant)})"
+        if step.function == "choose" and step.is_condition:
+            return "({0} & {1}) | (math::invert({0}) & {2})".format(*operands)
+        return applied(FUNCTIONS["where" if step.function == "choose" else step.function].cpp, operands)
 
     def value(self, index: int) -> str:
         """Returns a step as a `T`, or as a condition on `T`."""
-        step = self._steps[index]
+        step = self._steps[index := source_of(self._steps, index)]
         if not step.is_uniform:
             return f"v{index}"
         return f"(T({self._number(index)}) != T(0))" if step.is_condition else f"T({self._number(index)})"
 
+    def stored(self, index: int) -> str:
+        """Returns a step as memory holds it, where a condition is 1 or 0."""
+        value = self.value(index)
+        return f"math::as_number<T>({value})" if self._steps[index].is_condition else value
+
+    def loaded(self, index: int, load: str) -> str:
+        """Returns the statement that defines a step's variable from the expression that reads it from memory."""
+        return f"auto v{index} = {load} != T(0);" if self._steps[index].is_condition else f"T v{index} = {load};"
+
     def _number(self, index: int) -> str:
-        return f"S({literal(self._steps[index].text)})" if self._is_literal(index) else f"k{index}"
+        return f"S({literal(self._steps[index].text)})" if is_literal(self._steps[index]) else f"k{index}"
 
-    def _is_literal(self, index: int) -> bool:
-        return self._steps[index].function == "number"
 
-    def _uniform_operands(self, indexes: Iterable[int]) -> set[int]:
-        return {
-            operand for index in indexes for operand in self._steps[index].operands if self._steps[operand].is_uniform
-        }
-
-    def _may_tie(self, step: ir.Step) -> bool:
-        """Whether a step is a comparison in which eager PyTorch may round an operand."""
-        literals = [float(self._steps[index].text) for index in step.operands if self._is_literal(index)]
-        return step.function in COMPARISONS and _IN_EVERY_DTYPE.isdisjoint(literals)
+def _variable(constant: Constant) -> str:
+    names = {"value": "k{0}", "stored": "k{0}_beside{1}", "rounding": "rounding{0}"}
+    return names[constant.kind].format(constant.step, constant.beside)
 
 
 def applied(cpp: str, operands: Iterable[str]) -> str:
@@ -90,7 +93,7 @@ def applied(cpp: str, operands: Iterable[str]) -> str:
 
 
 def literal(text: str) -> str:
-    """Returns a number as C++. One that is written without a point is an integer that double cannot hold."""
+    """Returns a number as C++. One that is written without a point is an integer, which a double may not hold."""
     if text.lstrip("-").isdigit():
-        return f"{text}.0L"
+        return f"{text}.0L" if len(text) > 15 else text
     return _NOT_FINITE.get(text, text)

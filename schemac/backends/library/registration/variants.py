@@ -15,7 +15,7 @@ def via_functional(wrappers: Wrappers, registration: ir.Registration) -> Wrapper
 def through_functional(wrappers: Wrappers) -> list[str]:
     """Returns lines that call the functional variant, and copy each result to where this variant writes it."""
     operator, functional = wrappers.operator, wrappers.group.functional
-    may_cast = str(bool(wrappers.group.lead.ufunc_loops)).lower()
+    may_cast = str(bool(wrappers.group.lead.ufunc_loops or wrappers.group.lead.formula)).lower()
 
     def write(target: ir.Argument, result: str) -> str:
         may_resize = str(target in operator.schema.outs).lower()

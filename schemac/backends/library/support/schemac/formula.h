@@ -19,6 +19,10 @@ SCHEMAC_FUNCTION mul(T x, T y) {
 #endif
 }
 
+SCHEMAC_FUNCTION fmod(T x, T y) {
+  return std::fmod(x, y);
+}
+
 #define SCHEMAC_STEP C10_HOST_DEVICE C10_ALWAYS_INLINE
 #include <schemac/formula_steps.inc>
 #undef SCHEMAC_STEP

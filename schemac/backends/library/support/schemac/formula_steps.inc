@@ -49,6 +49,44 @@ SCHEMAC_STEP T mask(Condition condition, T gradient) {
   return math::select(condition, gradient, math::number(gradient, 0));
 }
 
+// Returns 1 where a condition holds, and 0 elsewhere.
+template <typename T, typename Condition>
+SCHEMAC_STEP T as_number(Condition condition) {
+  if constexpr (IsTensor<T>) {
+    return condition.choose(condition.number(1), condition.number(0));
+  } else {
+    return math::where(condition, T(1), T(0));
+  }
+}
+
+template <typename T>
+SCHEMAC_STEP auto as_condition(T x) {
+  return x != math::number(x, 0);
+}
+
+// Python's `%`, whose result has the sign of `y`.
+template <typename T>
+SCHEMAC_STEP T remainder(T x, T y) {
+  if constexpr (IsTensor<T>) {
+    return x.then_exactly([](const auto& one, const auto& two) { return one.remainder(two); }, y);
+  } else {
+    T rest = math::fmod(x, y), zero(0);
+    return math::where(((rest < zero) & (y > zero)) | ((rest > zero) & (y < zero)), rest + y, rest);
+  }
+}
+
+// Python's `//`. It divides what the remainder leaves, as the rounded quotient may lie on the wrong side of an integer.
+template <typename T>
+SCHEMAC_STEP T floor_divide(T x, T y) {
+  if constexpr (IsTensor<T>) {
+    return x.then_exactly([](const auto& one, const auto& two) { return one.div(two, "floor"); }, y);
+  } else {
+    T rest = math::fmod(x, y), zero(0), quotient = math::round((x - rest) / y);
+    quotient = math::where(((rest < zero) & (y > zero)) | ((rest > zero) & (y < zero)), quotient - T(1), quotient);
+    return math::where(y == zero, x / y, math::where(quotient == zero, math::mul(zero, x / y), quotient));
+  }
+}
+
 template <typename T>
 SCHEMAC_STEP T zero_like(T gradient) {
   return math::mask(math::truth(gradient, 0), gradient);
@@ -60,7 +98,7 @@ template <typename T, typename S>
 SCHEMAC_STEP T pow_by(T x, S exponent) {
   if constexpr (IsTensor<T>) {
     const auto by_number = [=](const auto& base) { return base.pow(double(exponent)); };
-    return x.is_integer() ? math::pow(x, x.number(exponent)) : x.then(by_number);
+    return x.is_integer() || !x.tensor().is_floating_point() ? math::pow(x, x.number(exponent)) : x.then(by_number);
   } else if (exponent == 1 || exponent == 2 || exponent == -1 || exponent == -2) {
     T power = exponent * exponent == 1 ? x : math::mul(x, x);
     return exponent > 0 ? power : T(1) / power;
@@ -80,7 +118,8 @@ SCHEMAC_STEP T clamp_by(T x, S low, S high) {
   if constexpr (IsTensor<T>) {
     T lower = x.number(low), upper = x.number(high);
     const auto by_numbers = [=](const auto& value) { return value.clamp(double(low), double(high)); };
-    return x.is_integer() ? math::clamp(x, lower, upper) : x.tied_with(lower).tied_with(upper).then(by_numbers);
+    const bool is_whole = x.is_integer() || !x.tensor().is_floating_point();
+    return is_whole ? math::clamp(x, lower, upper) : x.tied_with(lower).tied_with(upper).then(by_numbers);
   } else {
     return math::clamp(x, T(low), T(high));
   }

@@ -6,10 +6,6 @@
 
 #include <schemac/formula_functions.h>
 
-namespace at {
-struct TensorIteratorBase;
-}
-
 namespace schemac {
 class Registry;
 }
@@ -35,79 +31,155 @@ struct List {
 };
 
 // How the elements of an operand are stored: as the type in which the kernel computes, or, for float, in half of that.
-enum class Storage { Native, BFloat16, Half };
+enum class Storage : char { Native, BFloat16, Half };
 
-// The elements of one result or input. `stride` is the size of one, or 0 if they are all the same. A result that is not
-// wanted has no `data`.
+// One view of a schedule, as a CPU kernel reaches it. The strides are in bytes. With a `stride` of 0, `data` points to a
+// whole vector. A view that a call does not need has harmless memory, and is not wanted.
 struct Operand {
   char* data;
-  Count stride;
+  Count stride, row_stride;
   Storage storage;
+  bool is_wanted;
+  bool adds;  // a store adds to what is there
 };
 
-// A CPU kernel gets a multiple of this many elements, which are a whole number of vectors of any instruction set.
+// The rows that one call of a CPU kernel computes.
+struct Tile {
+  const Operand* operands;  // for each view
+  const double* constants;  // the values of Program::constants
+  const Count* widths;      // for each loop, its number of columns, or -1 to skip it
+  Count rows;
+  bool has_bad_index = false;  // the kernel sets these if it is to gather a column that is not there
+  double bad_index = 0;
+  Count bad_width = 0;
+};
+
+// No instruction set has more elements in a vector.
 constexpr Count kElementsAtOnce = 16;
 
-// `operands` has the results, and then the inputs. `constants` has the values of Formula::constants.
-using CpuKernel = void(const Operand* operands, const double* constants, Count count);
-using CudaKernel = void(at::TensorIteratorBase& iter, const double* constants);
+using CpuKernel = void(Tile& tile);
 
-// The kernels of one formula for one instruction set. One that none of its dtypes needs is null.
+// The kernels of one program for one instruction set. One that is not built is null.
 struct CpuKernels {
   CpuKernel *floats, *doubles;
+  CpuKernel* bfloat16s;  // a quicker one, for calls in which all operands are BFloat16
 };
 
 enum class Function : short {
   argument,
+  gradient,  // of one of the formula's results
   number,
+  SCHEMAC_FORMULA_STRUCTURES,
 #define SCHEMAC_ENUMERATOR(name, ...) name,
   SCHEMAC_FORMULA_FUNCTIONS(SCHEMAC_ENUMERATOR)
 #undef SCHEMAC_ENUMERATOR
 };
 
-// One step of a formula. Its operands are earlier steps, and -1 after the last. That of an argument is its position.
+// The dtypes of a cast, with their values in at::ScalarType.
+enum class Dtype {
+  Byte, Char, Short, Int, Long, Half, Float, Double, Bool = 11, BFloat16 = 15,
+  Float8_e5m2 = 23, Float8_e4m3fn, Float8_e5m2fnuz, Float8_e4m3fnuz,
+};
+
+// How a cast rounds. It takes five of a kernel's constants.
+struct Rounding {
+  enum Kind { None, BFloat16, Floating, Integer };  // BFloat16 is for a kernel in float, in which Floating would overflow
+
+  double kind;
+  double fraction_bits, smallest_normal, largest;  // of the dtype
+  double beyond;                                   // what a larger value becomes
+};
+
+// A step has one value for a whole call, one for each row, or one for each element.
+enum class Extent : char { Call, Row, Element };
+
+enum StepFlags {
+  kIsCondition = 1,
+  kMayBeInteger = 2,  // it is an integer literal; or, if elementwise, it is or compares integers when some arguments are
+  kShapes = 4,        // it is a width on which shapes depend
+};
+
+// One step of a formula, as schemac/formulas/structure.py and functions.py describe them. Its operands are earlier steps,
+// and -1 after the last. `argument`, `gradient` and `present` have in their place the position of an argument, or ~r for
+// the gradient of the result r.
 struct Step {
   Function function;
   short operands[3];
-  bool is_uniform;      // it depends on no tensor
-  bool may_be_integer;  // it is one, or compares two, if some arguments are integers
-  long double number;
+  short reads;  // how many of its operands it needs the values of, and not only their shapes or dtypes
+  Extent extent;
+  short domain;  // steps of one domain have one width; -1 if it has no columns
+  int flags;
+  long double number = 0;  // a literal, the step of a slice, the Dtype of a cast, or the side of a join
+  const char* text = nullptr;
+
+  bool is_uniform() const { return extent == Extent::Call; }
 };
 
-// A uniform step that a kernel reads. With `is_stored`, it is first rounded to the dtype of the results.
+// Something that a kernel is given for each call. See Constant in schemac/formulas/programs.py.
 struct Constant {
-  short step;
-  bool is_stored;
+  enum Kind { Value, Stored, Rounding } kind;
+  short step, beside;
 };
 
-struct Formula;
+// Buffers and views are those of schemac/formulas/schedule/data.py.
+enum class Role { Input, Result, Scratch, Kept };
 
-// An operator that computes some gradients of a formula.
-struct Backward {
-  Formula* formula;
-  List<short> sources;  // for each of its arguments, the position of the formula's own, or ~r for the gradient of result r
-  List<short> targets;  // for each of its results, the position of the argument whose gradient that is
+struct Buffer {
+  Role role;
+  short step;
+  short place;            // of a result
+  bool is_written_early;  // so it cannot share memory with an input
+};
+
+struct View {
+  short buffer, step, parent, cut, side;
+  short writer;  // the loop that fills it, or -1
+};
+
+// What one kernel computes: a formula's results, or its gradients.
+struct Program {
+  const char* operator_name = nullptr;  // with its namespace
+  int step_count = 0;                   // it uses this many of the formula's steps, from the first
+  List<short> results = {};
+  List<Constant> constants = {};
+  List<Buffer> buffers = {};
+  List<View> views = {};
+  List<short> loop_domains = {};  // -1 for a loop over rows
+  bool is_costly = false;         // fewer elements are worth a thread
+  bool has_ties = false;          // it has a comparison whose outcome depends on the dtype in which eager PyTorch makes it
+  bool has_own_integers = false;  // it may compute integers even from floating tensors
+  const CpuKernels* cpu[3] = {};  // portable, for AVX2 and for AVX-512; null if not built
+};
+
+struct TensorArgument {
+  const char* name;
+  short position;
+  bool is_optional;
+  bool is_per_row;  // it has no dimension for the columns
+};
+
+// A tensor that has a gradient. The masks have a bit for each of Formula::tensors, and for each result.
+struct Target {
+  short tensor;
+  unsigned long long reads_tensors, reads_gradients;
 };
 
 enum Dtypes { kFloat = 1, kDouble = 2, kHalf = 4, kBFloat16 = 8 };
 
 struct Formula {
   const char *name, *overload;  // the name has its namespace
-  List<Step> steps;
-  List<short> results;
-  List<Constant> constants = {};
-  int dtypes = 0;
-  bool is_costly = false;         // fewer elements are worth a thread
-  bool has_ties = false;          // it has a comparison whose outcome depends on the dtype in which eager PyTorch makes it
-  bool has_own_integers = false;  // it may compute integers even from floating tensors
-  const CpuKernels* cpu[3] = {};  // portable, for AVX2 and for AVX-512; null if not built
-  CudaKernel* cuda = nullptr;
-  List<Backward> backwards = {};  // one for each tensor that has a gradient, and last one for all of them
-  const Formula* forward = nullptr;  // for the formula of a Backward, the formula whose gradients it computes
-  void* state = nullptr;             // the runtime's own
+  List<Step> steps;             // its own, and then those of its gradients
+  List<TensorArgument> tensors;
+  int dtypes;
+  bool is_elementwise;  // all steps have one shape and one dtype
+  bool is_pointwise;    // no step concerns rows
+  Program forward, backward = {};
+  List<Target> targets = {};  // one for each result of `backward`
+  void* state = nullptr;      // the runtime's own
 };
 
-enum class Form { Functional, InPlace, Out };
+// How an operator calls a formula. An updating one writes to arguments, or takes lists, or both.
+enum class Form { Functional, InPlace, Out, Updating, Backward };
 
 // The members of ir.Strategy that the runtime has kernels for.
 enum class Strategy {

@@ -1,8 +1,9 @@
-// Part of schemac. All that the CPU kernel of a formula includes: the functions of its steps, loads and stores.
+// Part of schemac. All that the CPU kernel of a formula includes: the functions of its steps, and simd_rows.h.
 #pragma once
 
 #include <schemac/formula_table.h>
 #include <schemac/simd_math.h>
+#include <schemac/simd_rows.h>
 
 // Appends the instruction set to a name, so that a kernel's source can be compiled once for each set.
 #define SCHEMAC_FOR_CAPABILITY(name) SCHEMAC_JOINED(name, CPU_CAPABILITY)
@@ -13,9 +14,6 @@ namespace schemac::simd {
 inline namespace CPU_CAPABILITY {
 
 namespace math = simd;
-using formulas::Count;
-using formulas::Operand;
-using formulas::Storage;
 
 template <typename T>
 concept IsTensor = false;
@@ -35,91 +33,49 @@ concept IsTensor = false;
 #pragma pop_macro("SCHEMAC_FUNCTION")
 #pragma pop_macro("SCHEMAC_STEP")
 
-// As many numbers of two bytes as a vector has floats, and unsigned integers of four.
-typedef unsigned short Narrow __attribute__((vector_size(SCHEMAC_VECTOR_BYTES / 2), aligned(2), may_alias));
-typedef unsigned Wide __attribute__((vector_size(SCHEMAC_VECTOR_BYTES)));
+// The rounding of one cast, which depends on the dtypes of a call.
+template <typename S>
+struct Rounding {
+  int kind;
+  S scale, smallest_normal, largest, beyond;
 
-SCHEMAC_INLINE Wide widened(const char* place) {
-#if SCHEMAC_VECTOR_BYTES > 16
-  Wide bits;
-  asm("vpmovzxwd %1, %0" : "=v"(bits) : "m"(*(const Narrow*)place));
-  return bits;
-#else
-  return __builtin_convertvector(*(const Narrow*)place, Wide);
-#endif
+  SCHEMAC_INLINE explicit Rounding(const double* given)
+      : kind(given[0]),
+        scale(1LL << ((sizeof(S) == sizeof(float) ? 23 : 52) - int(given[1]))),
+        smallest_normal(given[2]),
+        largest(given[3]),
+        beyond(given[4]) {}
+};
+
+// Rounds to a floating dtype with fewer digits. Adding a power of two that is large enough drops the others.
+template <typename T, typename S>
+SCHEMAC_INLINE T with_fewer_digits(T x, const Rounding<S>& to) {
+  T twice_largest(2 * to.largest), smallest(to.smallest_normal), size = where(abs(x) > twice_largest, twice_largest, abs(x));
+  T power = T::of_bits(size.bits() & T(__builtin_inf()).bits());
+  T large = mul(where(power < smallest, smallest, power), T(to.scale)), nearest = size + large - large;
+  return T::of_bits(abs(where(nearest > T(to.largest), T(to.beyond), nearest)).bits() | (x.bits() & T(-0.0f).bits()));
 }
 
-SCHEMAC_INLINE void store_narrowed(char* place, Wide bits) {
-#if SCHEMAC_VECTOR_BYTES == 64
-  asm("vpmovdw %1, %0" : "=m"(*(Narrow*)place) : "v"(bits));
-#elif SCHEMAC_VECTOR_BYTES == 32
-  asm("vpackusdw %0, %0, %0\n\tvpermq $8, %0, %0" : "+v"(bits));
-  __builtin_memcpy(place, &bits, sizeof(Narrow));
-#else
-  *(Narrow*)place = __builtin_convertvector(bits, Narrow);
-#endif
+template <typename T, typename S>
+SCHEMAC_INLINE T rounded(T x, const Rounding<S>& to) {
+  if (to.kind == formulas::Rounding::None) {
+    return x;
+  }
+  if constexpr (sizeof(S) == sizeof(float)) {
+    if (to.kind == formulas::Rounding::BFloat16) {
+      return (Floats::Native)(as_bfloat16(x) << 16);
+    }
+  }
+  return to.kind == formulas::Rounding::Integer ? trunc(x) + T(0) : with_fewer_digits(x, to);  // an integer has no -0
 }
 
-SCHEMAC_INLINE Floats load_bfloat16(const char* place) {
-  return (Floats::Native)(widened(place) << 16);
-}
-
-// Rounds to the nearest, and a tie to even.
-SCHEMAC_INLINE void store_bfloat16(char* place, Floats value) {
-  const Wide bits = (Wide)value.lanes, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-  store_narrowed(place, value == value ? rounded : Wide{} + 0x7fc0);
-}
-
-#if SCHEMAC_VECTOR_BYTES > 16
-
-SCHEMAC_INLINE Floats load_half(const char* place) {
-  Floats value;
-  asm("vcvtph2ps %1, %0" : "=v"(value.lanes) : "m"(*(const Narrow*)place));
-  return value;
-}
-
-SCHEMAC_INLINE void store_half(char* place, Floats value) {
-  asm("vcvtps2ph $0, %1, %0" : "=m"(*(Narrow*)place) : "v"(value.lanes));
-}
-
-#else
-
-inline Floats load_half(const char* place) {
-  const Ints bits = (Ints)widened(place), size = bits & 0x7fff;
-  Floats subnormal = Floats(__builtin_convertvector(size, Floats::Native)) * Floats(0x1p-24f);
-  const Ints normal = (size << 13) + ((127 - 15) << 23);
-  const Ints result = size < 0x400 ? subnormal.bits() : size < 0x7c00 ? normal : normal | 0x7f800000;
-  return Floats::of_bits(result | (bits >> 15) << 31);
-}
-
-// Adding 0.5 rounds a small number to a multiple of 2^-24, which is the spacing of the subnormal halves.
-inline void store_half(char* place, Floats value) {
-  Floats size = abs(value), half(0.5f);
-  const Wide bits = (Wide)size.lanes, subnormal = (Wide)((size + half).bits() - half.bits());
-  const Wide normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
-  const Wide beyond = size == size ? Wide{} + 0x7c00 : Wide{} + 0x7e00;
-  const Wide result = size < Floats(0x1p-14f) ? subnormal : size < Floats(65520) ? normal : beyond;
-  store_narrowed(place, result | (Wide)sign_bit(value) >> 16);
-}
-
-#endif
-
-// The two kinds of loop. A call whose operands are all contiguous BFloat16 has one without branches, since the
-// conversions leave a processor little room to hide them. `Any` serves every other call.
+// Three kinds of operand. A call whose operands are all contiguous BFloat16 has loops without branches, since the
+// conversions leave a processor little room to hide them. `Any` serves every other call, and `Native` scratch memory.
 struct AllBFloat16 {
   static constexpr bool kIsAlike = true;
 
   SCHEMAC_INLINE static Operand of(const Operand& operand) {
-    return {operand.data, 2, Storage::BFloat16};
-  }
-
-  static bool fits(const Operand* operands, int count) {
-    while (count--) {
-      if (operands[count].storage != Storage::BFloat16) {  // an operand that is absent or repeated is Native
-        return false;
-      }
-    }
-    return true;
+    return {operand.data, 2, operand.row_stride, Storage::BFloat16, true, false};
   }
 };
 
@@ -131,47 +87,18 @@ struct Any {
   }
 };
 
-// Returns the vector that starts at the element `index`.
-template <typename T>
-SCHEMAC_INLINE T load(const Operand& operand, Count index) {
-  const char* place = operand.data + index * operand.stride;
-  if constexpr (T::kSize == Floats::kSize) {
-    if (operand.storage != Storage::Native) {
-      return operand.storage == Storage::BFloat16 ? load_bfloat16(place) : load_half(place);
-    }
+struct Native {
+  SCHEMAC_INLINE static Operand of(const Operand& operand) {
+    return {operand.data, operand.stride, operand.row_stride, Storage::Native, operand.is_wanted, operand.adds};
   }
-  typename T::Native lanes;
-  __builtin_memcpy(&lanes, place, sizeof(lanes));
-  return lanes;
-}
+};
 
-template <typename T>
-SCHEMAC_INLINE void store(const Operand& operand, Count index, T value) {
-  char* place = operand.data + index * operand.stride;
-  if constexpr (T::kSize == Floats::kSize) {
-    if (operand.storage != Storage::Native) {
-      return operand.storage == Storage::BFloat16 ? store_bfloat16(place, value) : store_half(place, value);
-    }
-  }
-  __builtin_memcpy(place, &value.lanes, sizeof(value.lanes));
-}
-
-// Returns a bit for each of `count` results that is wanted.
-inline unsigned long long wanted(const Operand* results, int count) {
-  unsigned long long bits = 0;
-  while (count--) {
-    bits = bits << 1 | (results[count].data != nullptr);
-  }
-  return bits;
-}
-
-// Returns a bit for each of `count` inputs whose elements differ.
-inline unsigned long long varying(const Operand* inputs, int count) {
-  unsigned long long bits = 0;
-  while (count--) {
-    bits = bits << 1 | (inputs[count].stride != 0);
-  }
-  return bits;
+// Returns a mask with a bit for each flag, from the lowest.
+template <typename... Flags>
+SCHEMAC_INLINE unsigned long long bits(Flags... flags) {
+  unsigned long long mask = 0, bit = 1;
+  ((mask |= flags ? bit : 0, bit <<= 1), ...);
+  return mask;
 }
 
 } // namespace CPU_CAPABILITY

@@ -1,13 +1,11 @@
-// Part of schemac. Launches a ufunc or a formula on a GPU. Include ATen's CUDA loops first.
+// Part of schemac. Launches a ufunc on a GPU. Include ATen's CUDA loops first.
 #pragma once
 
 #include <ATen/TensorIterator.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/detail/FunctionTraits.h>
-#include <ATen/ops/empty_like.h>
 
 #include <array>
-#include <vector>
 
 namespace schemac {
 
@@ -57,39 +55,6 @@ void gpu_loop(at::TensorIteratorBase& iter, const Functor& functor) {
     }
   }
   at::native::gpu_kernel(iter, functor);
-}
-
-// Runs a functor with `kOutputs` results. ATen's loops take no tensor on the CPU, and with several outputs they convert
-// no dtype. If an operand needs either, the loop runs on converted copies, and the results are copied back.
-template <int kOutputs, typename Functor>
-void launch(at::TensorIteratorBase& iter, const Functor& functor) {
-  std::vector<at::Tensor> copies;
-  const auto fits = [&](int index) {
-    return iter.device(index) == iter.device(0) && (kOutputs == 1 || iter.dtype(index) == iter.common_dtype());
-  };
-  for (int index = 0; index < iter.ntensors(); ++index) {
-    if (!fits(index)) {
-      const auto options = iter.tensor(0).options().dtype(iter.common_dtype());
-      at::TensorIteratorConfig config;
-      for (int output = 0; output < kOutputs; ++output) {
-        config.add_owned_output(copies.emplace_back(at::empty_like(iter.tensor(output), options)));
-      }
-      for (int input = kOutputs; input < iter.ntensors(); ++input) {
-        config.add_owned_const_input(iter.tensor(input).to(options));
-      }
-      at::TensorIterator fitting = config.promote_inputs_to_common_dtype(true).build();
-      launch<kOutputs>(fitting, functor);
-      for (int output = 0; output < kOutputs; ++output) {
-        iter.tensor(output).copy_(copies[output]);
-      }
-      return;
-    }
-  }
-  if constexpr (kOutputs == 1) {
-    gpu_loop(iter, functor);
-  } else {
-    at::native::gpu_kernel_multiple_outputs(iter, functor);
-  }
 }
 
 } // namespace schemac

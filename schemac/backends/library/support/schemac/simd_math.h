@@ -14,11 +14,11 @@ inline namespace CPU_CAPABILITY {
 #if SCHEMAC_VECTOR_BYTES > 16
 
 #if SCHEMAC_VECTOR_BYTES == 64
-#define SCHEMAC_SLEEF_FLOATS "f16_"
-#define SCHEMAC_SLEEF_DOUBLES "d8_"
+#define SCHEMAC_SLEEF_FLOATS "f16"
+#define SCHEMAC_SLEEF_DOUBLES "d8"
 #else
-#define SCHEMAC_SLEEF_FLOATS "f8_"
-#define SCHEMAC_SLEEF_DOUBLES "d4_"
+#define SCHEMAC_SLEEF_FLOATS "f8"
+#define SCHEMAC_SLEEF_DOUBLES "d4"
 #endif
 #define SCHEMAC_QUOTED(text) #text
 #define SCHEMAC_SYMBOL(prefix, name) asm(SCHEMAC_QUOTED(prefix) "Sleef_" name)
@@ -26,9 +26,9 @@ inline namespace CPU_CAPABILITY {
 // Defines `name` as Sleef's function of that accuracy. `operands` is 1 or 2.
 #define SCHEMAC_SLEEF(name, of_sleef, accuracy, operands)                                                          \
   [[gnu::const]] Floats::Native sleef_##name(SCHEMAC_OPERANDS_##operands(Floats::Native))                          \
-      SCHEMAC_SYMBOL(__USER_LABEL_PREFIX__, #of_sleef SCHEMAC_SLEEF_FLOATS #accuracy);                             \
+      SCHEMAC_SYMBOL(__USER_LABEL_PREFIX__, #of_sleef SCHEMAC_SLEEF_FLOATS accuracy);                             \
   [[gnu::const]] Doubles::Native sleef_##name(SCHEMAC_OPERANDS_##operands(Doubles::Native))                        \
-      SCHEMAC_SYMBOL(__USER_LABEL_PREFIX__, #of_sleef SCHEMAC_SLEEF_DOUBLES #accuracy);                            \
+      SCHEMAC_SYMBOL(__USER_LABEL_PREFIX__, #of_sleef SCHEMAC_SLEEF_DOUBLES accuracy);                            \
   template <typename Number, typename... Others>                                                                   \
   SCHEMAC_INLINE Vector<Number> name(Vector<Number> x, Others... others) {                                         \
     return sleef_##name(x.lanes, others.lanes...);                                                                 \
@@ -40,27 +40,28 @@ inline namespace CPU_CAPABILITY {
 #define SCHEMAC_SLEEF(name, of_sleef, accuracy, operands) SCHEMAC_BY_LANES(name, of_sleef)
 #endif
 
-SCHEMAC_SLEEF(acos, acos, u10, 1)
-SCHEMAC_SLEEF(asin, asin, u10, 1)
-SCHEMAC_SLEEF(atan, atan, u10, 1)
-SCHEMAC_SLEEF(atan2, atan2, u10, 2)
-SCHEMAC_SLEEF(atanh, atanh, u10, 1)
-SCHEMAC_SLEEF(cos, cos, u10, 1)
-SCHEMAC_SLEEF(cosh, cosh, u10, 1)
-SCHEMAC_SLEEF(erf, erf, u10, 1)
-SCHEMAC_SLEEF(erfc, erfc, u15, 1)
-SCHEMAC_SLEEF(exp, exp, u10, 1)
-SCHEMAC_SLEEF(exp2, exp2, u10, 1)
-SCHEMAC_SLEEF(expm1, expm1, u10, 1)
-SCHEMAC_SLEEF(log, log, u10, 1)
-SCHEMAC_SLEEF(log10, log10, u10, 1)
-SCHEMAC_SLEEF(log1p, log1p, u10, 1)
-SCHEMAC_SLEEF(log2, log2, u10, 1)
-SCHEMAC_SLEEF(pow, pow, u10, 2)
-SCHEMAC_SLEEF(sin, sin, u10, 1)
-SCHEMAC_SLEEF(sinh, sinh, u10, 1)
-SCHEMAC_SLEEF(tan, tan, u10, 1)
-SCHEMAC_SLEEF(tanh, tanh, u10, 1)
+SCHEMAC_SLEEF(acos, acos, "_u10", 1)
+SCHEMAC_SLEEF(asin, asin, "_u10", 1)
+SCHEMAC_SLEEF(atan, atan, "_u10", 1)
+SCHEMAC_SLEEF(atan2, atan2, "_u10", 2)
+SCHEMAC_SLEEF(atanh, atanh, "_u10", 1)
+SCHEMAC_SLEEF(cos, cos, "_u10", 1)
+SCHEMAC_SLEEF(cosh, cosh, "_u10", 1)
+SCHEMAC_SLEEF(erf, erf, "_u10", 1)
+SCHEMAC_SLEEF(erfc, erfc, "_u15", 1)
+SCHEMAC_SLEEF(exp, exp, "_u10", 1)
+SCHEMAC_SLEEF(exp2, exp2, "_u10", 1)
+SCHEMAC_SLEEF(expm1, expm1, "_u10", 1)
+SCHEMAC_SLEEF(fmod, fmod, "", 2)
+SCHEMAC_SLEEF(log, log, "_u10", 1)
+SCHEMAC_SLEEF(log10, log10, "_u10", 1)
+SCHEMAC_SLEEF(log1p, log1p, "_u10", 1)
+SCHEMAC_SLEEF(log2, log2, "_u10", 1)
+SCHEMAC_SLEEF(pow, pow, "_u10", 2)
+SCHEMAC_SLEEF(sin, sin, "_u10", 1)
+SCHEMAC_SLEEF(sinh, sinh, "_u10", 1)
+SCHEMAC_SLEEF(tan, tan, "_u10", 1)
+SCHEMAC_SLEEF(tanh, tanh, "_u10", 1)
 // Sleef's overflow on large numbers.
 SCHEMAC_BY_LANES(acosh, acosh)
 SCHEMAC_BY_LANES(asinh, asinh)

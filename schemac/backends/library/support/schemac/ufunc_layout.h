@@ -70,18 +70,28 @@ inline bool is_dense(const at::Tensor& tensor) {
   return true;
 }
 
-// Allocates a result. It has the strides of the first dense input of its own shape, and is contiguous if there is none.
-C10_NOINLINE inline at::Tensor empty_ufunc_result(at::TensorList inputs, bool is_formula) {
-  const auto [shape, options] = UfuncResult(inputs, is_formula);
-  for (const at::Tensor& input : inputs) {
-    if (TORCH_GUARD_OR_FALSE(c10::sym_equals(input.sym_sizes(), shape)) && is_dense(input)) {
-      if (TORCH_GUARD_OR_FALSE(input.sym_is_contiguous())) {
-        break;
-      }
-      return at::empty_strided_symint(shape, input.sym_strides(), options);
+// Returns the input whose strides a result of this shape takes, which is the first dense one of that shape. Returns null
+// if the result is to be contiguous.
+inline const at::Tensor* layout_model(c10::ArrayRef<const at::Tensor*> inputs, c10::SymIntArrayRef shape) {
+  for (const at::Tensor* input : inputs) {
+    if (input && TORCH_GUARD_OR_FALSE(c10::sym_equals(input->sym_sizes(), shape)) && is_dense(*input)) {
+      return TORCH_GUARD_OR_FALSE(input->sym_is_contiguous()) ? nullptr : input;
     }
   }
-  return at::empty_symint(shape, options);
+  return nullptr;
+}
+
+inline at::Tensor empty_like_model(const at::Tensor* model, c10::SymIntArrayRef shape, at::TensorOptions options) {
+  return model ? at::empty_strided_symint(shape, model->sym_strides(), options) : at::empty_symint(shape, options);
+}
+
+C10_NOINLINE inline at::Tensor empty_ufunc_result(at::TensorList inputs, bool is_formula) {
+  const auto [shape, options] = UfuncResult(inputs, is_formula);
+  c10::SmallVector<const at::Tensor*, 8> pointers;
+  for (const at::Tensor& input : inputs) {
+    pointers.push_back(&input);
+  }
+  return empty_like_model(layout_model(pointers, shape), shape, options);
 }
 
 } // namespace schemac

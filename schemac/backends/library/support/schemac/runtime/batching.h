@@ -15,41 +15,110 @@ constexpr auto run_batched = run_unfused;
 
 namespace schemac::formulas {
 
-inline Tensors run_batched(const Formula& formula, Arguments arguments) {
+// One call with the batch as the first dimension of its tensors.
+class BatchedCall {
+ public:
+  BatchedCall(const Call& call, int64_t level) : call_(call), formula_(call.formula), analysis_(call), level_(level) {
+    for (size_t place = 0; place < call.tensors.size(); ++place) {
+      if (const at::Tensor* tensor = call.tensors[place]) {
+        const auto [unwrapped, dim] = at::functorch::unwrapTensorAtLevel(*tensor, level);
+        batch_ = dim ? std::optional(unwrapped.sym_size(*dim)) : batch_;
+        batched_ |= dim ? bit(place) : 0;
+        rank_ = std::max(rank_, tensor->dim() - has_last(place));
+      }
+    }
+    // A batch has a gradient for each of its members, and tensors that are joined must have the same rows.
+    const auto needs_same_rows = [](const Step& step) { return step.function == Function::cat || step.function == Function::interleave || step.function == Function::gather; };
+    expands_all_ = batch_ && (call.is_backward || std::ranges::any_of(formula_.steps, needs_same_rows));
+  }
+
+  // With one more dimension, a 0-d tensor would outrank others when dtypes are promoted, and `dim()` would be wrong.
+  bool changes_meaning() const {
+    for (size_t place = 0; place < call_.tensors.size(); ++place) {
+      const at::Tensor* tensor = call_.tensors[place];
+      const auto differs = [&](const at::Tensor* other) { return other && other->dtype() != tensor->dtype(); };
+      if (tensor && tensor->dim() == 0 && has_batch(place) && std::ranges::any_of(call_.tensors, differs)) {
+        return true;
+      }
+    }
+    for (int index = 0; index < formula_.forward.step_count && !formula_.is_elementwise; ++index) {
+      const Step& step = formula_.steps[index];
+      const bool loses_dimensions = step.function == Function::squeeze && !analysis_[index].has_rows;
+      if (step.function == Function::rank || loses_dimensions) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Tensors run() const {
+    std::vector<Shape> shapes;
+    for (Mask left = call_.wanted; left; left &= left - 1) {
+      shapes.push_back(analysis_.output(std::countr_zero(left)).shape);
+    }
+    const c10::impl::ExcludeDispatchKeyGuard below(c10::DispatchKey::FuncTorchBatched);
+    const Tensors computed = call_operator(call_, arguments());
+    Tensors results(call_.program().results.size);
+    for (Mask left = call_.wanted, next = 0; left; left &= left - 1, ++next) {
+      const int result = std::countr_zero(left);
+      results[result] = computed[next];
+      if (batch_ && (expands_all_ || formula_.is_elementwise || analysis_[formula_.forward.results[result]].inputs & batched_)) {
+        shapes[next].insert(shapes[next].begin(), *batch_);
+        const bool has_shape = computed[next].dim() == std::ssize(shapes[next]);
+        results[result] = at::functorch::makeBatched(has_shape ? computed[next] : computed[next].reshape_symint(shapes[next]), 0, level_);
+      }
+    }
+    return results;
+  }
+
+ private:
+  // In a pointwise formula, the last dimension is like any other.
+  bool has_last(int place) const {
+    return !formula_.is_pointwise && analysis_.has_last(place);
+  }
+
+  bool has_batch(int place) const {
+    return expands_all_ || batched_ >> place & 1;
+  }
+
+  torch::jit::Stack arguments() const {
+    torch::jit::Stack all = call_.all.vec();
+    const int gradients = call_.tensors.size() - formula_.tensors.size;
+    for (int place = 0; place < int(call_.tensors.size()); ++place) {
+      const bool is_gradient = place >= formula_.tensors.size;
+      c10::IValue& argument = all[is_gradient ? place - formula_.tensors.size : gradients + formula_.tensors[place].position];
+      argument = tensor_in(argument) && has_batch(place) ? with_batch_first(place) : argument;
+    }
+    return all;
+  }
+
+  at::Tensor with_batch_first(int place) const {
+    auto [tensor, dim] = at::functorch::unwrapTensorAtLevel(*call_.tensors[place], level_);
+    Shape shape(tensor.sym_sizes());
+    shape.insert(shape.begin(), *batch_);
+    tensor = dim ? tensor.movedim(*dim, 0) : tensor.expand_symint(shape);
+    const bool is_bare = place < formula_.tensors.size ? formula_.tensors[place].is_per_row : !has_last(place);
+    while (tensor.dim() <= rank_ + !(formula_.is_pointwise || is_bare)) {
+      tensor = tensor.unsqueeze(1);
+    }
+    return tensor;
+  }
+
+  const Call& call_;
+  const Formula& formula_;
+  Analysis analysis_;
+  int64_t level_;
+  int64_t rank_ = 0;  // the most dimensions that the rows of a tensor have
+  std::optional<c10::SymInt> batch_;
+  Mask batched_ = 0;
+  bool expands_all_;
+};
+
+inline Tensors run_batched(const Call& call) {
   const auto layer = at::functorch::maybeCurrentDynamicLayer();
-  TORCH_CHECK(layer, formula.name, " was given a tensor that has escaped from inside vmap");
-  const int64_t level = layer->layerId();
-  const Tensors inputs = tensors_of(arguments);
-  bool is_batched = false;
-  int64_t rank = 0;
-  for (const at::Tensor& input : inputs) {
-    if (at::functorch::isBatchedAtLevel(input, level)) {
-      // With its batch dimension, a 0-d tensor would outrank the others when dtypes are promoted.
-      const auto differs = [&](const at::Tensor& other) { return other.dtype() != input.dtype(); };
-      if (input.dim() == 0 && std::ranges::any_of(inputs, differs)) {
-        return run_unfused(formula, arguments);
-      }
-      is_batched = true;
-    }
-    rank = std::max(rank, input.dim());
-  }
-  const c10::impl::ExcludeDispatchKeyGuard below(c10::DispatchKey::FuncTorchBatched);
-  torch::jit::Stack unwrapped = arguments.vec();
-  for (c10::IValue& argument : unwrapped) {
-    if (argument.isTensor()) {
-      auto [tensor, batch_dim] = at::functorch::unwrapTensorAtLevel(argument.toTensor(), level);
-      tensor = batch_dim ? tensor.movedim(*batch_dim, 0) : tensor;
-      while (batch_dim && tensor.dim() <= rank) {
-        tensor = tensor.unsqueeze(1);
-      }
-      argument = tensor;
-    }
-  }
-  Tensors results = call_operator(formula, unwrapped);
-  for (at::Tensor& result : results) {
-    result = is_batched ? at::functorch::makeBatched(result, 0, level) : result;
-  }
-  return results;
+  TORCH_CHECK(layer, call.formula.name, " was given a tensor that has escaped from inside vmap");
+  const BatchedCall batched(call, layer->layerId());
+  return batched.changes_meaning() ? run_unfused(call) : batched.run();
 }
 
 } // namespace schemac::formulas

@@ -34,7 +34,7 @@ class Caller {
       if (!push(objects[index], kinds_[index], stack) || at::impl::torch_function_mode_enabled()) {
         Py_RETURN_NOTIMPLEMENTED;
       }
-      concerns_autograd |= stack.back().isTensor() && python::concerns_autograd(stack.back().toTensor());
+      concerns_autograd |= stack.back().isTensor() ? python::concerns_autograd(stack.back().toTensor()) : stack.back().isList();
     }
     {
       const python::PlainCall plain(binding_.may_skip_autograd && !concerns_autograd);
@@ -43,12 +43,22 @@ class Caller {
     return to_python(stack);
   }
 
+  struct Kind {
+    c10::TypeKind type;
+    bool is_optional;
+  };
+
+  static Kind kind_of(const c10::Argument& argument) {
+    const auto optional = argument.real_type()->cast<c10::OptionalType>();
+    return {(optional ? optional->getElementType() : argument.real_type())->kind(), optional != nullptr};
+  }
+
   // The GIL guards the members that this updates.
   c10::OperatorHandle handle() {
     if (const uint64_t removals = Removals::count; found_after_ != removals) {
       Removals::watch();
       found_ = c10::Dispatcher::singleton().findSchemaOrThrow(binding_.name, binding_.overload);
-      kinds_ = c10::fmap(found_->schema().arguments(), [](const c10::Argument& argument) { return argument.real_type()->kind(); });
+      kinds_ = c10::fmap(found_->schema().arguments(), kind_of);
       found_after_ = removals;
     }
     return *found_;
@@ -60,8 +70,13 @@ class Caller {
     return holder.read(object) && (stack.emplace_back(std::move(holder.value)), true);
   }
 
-  static bool push(PyObject* object, c10::TypeKind kind, torch::jit::Stack& stack) {
-    switch (kind) {
+  static bool push(PyObject* object, Kind kind, torch::jit::Stack& stack) {
+    if (kind.is_optional && object == Py_None) {
+      return stack.emplace_back(), true;
+    }
+    switch (kind.type) {
+      case c10::TypeKind::ListType:
+        return push_as<at::TensorList>(object, stack);
       case c10::TypeKind::TensorType:
         return push_as<at::Tensor>(object, stack);
       case c10::TypeKind::NumberType:
@@ -91,7 +106,7 @@ class Caller {
   Binding binding_;
   PyMethodDef method_;
   std::optional<c10::OperatorHandle> found_;
-  std::vector<c10::TypeKind> kinds_;  // of its arguments
+  std::vector<Kind> kinds_;  // of its arguments
   uint64_t found_after_ = -1;
 };
 

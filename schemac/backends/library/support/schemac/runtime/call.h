@@ -6,25 +6,41 @@
 #include <schemac/formula_table.h>
 #include <schemac/registry.h>
 
+#include <bit>
+
 namespace schemac::formulas {
 
 using Tensors = c10::SmallVector<at::Tensor, 4>;
-using Arguments = c10::ArrayRef<c10::IValue>;  // of the functional variant, in the order of its schema
+using Arguments = c10::ArrayRef<c10::IValue>;
+using Mask = uint64_t;  // a bit for each result, or for each tensor
 
 struct State {
   const Registry* registry = nullptr;
-  std::optional<c10::OperatorHandle> functional;  // valid only while `registry` is running
+  std::optional<c10::OperatorHandle> forward, backward;  // valid only while `registry` is running
 };
 
 inline const State& state_of(const Formula& formula) {
   return *static_cast<const State*>(formula.state);
 }
 
-inline Tensors tensors_of(Arguments arguments) {
+inline Mask bit(int place) {
+  return Mask(1) << place;
+}
+
+inline const at::Tensor* tensor_in(const c10::IValue& value) {
+  return value.isTensor() && value.toTensor().defined() ? &value.toTensor() : nullptr;
+}
+
+// Returns the tensors among some values, and in their lists.
+inline Tensors tensors_of(Arguments values) {
   Tensors tensors;
-  for (const c10::IValue& argument : arguments) {
-    if (argument.isTensor() && argument.toTensor().defined()) {
-      tensors.push_back(argument.toTensor());
+  for (const c10::IValue& value : values) {
+    if (value.isTensorList()) {
+      for (const c10::IValue& item : value.toListRef()) {
+        tensors.push_back(item.toTensor());
+      }
+    } else if (const at::Tensor* tensor = tensor_in(value)) {
+      tensors.push_back(*tensor);
     }
   }
   return tensors;
@@ -38,11 +54,91 @@ inline bool has_tangent(const at::Tensor& tensor) {
   return tensor._fw_grad(/*level=*/0).defined();
 }
 
-// Calls a formula's functional operator through the dispatcher.
-inline Tensors call_operator(const Formula& formula, Arguments arguments) {
-  torch::jit::Stack stack = arguments.vec();
-  state_of(formula).functional->callBoxed(stack);
-  return tensors_of(stack);
+// A request for some results of a formula, or for some of its gradients. It borrows its arguments.
+struct Call {
+  const Formula& formula;
+  bool is_backward;
+  Arguments all;        // those of the operator
+  Arguments arguments;  // those of the formula itself
+  // The formula's tensors, and then the gradients of its results. One that is None is null.
+  c10::SmallVector<const at::Tensor*, 12> tensors;
+  Mask wanted;  // of the results of `program()`
+  Mask active;  // the formula's own results that take part: the wanted ones, or those whose gradients are given
+
+  // The operator of the gradients takes those of the results, the formula's arguments, and a mask of what is wanted.
+  Call(const Formula& called, Arguments given, bool wants_gradients = false)
+      : formula(called), is_backward(wants_gradients), all(given), arguments(given) {
+    const int results = formula.forward.results.size;
+    wanted = active = bit(results) - 1;
+    if (is_backward) {
+      arguments = all.slice(results, all.size() - results - 1);
+      wanted = all.back().toInt() & (bit(formula.targets.size) - 1);
+    }
+    for (const TensorArgument& argument : formula.tensors) {
+      tensors.push_back(tensor_in(arguments[argument.position]));
+    }
+    if (is_backward) {
+      add_gradients(all.slice(0, results));
+    }
+    for (int index = 0; index < formula.tensors.size; ++index) {
+      TORCH_CHECK(
+          tensors[index] || formula.tensors[index].is_optional,
+          formula.name, " needs a tensor for `", formula.tensors[index].name, "`, but got None or an undefined one");
+    }
+  }
+
+  const Program& program() const {
+    return is_backward ? formula.backward : formula.forward;
+  }
+
+  // Returns the place in `tensors` of what an `argument` or `gradient` step reads.
+  int place_of(const Step& step) const {
+    const short position = step.operands[0];
+    if (position < 0) {
+      return formula.tensors.size + ~position;
+    }
+    return std::ranges::find(formula.tensors, position, &TensorArgument::position) - formula.tensors.begin();
+  }
+
+  // Returns the formula's own tensors, without those that are None.
+  Tensors inputs() const {
+    Tensors given;
+    for (int index = 0; index < formula.tensors.size; ++index) {
+      given.append(tensors[index] != nullptr, tensors[index] ? *tensors[index] : at::Tensor());
+    }
+    return given;
+  }
+
+  // Returns the device of the results. Only 0-d tensors may stay on the CPU beside another.
+  at::Device device() const {
+    const auto is_elsewhere = [](const at::Tensor* tensor) { return tensor && !tensor->is_cpu(); };
+    const auto found = std::ranges::find_if(tensors, is_elsewhere);
+    return found == tensors.end() ? at::kCPU : (*found)->device();
+  }
+
+ private:
+  // Autograd does not save a tensor that no wanted gradient reads, if it has the shape and the dtype of all results.
+  // The gradient of one of those stands in for it.
+  void add_gradients(Arguments gradients) {
+    active = 0;
+    for (size_t result = 0; result < gradients.size(); ++result) {
+      tensors.push_back(tensor_in(gradients[result]));
+      active |= tensors.back() ? bit(result) : 0;
+    }
+    TORCH_CHECK(active, formula.backward.operator_name, " needs the gradient of a result");
+    for (int index = 0; index < formula.tensors.size; ++index) {
+      if (!tensors[index] && !formula.tensors[index].is_optional) {
+        tensors[index] = tensors[formula.tensors.size + std::countr_zero(active)];
+      }
+    }
+  }
+};
+
+// Makes the call through the dispatcher, with `arguments` in place of its own.
+inline Tensors call_operator(const Call& call, torch::jit::Stack arguments) {
+  const State& state = state_of(call.formula);
+  (call.is_backward ? state.backward : state.forward)->callBoxed(arguments);
+  return tensors_of(arguments);
 }
 
 } // namespace schemac::formulas

@@ -4,23 +4,59 @@
 #include <schemac/runtime/batching.h>
 #include <schemac/runtime/export.h>
 #include <schemac/runtime/node.h>
+#include <schemac/runtime/writes.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 
 namespace schemac::formulas {
 namespace {
 
+bool has(Arguments arguments, bool (*test)(const at::Tensor&)) {
+  return std::ranges::any_of(arguments, [=](const c10::IValue& argument) {
+    const at::Tensor* tensor = tensor_in(argument);
+    return tensor ? test(*tensor) : argument.isTensorList() && has(argument.toListRef(), test);
+  });
+}
+
+// Returns the arguments that an operator writes to. Throws if one is undefined, as None gives.
+Tensors written_in(const c10::FunctionSchema& schema, Arguments all) {
+  Tensors written;
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (const c10::Argument& argument = schema.arguments()[index]; argument.alias_info()) {
+      written.append(tensors_of(all.slice(index, 1)));
+      TORCH_CHECK(!all[index].isTensor() || tensor_in(all[index]), schema.name(), " needs a tensor for `", argument.name(), "`, but got None or an undefined one");
+    }
+  }
+  return written;
+}
+
+// Returns the arguments of each call that a formula over lists makes, or of the one call of any other formula.
+std::vector<torch::jit::Stack> items_of(const c10::FunctionSchema& schema, Arguments all) {
+  const c10::IValue* first = std::ranges::find_if(all, &c10::IValue::isList);
+  std::vector<torch::jit::Stack> items(first == all.end() ? 1 : first->toListRef().size(), all.vec());
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (all[index].isList()) {
+      const Arguments list = all[index].toListRef();
+      TORCH_CHECK(list.size() == items.size(), schema.name(), " needs lists of one length, but `", schema.arguments()[index].name(), "` has ", list.size(), " tensors and not ", items.size());
+      for (size_t item = 0; item < items.size(); ++item) {
+        items[item][index] = list[item];
+      }
+    }
+  }
+  return items;
+}
+
 // The kernel of one registration. On the stack, an out variant has its out tensors after the functional's arguments.
 class BoxedFormula final : public c10::OperatorKernel {
  public:
-  BoxedFormula(const Registration& registration, bool is_cuda)
-      : formula_(*registration.formula), strategy_(registration.strategy), form_(registration.form), is_cuda_(is_cuda) {}
+  explicit BoxedFormula(const Registration& registration)
+      : formula_(*registration.formula), strategy_(registration.strategy), form_(registration.form) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    const size_t count = op.schema().arguments().size(), outs = form_ == Form::Out ? formula_.results.size : 0;
-    const Arguments all = torch::jit::last(*stack, count), arguments = all.slice(0, count - outs);
-    const Tensors written = checked_writes(op.schema(), all);
+    const c10::FunctionSchema& schema = op.schema();
+    const Arguments all = torch::jit::last(*stack, schema.arguments().size());
+    const Arguments arguments = all.slice(0, all.size() - (form_ == Form::Out ? formula_.forward.results.size : 0));
     if (strategy_ == Strategy::BUMP_VERSIONS) {
-      mark_changed(written);
+      mark_changed(written_in(schema, all));
       const at::AutoDispatchBelowADInplaceOrView below;
       return op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
     }
@@ -31,45 +67,31 @@ class BoxedFormula final : public c10::OperatorKernel {
     if (strategy_ == Strategy::FORMULA_GRADIENT && !is_differentiated_by_steps(arguments)) {
       return with_gradient(op, keys, stack, arguments);
     }
-    Tensors results = compute(arguments, written);
-    torch::jit::drop(*stack, count);
-    for (size_t index = 0; index < op.schema().returns().size(); ++index) {
-      stack->emplace_back(std::move(results[index]));
+    if (form_ == Form::Updating) {
+      return update(schema, stack, all);
+    }
+    const Call call(formula_, arguments, form_ == Form::Backward);
+    const bool writes = form_ == Form::InPlace || form_ == Form::Out;
+    Tensors results = writes ? compute_into(call, written_in(schema, all)) : compute(call);
+    torch::jit::drop(*stack, all.size());
+    if (form_ == Form::Backward) {
+      results.erase(std::remove_if(results.begin(), results.end(), std::not_fn(&at::Tensor::defined)), results.end());
+      stack->emplace_back(at::TensorList(results));
+    } else {
+      std::move(results.begin(), results.begin() + schema.returns().size(), std::back_inserter(*stack));
     }
   }
 
  private:
-  // Returns the tensors that a call writes to, one for each result. Throws if any tensor is undefined, as None gives.
-  Tensors checked_writes(const c10::FunctionSchema& schema, Arguments all) const {
-    Tensors written;
-    for (size_t index = 0; index < all.size(); ++index) {
-      const c10::Argument& argument = schema.arguments()[index];
-      TORCH_CHECK(
-          !all[index].isTensor() || all[index].toTensor().defined(),
-          schema.name(), " needs a tensor for `", argument.name(), "`, but got None or an undefined one");
-      if (form_ != Form::Functional && argument.alias_info()) {
-        written.push_back(all[index].toTensor());
-      }
-    }
-    TORCH_CHECK(written.empty() || std::ssize(written) == formula_.results.size, schema.name(), " must write each result of its formula");
-    return written;
-  }
-
-  static bool has(Arguments arguments, bool (*test)(const at::Tensor&)) {
-    const auto passes = [=](const c10::IValue& argument) { return argument.isTensor() && test(argument.toTensor()); };
-    return std::ranges::any_of(arguments, passes);
-  }
-
   // PyTorch differentiates the formula's own steps in forward mode, and for the derivatives of a gradient.
   bool is_differentiated_by_steps(Arguments arguments) const {
-    return has(arguments, has_tangent) || (formula_.forward && has(arguments, needs_gradient));
+    return has(arguments, has_tangent) || (form_ == Form::Backward && has(arguments, needs_gradient));
   }
 
   void with_gradient(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack, Arguments arguments) const {
-    const List<Backward> backwards = formula_.backwards;
-    const auto needs = [&](short target) { return needs_gradient(arguments[target].toTensor()); };
+    const auto needs = [&](const Target& target) { return has(arguments.slice(formula_.tensors[target.tensor].position, 1), needs_gradient); };
     c10::SmallVector<c10::IValue, 8> kept;
-    if (backwards.size && std::ranges::any_of(backwards.back().targets, needs)) {
+    if (form_ != Form::Backward && std::ranges::any_of(formula_.targets, needs)) {
       kept.assign(arguments.begin(), arguments.end());
     }
     {
@@ -77,26 +99,36 @@ class BoxedFormula final : public c10::OperatorKernel {
       op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
     }
     if (!kept.empty()) {
-      record(formula_, kept, torch::jit::last(*stack, formula_.results.size));
+      record(formula_, kept, torch::jit::last(*stack, formula_.forward.results.size));
     }
   }
 
-  // Returns the results, which for a variant that writes are the tensors in `written`.
-  Tensors compute(Arguments arguments, const Tensors& written) const {
+  Tensors compute(const Call& call) const {
     switch (strategy_) {
       case Strategy::STRUCTURED:
-        return run(formula_, arguments, is_cuda_, form_, written);
+        return run(call);
       case Strategy::ELEMENTWISE_META:
-        return empty_results(tensors_of(arguments));
+        return empty_results(call);
       case Strategy::BATCHED:
-        return run_batched(formula_, arguments);
-      case Strategy::VIA_FUNCTIONAL:
-        return via_functional(arguments, written);
-      case Strategy::GRADIENT_ON_COPY:
-        return via_functional(with_copies(arguments, written), written);
+        return run_batched(call);
+      case Strategy::FORMULA_GRADIENT:
+        return run_differentiably(call);
       default:
-        return run_unfused(formula_, arguments);
+        return run_unfused(call);
     }
+  }
+
+  // Returns the results, of which the last ones are the tensors in `written`.
+  Tensors compute_into(const Call& call, Tensors written) const {
+    TORCH_CHECK(form_ == Form::Updating || std::ssize(written) == formula_.forward.results.size, formula_.name, " must write each result of its formula");
+    const Writes writes(call, form_, std::move(written));
+    if (strategy_ != Strategy::STRUCTURED) {
+      const bool needs_copies = strategy_ == Strategy::GRADIENT_ON_COPY;
+      return writes.finished(call_operator(call, needs_copies ? with_copies(call.all, writes.tensors()) : call.all.vec()));
+    }
+    Tensors results = writes.finished(run(call, writes.checked_destinations()));
+    form_ == Form::Out ? writes.check_apart() : void();
+    return results;
   }
 
   // Returns the arguments with a copy of each that is written to, since the gradient may need its old values.
@@ -109,30 +141,41 @@ class BoxedFormula final : public c10::OperatorKernel {
     return copies;
   }
 
-  Tensors empty_results(at::TensorList inputs) const {
-    Tensors results(formula_.results.size);
-    std::ranges::generate(results, [&] { return empty_ufunc_result(inputs, /*is_formula=*/true); });
-    return results;
-  }
-
-  Tensors via_functional(Arguments arguments, const Tensors& written) const {
-    return written_back(formula_, call_operator(formula_, arguments), form_, written);
+  // All items of lists are checked before the first is written to.
+  void update(const c10::FunctionSchema& schema, torch::jit::Stack* stack, Arguments all) const {
+    const std::vector<torch::jit::Stack> items = items_of(schema, all);
+    for (size_t item = 0; item < items.size() && items.size() > 1 && strategy_ == Strategy::STRUCTURED; ++item) {
+      const Call call(formula_, items[item]);
+      const Writes writes(call, form_, written_in(schema, items[item]));
+      plan_of(call, writes.checked_destinations());
+    }
+    std::vector<Tensors> returned(schema.returns().size());
+    for (const torch::jit::Stack& item : items) {
+      const Tensors results = compute_into(Call(formula_, item), written_in(schema, item));
+      for (size_t index = 0; index < returned.size(); ++index) {
+        returned[index].push_back(results[index]);
+      }
+    }
+    const bool has_lists = std::ranges::any_of(all, &c10::IValue::isList);
+    torch::jit::drop(*stack, all.size());
+    for (const Tensors& tensors : returned) {
+      stack->push_back(has_lists ? c10::IValue(at::TensorList(tensors)) : c10::IValue(tensors[0]));
+    }
   }
 
   const Formula& formula_;
   Strategy strategy_;
   Form form_;
-  bool is_cuda_;
 };
 
-torch::CppFunction kernel_of(const Registration& registration, bool is_cuda) {
+torch::CppFunction kernel_of(const Registration& registration) {
   switch (registration.strategy) {
     case Strategy::RESOLVE_LAZY_BITS:
       return torch::CppFunction::makeFromBoxedFunction<&resolve_lazy_bits>();
     case Strategy::NO_DERIVATIVE:
       return torch::autograd::autogradNotImplementedFallback();
     default:
-      return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<BoxedFormula>(registration, is_cuda));
+      return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<BoxedFormula>(registration));
   }
 }
 
@@ -152,12 +195,13 @@ SCHEMAC_EXPORT void implement(Registry* library, List<Registration> registration
   for (const Registration& registration : registrations) {
     Formula& formula = *registration.formula;
     formula.state = formula.state ? formula.state : new State;  // it lasts as long as the formula's own table
-    *static_cast<State*>(formula.state) = {library, c10::Dispatcher::singleton().findSchemaOrThrow(formula.name, formula.overload)};
-    const c10::DispatchKey key = c10::parseDispatchKey(registration.key);
-    const bool is_cuda = key == c10::DispatchKey::CUDA;
-    if (!is_cuda || formula.cuda) {  // without its kernel, a GPU runs the unfused form, as any other device does
-      library->impl(registration.name, torch::dispatch(key, kernel_of(registration, is_cuda)));
+    State& state = *static_cast<State*>(formula.state);
+    state.registry = library;
+    state.forward = c10::Dispatcher::singleton().findSchemaOrThrow(formula.name, formula.overload);
+    if (formula.targets.size) {
+      state.backward = c10::Dispatcher::singleton().findSchemaOrThrow(formula.backward.operator_name, "");
     }
+    library->impl(registration.name, torch::dispatch(c10::parseDispatchKey(registration.key), kernel_of(registration)));
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <schemac/formula.h>
-#include <schemac/mixed_dtypes.h>
 #include <schemac/runtime/call.h>
 #include <torch/headeronly/version.h>
 
@@ -25,76 +24,42 @@ namespace schemac::formulas {
 // The value of each uniform step of one call. A condition is 1 or 0.
 class Numbers {
  public:
-  Numbers(const Formula& formula, Arguments arguments) : formula_(formula), arguments_(arguments) {
-    values_.resize_for_overwrite(formula.steps.size);
-    is_integer_.resize_for_overwrite(formula.steps.size);
-    for (int index = 0; index < formula.steps.size; ++index) {
-      if (formula.steps[index].is_uniform) {
-        is_integer_[index] = is_of_integer_arguments(formula.steps[index]);
-        values_[index] = compute(formula.steps[index]);
-      }
-    }
+  explicit Numbers(const Call& call) : call_(call) {
+    values_.resize_for_overwrite(call.program().step_count);
+    is_integer_.resize(call.program().step_count);
   }
 
   math::Exact operator[](int step) const {
     return values_[step];
   }
 
-  // Returns the constants that a kernel reads, for results of the dtype `result`.
-  c10::SmallVector<double, 16> constants(at::ScalarType result) const {
-    c10::SmallVector<double, 16> constants;
-    for (const auto [step, is_stored] : formula_.constants) {
-      const double value = result == at::kDouble ? double(values_[step]) : float(values_[step]);
-      constants.push_back(is_stored ? as_stored(value, result) : value);
-    }
-    return constants;
+  void set(int step, math::Exact value) {
+    values_[step] = value;
   }
 
-  // Returns a bound on the integers that the call computes for single elements, given the dtypes of its tensors.
-  double largest_integer() const {
-    c10::SmallVector<double, 32> sizes;  // of each step, or NaN if it is no integer
-    double largest = 0;
-    for (const Step& step : formula_.steps) {
-      if (step.is_uniform) {
-        const math::Exact value = values_[sizes.size()];
-        sizes.push_back(math::is_integer(value) ? std::abs(double(value)) : NAN);
-      } else if (step.function == Function::argument) {
-        sizes.push_back(integer_size(arguments_[step.operands[0]].toTensor()));
-      } else {
-        sizes.push_back(step.may_be_integer ? bound(step, sizes) : NAN);
-        largest = std::fmax(largest, sizes.back());
-      }
+  // Computes a literal, an argument, or a function of the table. With `may_be_integer`, an integer stays exact.
+  void compute(int index, bool may_be_integer) {
+    const Step& step = call_.formula.steps[index];
+    if (step.function == Function::number) {
+      values_[index] = step.number;
+    } else if (step.function == Function::argument) {
+      const at::Scalar given = scalar_of(step);
+      is_integer_[index] = given.isIntegral(/*includeBool=*/true);
+      values_[index] = is_integer_[index] ? math::Exact(given.toLong()) : math::Exact(given.toDouble());
+    } else if (may_be_integer) {
+      is_integer_[index] = std::ranges::all_of(step.operands, [&](int operand) { return operand < 0 || is_integer_[operand]; });
+      const math::Exact value = apply<math::Exact>(step);
+      values_[index] = !math::is_integer(value) ? double(value) : value == 0 && is_integer_[index] ? 0 : value;
+    } else {
+      values_[index] = apply<double>(step);
     }
-    return largest;
+  }
+
+  at::Scalar scalar_of(const Step& argument) const {
+    return call_.arguments[argument.operands[0]].toScalar();
   }
 
  private:
-  // An integer stays exact, and anything else becomes a double.
-  math::Exact compute(const Step& step) const {
-    if (step.function == Function::number) {
-      return step.number;
-    }
-    if (step.function == Function::argument) {
-      const c10::IValue& argument = arguments_[step.operands[0]];
-      const at::Scalar given = argument.toScalar();
-      return given.isIntegral(/*includeBool=*/true) ? math::Exact(given.toLong()) : math::Exact(given.toDouble());
-    }
-    if (!step.may_be_integer) {
-      return apply<double>(step);
-    }
-    const math::Exact value = apply<math::Exact>(step);
-    return !math::is_integer(value) ? double(value) : value == 0 && is_of_integer_arguments(step) ? 0 : value;
-  }
-
-  // Whether a step is computed only from arguments that were given as integers. Their zero has no sign, unlike a float's.
-  bool is_of_integer_arguments(const Step& step) const {
-    if (step.function == Function::argument) {
-      return arguments_[step.operands[0]].toScalar().isIntegral(/*includeBool=*/true);
-    }
-    const auto is_integer = [&](int operand) { return operand < 0 || is_integer_[operand]; };
-    return step.may_be_integer && step.function != Function::number && std::ranges::all_of(step.operands, is_integer);
-  }
-
   template <typename T>
   T apply(const Step& step) const {
     const auto value = [&](int place) { return T(values_[step.operands[place]]); };
@@ -111,29 +76,30 @@ class Numbers {
     }
   }
 
-  static double bound(const Step& step, c10::ArrayRef<double> sizes) {
-    const auto size = [&](int place) { return sizes[step.operands[place]]; };
-    switch (step.function) {
+  const Call& call_;
+  c10::SmallVector<math::Exact, 48> values_;
+  // Whether a step is computed only from arguments that were given as integers. Their zero has no sign, unlike a float's.
+  c10::SmallVector<bool, 48> is_integer_;
+};
+
+// Returns a bound on the integers that a function of the table gives, from bounds on the steps before it. Returns NaN if
+// it gives no integers for integers.
+template <typename Sizes>
+double integer_bound(const Step& step, const Sizes& size_of) {
+  const auto size = [&](int place) -> double { return size_of(step.operands[place]); };
+  switch (step.function) {
 #define SCHEMAC_CASE(name, result, size) \
   case Function::name:                   \
     return size;
-      SCHEMAC_FORMULA_FUNCTIONS(SCHEMAC_CASE)
+    SCHEMAC_FORMULA_FUNCTIONS(SCHEMAC_CASE)
 #undef SCHEMAC_CASE
-      default:
-        return NAN;
-    }
+    default:
+      return NAN;
   }
+}
 
-  // Returns a number as a tensor of `dtype` would store it, or unchanged if that would be zero or not finite.
-  static double as_stored(double value, at::ScalarType dtype) {
-    const double rounded = dtype == at::kHalf ? float(at::Half(value)) : dtype == at::kBFloat16 ? float(at::BFloat16(value)) : value;
-    return rounded != 0 && std::isfinite(rounded) ? rounded : value;
-  }
-
-  const Formula& formula_;
-  Arguments arguments_;
-  c10::SmallVector<math::Exact, 48> values_;
-  c10::SmallVector<bool, 48> is_integer_;
-};
+inline bool keeps_integers(const Step& step) {
+  return !std::isnan(integer_bound(step, [](int) { return 1; }));
+}
 
 } // namespace schemac::formulas

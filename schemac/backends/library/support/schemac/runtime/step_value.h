@@ -9,6 +9,7 @@
 #include <ATen/ops/silu.h>
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/zeros_like.h>
+#include <schemac/runtime/dtypes.h>
 #include <schemac/runtime/numbers.h>
 
 #include <memory>
@@ -31,9 +32,6 @@ struct Precision {
 };
 
 // The result of one step.
-//
-// `value` may be undefined. The gradient of an unused result is undefined, and so is every step that is linear in it,
-// because a zero in its place could turn into a NaN.
 //
 // An integer that may be too large for the floating dtype is computed twice: in double as `value`, and in int64 as
 // `integers`. The int64 result is exact, and corrects the other wherever `fits` is true. `fits` is false after an
@@ -110,9 +108,6 @@ class Steps {
   }
 
   C10_NOINLINE StepValue input(const at::Tensor& given) {
-    if (!given.defined()) {
-      return keep({});
-    }
     const at::Tensor tensor = given.dim() == 0 ? given.to(options_.device()) : given;
     if (tensor.is_floating_point()) {
       return keep({tensor.to(dtype()), tensor.dim() > 0 ? Precision{tensor.scalar_type(), {}} : Precision{{}, tensor.scalar_type()}});
@@ -121,6 +116,9 @@ class Steps {
   }
 
   C10_NOINLINE StepValue number(math::Exact value) {
+    if (formulas::is_whole(dtype())) {
+      return keep({at::full({}, int64_t(value), options_.dtype(at::kLong)).to(dtype())});
+    }
     if (keeps_integers_ && math::is_integer(value) && !(value == 0 && std::signbit(value))) {
       return input(at::full({}, int64_t(value), options_.dtype(at::kLong)));
     }
@@ -148,9 +146,6 @@ class Steps {
 
 template <typename Compute, typename... Others>
 C10_NOINLINE StepValue StepValue::then(Compute compute, Others... others) const {
-  if (!(tensor().defined() && ... && others.tensor().defined())) {
-    return steps->keep({});
-  }
   return steps->keep({compute(steps->floating(*this), steps->floating(others)...), (step->precision | ... | others.step->precision)});
 }
 
@@ -224,6 +219,7 @@ SCHEMAC_COMPARISON(!=, ne)
     return x.apply([](const at::Tensor& x, const at::Tensor& y) { return x.method(y); }, y); \
   }
 
+SCHEMAC_OPERATOR(+, then_exactly, add)
 SCHEMAC_OPERATOR(-, then_exactly, sub)
 SCHEMAC_OPERATOR(*, then_exactly, mul)
 SCHEMAC_OPERATOR(/, then, div)
@@ -233,11 +229,6 @@ SCHEMAC_OPERATOR(|, then, logical_or)
 
 inline StepValue operator~(StepValue condition) {
   return condition.then([](const at::Tensor& x) { return x.logical_not(); });
-}
-
-C10_NOINLINE inline StepValue operator+(StepValue x, StepValue y) {
-  const auto add = [](const at::Tensor& one, const at::Tensor& other) { return one.add(other); };
-  return !x.tensor().defined() ? y : !y.tensor().defined() ? x : x.then_exactly(add, y);
 }
 
 } // namespace schemac

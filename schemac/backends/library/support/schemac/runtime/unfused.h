@@ -3,62 +3,62 @@
 #pragma once
 
 #include <ATen/ops/expand_copy.h>
-#include <schemac/runtime/numbers.h>
+#include <schemac/runtime/precision.h>
 #include <schemac/runtime/step_value.h>
+#include <schemac/runtime/unfused_rows.h>
 
 namespace schemac::formulas {
 
+// A step that has no value is zero or false: it belongs to a branch that is not taken, or to a gradient that is None.
 class UnfusedRun {
  public:
-  // `inputs` are the defined tensors among the arguments, of which there must be one.
-  UnfusedRun(const Formula& formula, Arguments arguments, at::TensorList inputs)
-      : formula_(formula),
-        numbers_(formula, arguments),
-        result_(inputs, /*is_formula=*/true),
-        steps_(result_.options.dtype(wide_dtype()), numbers_.largest_integer() >= integer_limit(wide_dtype())),
-        values_(formula.steps.size),
-        uses_left_(formula.steps.size) {
-    for (int index = 0; index < formula.steps.size; ++index) {
-      const Step& step = formula.steps[index];
-      if (step.function != Function::argument) {
-        for_each_operand(step, [&](int operand) { ++uses_left_[operand]; });
-      } else if (!step.is_uniform) {
-        values_[index] = steps_.input(arguments[step.operands[0]].toTensor());
-      }
+  // Called for each step with its operands, which it may replace, and then for its value.
+  struct Observer {
+    virtual at::Tensor operand(int step, const at::Tensor& value) = 0;
+    virtual void computed(int step, const at::Tensor& value) = 0;
+  };
+
+  UnfusedRun(const Call& call, const Analysis& analysis, const Liveness& live, Observer* observer = nullptr)
+      : call_(call), formula_(call.formula), analysis_(analysis), live_(live), observer_(observer), device_(call.device()),
+        wide_(formula_.is_elementwise ? at::toOpMathType(analysis.dtype_of(0)) : needs_double(call, analysis, live) ? at::kDouble : at::kFloat),
+        steps_(options(wide_), formula_.is_elementwise && largest_integer(call, analysis) >= integer_limit(wide_)),
+        values_(call.program().step_count), uses_left_(values_.size()) {
+    for (size_t index = 0; index < values_.size(); ++index) {
+      for_each_read(index, [&](int operand) { ++uses_left_[operand]; });
     }
-    for (const int result : formula.results) {
+    for (const int result : call.program().results) {
       ++uses_left_[result];
     }
   }
 
-  // Each intermediate tensor is freed after its last use.
+  // Each intermediate tensor is freed after its last use. A result that is not wanted is undefined.
   Tensors results() {
-    for (int index = 0; index < formula_.steps.size; ++index) {
-      const Step& step = formula_.steps[index];
-      if (!step.is_uniform && step.function != Function::argument) {
-        values_[index] = apply(step);
-        for_each_operand(step, [&](int operand) { release(operand); });
+    for (int index = 0; index < int(values_.size()); ++index) {
+      if (live_.is_needed(index) && !formula_.steps[index].is_uniform()) {
+        values_[index] = compute(index);
+        if (observer_ && values_[index].step) {
+          observer_->computed(index, values_[index].tensor());
+        }
+        for_each_read(index, [&](int operand) { release(operand); });
       }
     }
-    Tensors results;
-    for (const int result : formula_.results) {
-      results.push_back(finished(value_of(result).tensor()));
-      release(result);
+    Tensors results(call_.program().results.size);
+    for (Mask left = call_.wanted; left; left &= left - 1) {
+      results[std::countr_zero(left)] = finished(std::countr_zero(left));
     }
     return results;
   }
 
  private:
-  static void for_each_operand(const Step& step, c10::function_ref<void(int)> visit) {
-    for (const int operand : step.operands) {
-      if (operand >= 0) {
-        visit(operand);
-      }
-    }
+  at::TensorOptions options(at::ScalarType dtype) const {
+    return at::TensorOptions(dtype).device(device_);
   }
 
-  at::ScalarType wide_dtype() const {
-    return at::toOpMathType(result_.options.dtype().toScalarType());
+  void for_each_read(int index, c10::function_ref<void(int)> visit) const {
+    const Step& step = formula_.steps[index];
+    for (int place = 0; place < step.reads && live_.is_needed(index) && !is_leaf(step); ++place) {
+      visit(step.operands[place]);
+    }
   }
 
   void release(int step) {
@@ -67,20 +67,89 @@ class UnfusedRun {
     }
   }
 
-  StepValue value_of(int step) {
-    return formula_.steps[step].is_uniform ? steps_.number(numbers_[step]) : values_[step];
+  bool has_value(int step) const {
+    return formula_.steps[step].is_uniform() || values_[step].step;
   }
 
-  StepValue apply(const Step& step) {
-    const auto value = [&](int place) { return value_of(step.operands[place]); };
-    const auto number = [&](int place) { return numbers_[step.operands[place]]; };
+  // Returns the dtype in which a step takes its operands. Narrow floats are computed in float, and so stay between steps.
+  at::ScalarType working_dtype(int index) const {
+    if (formula_.is_elementwise || index >= formula_.forward.step_count) {
+      return wide_;
+    }
+    const at::ScalarType dtype = is_structure(formula_.steps[index]) ? analysis_[index].dtype : analysis_[index].operand_dtype;
+    return is_whole(dtype) || dtype == at::kDouble ? dtype : at::kFloat;
+  }
+
+  StepValue compute(int index) {
+    const Step& step = formula_.steps[index];
+    if (is_leaf(step)) {
+      return input(call_.place_of(step));
+    }
+    if (step.function == Function::choose) {
+      const int chosen = analysis_.chosen(step);
+      return formula_.steps[chosen].is_uniform() ? number(index, chosen) : values_[chosen];
+    }
+    const bool is_sum = step.function == Function::add || step.function == Function::or_ || step.function == Function::overlay;
+    const short* missing = std::find_if_not(step.operands, step.operands + step.reads, [&](int operand) { return has_value(operand); });
+    const bool measures_dead_step = step.reads == 1 && step.operands[1] >= 0 && index >= formula_.forward.step_count && !live_.is_shaped(step.operands[1]);
+    if (live_.masks_all(step) || measures_dead_step || missing != step.operands + step.reads) {
+      const int other = step.operands[missing == step.operands];
+      return !is_sum ? StepValue() : formula_.steps[other].is_uniform() ? number(index, other) : values_[other];
+    }
+    if (step.function == Function::mask && formula_.steps[step.operands[0]].is_uniform()) {
+      return values_[step.operands[1]];
+    }
+    return is_structure(step) ? steps_.keep({structure(index)}) : apply(index);
+  }
+
+  StepValue input(int place) {
+    const at::Tensor* given = call_.tensors[place];
+    if (!given || (place >= formula_.tensors.size && !(call_.active >> (place - formula_.tensors.size) & 1))) {
+      return {};
+    }
+    if (formula_.is_elementwise) {
+      return steps_.input(*given);
+    }
+    const at::Tensor tensor = given->dim() == 0 ? given->to(device_) : *given;
+    return steps_.keep({analysis_.has_last(place) || tensor.dim() == 0 ? tensor : tensor.unsqueeze(-1)});
+  }
+
+  // Returns the uniform step `uniform` as the value of the step `index`.
+  StepValue number(int index, int uniform) {
+    const bool is_condition = formula_.steps[uniform].flags & kIsCondition;
+    return steps_.keep({Steps(options(is_condition ? at::kBool : working_dtype(index)), false).number(analysis_.numbers()[uniform]).tensor()});
+  }
+
+  // Returns an operand of a step, as a value of `steps`.
+  StepValue operand(int index, int place, Steps& steps) {
+    const int operand = formula_.steps[index].operands[place];
+    if (formula_.steps[operand].is_uniform()) {
+      return steps.number(analysis_.numbers()[operand]);
+    }
+    StepResult value = *values_[operand].step;
+    value.value = observer_ ? observer_->operand(index, value.value) : value.value;
+    if (!formula_.is_elementwise && !(formula_.steps[operand].flags & kIsCondition)) {
+      const at::ScalarType own = analysis_[operand].dtype;
+      value.value = value.value.to(steps.dtype());
+      value.precision = {operand < formula_.forward.step_count && !is_whole(own) ? std::optional(own) : std::nullopt, {}};
+    }
+    return steps.keep(std::move(value));
+  }
+
+  StepValue apply(int index) {
+    const Step& step = formula_.steps[index];
+    Steps own(options(working_dtype(index)), /*keeps_integers=*/false);
+    Steps& steps = formula_.is_elementwise ? steps_ : own;
+    using T = StepValue;
+    const auto value = [&](int place) { return operand(index, place, steps); };
+    const auto number = [&](int place) { return analysis_.numbers()[step.operands[place]]; };
     const auto condition = [&](int place) {
-      return formula_.steps[step.operands[place]].is_uniform ? value(place) != steps_.number(0) : value(place);
+      return formula_.steps[step.operands[place]].is_uniform() ? steps.keep({at::full({}, number(place) != 0, options(at::kBool))}) : value(place);
     };
     switch (step.function) {
 #define SCHEMAC_CASE(name, result, size) \
   case Function::name:                   \
-    return as_value(result);
+    return kept(result);
       SCHEMAC_FORMULA_FUNCTIONS(SCHEMAC_CASE)
 #undef SCHEMAC_CASE
       default:
@@ -88,37 +157,71 @@ class UnfusedRun {
     }
   }
 
-  static StepValue as_value(StepValue value) {
-    return value;
+  C10_NOINLINE StepValue kept(const StepValue& value) {
+    return {value.step, &steps_};
   }
 
-  StepValue as_value(bool constant) {
+  StepValue kept(bool constant) {
     return steps_.number(constant);
   }
 
-  // Like a result of the fused operator, this is a new tensor with the shape of all inputs.
-  at::Tensor finished(const at::Tensor& tensor) const {
-    if (!tensor.defined()) {
-      return tensor;
+  at::Tensor structure(int index) {
+    const Step& step = formula_.steps[index];
+    const auto as = [&](int place, at::ScalarType dtype) {
+      Steps steps(options(dtype), /*keeps_integers=*/false);
+      return operand(index, place, steps).tensor();
+    };
+    const auto as_it_is = [&](int place) { return values_[step.operands[place]].tensor(); };
+    if (step.function == Function::cast || step.function == Function::cast_like || step.function == Function::assign) {
+      const Fact &from = analysis_[step.operands[0]], &to = analysis_[index];
+      const at::Tensor value = formula_.steps[step.operands[0]].is_uniform() ? as(0, working_dtype(index)) : as_it_is(0);
+      const at::Tensor cast = from.dtype == to.dtype && !from.is_number ? value : value.to(to.dtype);
+      return step.function == Function::assign ? broadcast_with(cast, shape_with_last(analysis_, index)) : cast;
     }
-    // These devices have no views below functionalization, which is where this runs.
-    const bool lacks_views = tensor.device().type() == at::kLazy || tensor.is_xla();
-    const at::Tensor expanded = lacks_views ? at::expand_copy_symint(tensor, result_.shape) : tensor.expand_symint(result_.shape);
-    return expanded.to(result_.options, /*non_blocking=*/false, /*copy=*/true);
+    const bool keeps_dtype = step.flags & kIsCondition;
+    const at::Tensor y = step.function == Function::gather ? as_it_is(1) : step.reads > 1 ? as(1, working_dtype(index)) : at::Tensor();
+    return apply_structure(formula_, analysis_, index, keeps_dtype ? as_it_is(0) : as(0, working_dtype(index)), y);
   }
 
+  // Like a result of the fused operator, this is a new tensor.
+  at::Tensor finished(int result) {
+    const int step = call_.program().results[result];
+    const at::Tensor* like = call_.is_backward ? call_.tensors[formula_.targets[result].tensor] : nullptr;
+    const auto [shape, dtype, model] = analysis_.output(result);
+    if (!has_value(step)) {
+      return at::zeros_like(*like, options(dtype));
+    }
+    at::Tensor tensor = formula_.steps[step].is_uniform() ? steps_.number(analysis_.numbers()[step]).tensor() : values_[step].tensor();
+    release(step);
+    if (like && (formula_.is_elementwise || analysis_.has_last(formula_.targets[result].tensor))) {
+      tensor = fitted(tensor, shape);
+    } else if (like) {
+      Shape with_last = shape;
+      with_last.push_back(1);
+      tensor = fitted(tensor, with_last);
+    }
+    tensor = tensor.dim() > std::ssize(shape) ? tensor.squeeze(-1) : tensor;
+    // These devices have no views below functionalization, which is where this runs.
+    const bool lacks_views = device_.type() == at::kLazy || device_.is_xla();
+    return (lacks_views ? at::expand_copy_symint(tensor, shape) : tensor.expand_symint(shape)).to(options(dtype), /*non_blocking=*/false, /*copy=*/true);
+  }
+
+  const Call& call_;
   const Formula& formula_;
-  Numbers numbers_;
-  UfuncResult result_;
+  const Analysis& analysis_;
+  const Liveness& live_;
+  Observer* observer_;
+  at::Device device_;
+  at::ScalarType wide_;  // in which elementwise formulas and all gradients are computed
   Steps steps_;
   std::vector<StepValue> values_;
   std::vector<int> uses_left_;
 };
 
-// A tensor may be undefined, as the gradient of an unused result is. So is then each result that is linear in it.
-inline Tensors run_unfused(const Formula& formula, Arguments arguments) {
-  const Tensors inputs = tensors_of(arguments);
-  return inputs.empty() ? Tensors(formula.results.size) : UnfusedRun(formula, arguments, inputs).results();
+inline Tensors run_unfused(const Call& call) {
+  const Analysis analysis(call);
+  const Liveness live(call, analysis);
+  return UnfusedRun(call, analysis, live).results();
 }
 
 } // namespace schemac::formulas

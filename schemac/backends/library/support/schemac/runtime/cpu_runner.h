@@ -1,0 +1,240 @@
+// Part of schemac. Runs a launch on the CPU: it shares the tiles among threads, and feeds each to the kernel.
+#pragma once
+
+#include <ATen/Parallel.h>
+#include <schemac/runtime/cpu_tiles.h>
+
+#include <iomanip>
+
+namespace schemac::formulas {
+
+// Returns a program's kernels for the instruction set that PyTorch itself uses, or for the best one before it.
+inline const CpuKernels& cpu_kernels(const Program& program) {
+  for (int set = cpu_capability(); set >= 0; --set) {
+    if (program.cpu[set]) {
+      return *program.cpu[set];
+    }
+  }
+  TORCH_CHECK(false, program.operator_name, " was built without a kernel that runs on this CPU");
+}
+
+// `Number` is the type in which the kernel computes.
+template <typename Number>
+class CpuRunner final : public Runner {
+ public:
+  explicit CpuRunner(Launch&& launch) : launch_(std::move(launch)), tiling_(launch_) {
+    for (int view = 0; view < launch_.program->views.size; ++view) {
+      add_operand(launch_.program->views[view].buffer, launch_.views[view]);
+    }
+    const CpuKernels& kernels = cpu_kernels(*launch_.program);
+    const bool are_narrow = std::ranges::all_of(operands_, [](const Operand& operand) { return operand.storage == Storage::BFloat16; });
+    kernel_ = launch_.is_double ? kernels.doubles : are_narrow && kernels.bfloat16s ? kernels.bfloat16s : kernels.floats;
+  }
+
+  void run(char* const* pointers) const override {
+    std::vector<double> totals(tiling_.parts * tiling_.totals_size);
+    const auto compute = [&](int64_t begin, int64_t end) { Worker(*this, pointers, totals.data()).compute(begin, end); };
+    if (tiling_.units > tiling_.grain) {
+      at::parallel_for(0, tiling_.units, tiling_.grain, compute);
+    } else {
+      compute(0, tiling_.units);
+    }
+    for (size_t buffer = 0; buffer < tiling_.slots.size() && tiling_.totals_size; ++buffer) {
+      if (tiling_.slots[buffer].mode == Slot::Summed) {
+        store_totals(totals.data(), tiling_.slots[buffer], launch_.arrays[buffer], pointers);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kTilesBetweenTotals = 32;  // so many are added as floats
+
+  void add_operand(int buffer, const Columns& view) {
+    const Slot& slot = tiling_.slots[buffer];
+    const Array& array = launch_.arrays[buffer];
+    const bool is_direct = slot.mode == Slot::Direct;
+    const int64_t size = is_direct ? slot.item_size : sizeof(Number), stride = slot.mode == Slot::Repeated ? 0 : size;
+    Operand& operand = operands_.emplace_back(Operand{});
+    if (view.is_used) {
+      operand.stride = stride * view.pace, operand.row_stride = size * (is_direct ? array.strides.back() : slot.pitch);
+      operand.storage = is_direct ? *tiling_.storage_of(array.dtype) : Storage::Native;
+      operand.is_wanted = true, operand.adds = array.adds || slot.mode == Slot::Summed;
+    }
+    starts_.push_back(stride * view.start);
+  }
+
+  void store_totals(double* totals, const Slot& slot, const Array& array, char* const* pointers) const {
+    at::parallel_for(0, array.summed_size, kGrain, [&](int64_t begin, int64_t end) {
+      double* sums = totals + slot.totals + begin;
+      for (int64_t part = 1; part < tiling_.parts; ++part) {
+        add_to(sums, 1, sums + part * tiling_.totals_size, end - begin);
+      }
+      slot.convert(sums, 1, pointers[array.tensor] + begin * slot.item_size, 1, end - begin);
+    });
+  }
+
+  // One thread's scratch memory, and where it is in the launch.
+  class Worker {
+   public:
+    Worker(const CpuRunner& runner, char* const* pointers, double* totals)
+        : runner_(runner), launch_(runner.launch_), tiling_(runner.tiling_), pointers_(pointers), all_totals_(totals),
+          operands_(runner.operands_), widths_(launch_.widths), states_(tiling_.slots.size()), index_(tiling_.counts.size()) {
+      memory_.resize_for_overwrite(tiling_.scratch_size + kElementsAtOnce);
+      scratch_ = reinterpret_cast<Number*>((reinterpret_cast<uintptr_t>(memory_.data()) + 63) & ~uintptr_t(63));
+      std::fill_n(scratch_, 2 * kElementsAtOnce, Number(0));
+      for (size_t view = 0; view < operands_.size(); ++view) {
+        const Slot& slot = tiling_.slots[launch_.program->views[view].buffer];
+        operands_[view].data = operands_[view].is_wanted ? (char*)(scratch_ + slot.offset) + runner.starts_[view] : (char*)scratch_;
+      }
+      for (const Slot& slot : tiling_.slots) {
+        std::fill_n(scratch_ + slot.offset, slot.mode == Slot::Summed ? slot.size : 0, Number(0));
+      }
+    }
+
+    void compute(int64_t first_unit, int64_t end_unit) {
+      if (!tiling_.totals_size) {
+        return compute_tiles(first_unit * tiling_.tiles_per_sum / tiling_.parts, end_unit * tiling_.tiles_per_sum / tiling_.parts);
+      }
+      for (int64_t unit = first_unit; unit < end_unit; ++unit) {
+        totals_ = all_totals_ + unit % tiling_.parts * tiling_.totals_size;
+        compute_tiles(unit * tiling_.tiles_per_sum / tiling_.parts, (unit + 1) * tiling_.tiles_per_sum / tiling_.parts);
+        for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
+          move_to_totals(buffer);
+        }
+      }
+    }
+
+   private:
+    // The part of a tensor that an array's scratch memory stands for.
+    struct Held {
+      int64_t offset = -1, rows = 0, columns = 0;
+      int tiles = 0;  // that have added to it
+    };
+
+    void compute_tiles(int64_t begin, int64_t end) {
+      for (int64_t dim = index_.size() - 1, rest = begin; dim >= 0 && begin < end; --dim) {
+        index_[dim] = rest ? rest % tiling_.counts[dim] : 0, rest = rest ? rest / tiling_.counts[dim] : 0;
+      }
+      for (int64_t tile = begin; tile < end; ++tile) {
+        compute_tile();
+        for (int dim = index_.size() - 1; dim >= 0 && ++index_[dim] == tiling_.counts[dim]; --dim) {
+          index_[dim] = 0;
+        }
+      }
+    }
+
+    void compute_tile() {
+      Tile tile{operands_.data(), launch_.constants.data(), widths_.data(), std::min(tiling_.rows, launch_.sizes.back() - index_[tiling_.row_dim] * tiling_.rows)};
+      const bool is_cut = launch_.formula->is_pointwise;
+      if (is_cut && widths_[0] >= 0) {
+        widths_[0] = std::min<int64_t>(tiling_.columns, launch_.widths[0] - index_[tiling_.column_dim] * tiling_.columns);
+      }
+      for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
+        prepare(buffer, tile.rows, is_cut ? std::max<Count>(widths_[0], 0) : launch_.arrays[buffer].width);
+      }
+      for (size_t view = 0; view < operands_.size(); ++view) {
+        if (const int buffer = launch_.program->views[view].buffer; tiling_.slots[buffer].mode == Slot::Direct && operands_[view].is_wanted) {
+          operands_[view].data = in_tensor(buffer) + runner_.starts_[view];
+        }
+      }
+      runner_.kernel_(tile);
+      TORCH_CHECK(!tile.has_bad_index, launch_.formula->name, ": index ", std::fixed, std::setprecision(0), tile.bad_index, " is out of bounds for rows of ", tile.bad_width, " columns");
+      for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
+        if (tiling_.slots[buffer].mode == Slot::Stored) {
+          transfer(buffer, /*is_result=*/true);
+        }
+      }
+    }
+
+    char* in_tensor(int buffer) const {
+      return pointers_[launch_.arrays[buffer].tensor] + states_[buffer].offset * tiling_.slots[buffer].item_size;
+    }
+
+    void prepare(int buffer, int64_t rows, int64_t columns) {
+      const Slot& slot = tiling_.slots[buffer];
+      Held& held = states_[buffer];
+      const int64_t offset = std::inner_product(index_.begin(), index_.end(), slot.steps.begin(), int64_t(0));
+      if (slot.mode == Slot::Summed) {
+        if (offset != held.offset || held.tiles == kTilesBetweenTotals) {
+          move_to_totals(buffer);
+        }
+        held = {offset, std::max(rows, held.rows), std::max(columns, held.columns), held.tiles + 1};
+        return;
+      }
+      const bool is_input = slot.mode == Slot::Loaded || slot.mode == Slot::Repeated;
+      const Held next{offset, is_input && !slot.pitch ? 1 : rows, slot.mode == Slot::Repeated ? kElementsAtOnce : columns};
+      if (!is_input || next.offset != held.offset || next.rows > held.rows || next.columns > held.columns) {
+        held = next;
+        is_input ? transfer(buffer, /*is_result=*/false) : void();
+      }
+      if (launch_.arrays[buffer].adds) {
+        std::fill_n(scratch_ + slot.offset, slot.size, Number(0));
+      }
+    }
+
+    // Converts between an array's tensor and its scratch memory, in one run where the rows follow one another.
+    void transfer(int buffer, bool is_result) {
+      const Slot& slot = tiling_.slots[buffer];
+      const Array& array = launch_.arrays[buffer];
+      auto [offset, rows, columns, tiles] = states_[buffer];
+      const int64_t row_stride = array.strides.back(), stride = columns == 1 ? row_stride : array.column_stride;
+      if (slot.pitch == columns && row_stride == stride * columns) {
+        columns *= std::exchange(rows, 1);
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        char* outside = in_tensor(buffer) + row * row_stride * slot.item_size;
+        Number* inside = scratch_ + slot.offset + row * slot.pitch;
+        if (slot.mode == Slot::Repeated && columns == kElementsAtOnce) {
+          slot.convert(outside, 0, inside, 1, 1);
+          std::fill_n(inside + 1, kElementsAtOnce - 1, Number(*inside));
+        } else {
+          is_result ? slot.convert(inside, 1, outside, stride, columns) : slot.convert(outside, stride, inside, 1, columns);
+        }
+      }
+    }
+
+    void move_to_totals(int buffer) {
+      const Slot& slot = tiling_.slots[buffer];
+      const Array& array = launch_.arrays[buffer];
+      if (slot.mode != Slot::Summed || !states_[buffer].tiles) {
+        return;
+      }
+      auto [offset, rows, columns, tiles] = std::exchange(states_[buffer], Held());
+      const int64_t row_stride = array.strides.back(), stride = columns == 1 ? row_stride : array.column_stride;
+      if (slot.pitch == columns && row_stride == stride * columns) {
+        columns *= std::exchange(rows, 1);
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        add_to(totals_ + slot.totals + offset + row * row_stride, stride, scratch_ + slot.offset + row * slot.pitch, columns);
+      }
+      std::fill_n(scratch_ + slot.offset, slot.size, Number(0));
+    }
+
+    const CpuRunner& runner_;
+    const Launch& launch_;
+    const Tiling<Number>& tiling_;
+    char* const* pointers_;
+    double *all_totals_, *totals_ = nullptr;
+    c10::SmallVector<Operand, 16> operands_;
+    c10::SmallVector<Count, 8> widths_;
+    c10::SmallVector<Held, 16> states_;  // of each buffer
+    Dims index_;                         // of the tile
+    c10::SmallVector<Number, 1024> memory_;
+    Number* scratch_;
+  };
+
+  Launch launch_;
+  Tiling<Number> tiling_;
+  c10::SmallVector<Operand, 16> operands_;  // for each view, without its `data`
+  c10::SmallVector<int64_t, 16> starts_;    // for each view, the bytes before it in a row of its buffer
+  CpuKernel* kernel_;
+};
+
+inline std::unique_ptr<Runner> cpu_runner(Launch&& launch) {
+  if (launch.is_double) {
+    return std::make_unique<CpuRunner<double>>(std::move(launch));
+  }
+  return std::make_unique<CpuRunner<float>>(std::move(launch));
+}
+
+} // namespace schemac::formulas

@@ -1,0 +1,75 @@
+// Part of schemac. What the runtime of formulas needs to know about dtypes.
+#pragma once
+
+#include <c10/core/ScalarType.h>
+#include <schemac/formula_table.h>
+
+#include <cmath>
+#include <limits>
+
+namespace schemac::formulas {
+
+static_assert(int(Dtype::Bool) == int(at::kBool) && int(Dtype::BFloat16) == int(at::kBFloat16));
+static_assert(int(Dtype::Double) == int(at::kDouble) && int(Dtype::Float8_e4m3fnuz) == int(at::kFloat8_e4m3fnuz));
+
+// The dtypes that formulas take, each with its C++ type.
+#define SCHEMAC_FLOATING_DTYPES(ROW)                                                                      \
+  ROW(float, Float) ROW(double, Double) ROW(c10::Half, Half) ROW(c10::BFloat16, BFloat16)                 \
+  ROW(c10::Float8_e5m2, Float8_e5m2) ROW(c10::Float8_e4m3fn, Float8_e4m3fn)                               \
+  ROW(c10::Float8_e5m2fnuz, Float8_e5m2fnuz) ROW(c10::Float8_e4m3fnuz, Float8_e4m3fnuz)                   \
+  ROW(c10::Float8_e8m0fnu, Float8_e8m0fnu)
+#define SCHEMAC_INTEGER_DTYPES(ROW)                                                                       \
+  ROW(bool, Bool) ROW(uint8_t, Byte) ROW(int8_t, Char) ROW(int16_t, Short) ROW(int32_t, Int) ROW(int64_t, Long) \
+  ROW(uint16_t, UInt16) ROW(uint32_t, UInt32) ROW(uint64_t, UInt64)
+
+struct Limits {
+  double lowest = NAN, largest = NAN;  // NaN for a dtype that formulas do not take
+  double eps = 0, smallest_normal = 0;
+  double beyond = 0;  // what a value above `largest` is converted to
+};
+
+inline Limits limits_of(at::ScalarType dtype) {
+  switch (dtype) {
+#define SCHEMAC_CASE(Type, name)                                                                                    \
+  case at::ScalarType::name: {                                                                                      \
+    using Of = std::numeric_limits<Type>;                                                                           \
+    return {double(Of::lowest()), double(Of::max()), double(Of::epsilon()), double(Of::min()), double(Type(INFINITY))}; \
+  }
+    SCHEMAC_FLOATING_DTYPES(SCHEMAC_CASE)
+#undef SCHEMAC_CASE
+#define SCHEMAC_CASE(Type, name) \
+  case at::ScalarType::name:     \
+    return {double(std::numeric_limits<Type>::lowest()), double(std::numeric_limits<Type>::max())};
+    SCHEMAC_INTEGER_DTYPES(SCHEMAC_CASE)
+#undef SCHEMAC_CASE
+    default:
+      return {};
+  }
+}
+
+inline bool is_whole(at::ScalarType dtype) {
+  return c10::isIntegralType(dtype, /*includeBool=*/true);
+}
+
+// Returns a number as a tensor of `dtype` would store it, or unchanged if that would be zero or not finite.
+inline double as_stored(double value, at::ScalarType dtype) {
+  const double narrow = dtype == at::kHalf ? float(at::Half(value)) : dtype == at::kBFloat16 ? float(at::BFloat16(value)) : value;
+  const double rounded = dtype == at::kFloat ? float(value) : narrow;
+  return rounded != 0 && std::isfinite(rounded) ? rounded : value;
+}
+
+// Returns how a kernel in float, or in double, rounds a value that is cast from one dtype to another.
+inline Rounding rounding_of(at::ScalarType from, at::ScalarType to, bool is_double) {
+  if (from == to || to == at::kDouble || (to == at::kFloat && !is_double) || (is_whole(from) && is_whole(to))) {
+    return {Rounding::None, 0, 0, 0, 0};
+  }
+  if (is_whole(to) || (to == at::kBFloat16 && !is_double)) {
+    return {double(is_whole(to) ? Rounding::Integer : Rounding::BFloat16), 0, 0, 0, 0};
+  }
+  const Limits limits = limits_of(to);
+  // PyTorch's `epsilon` of this dtype is not the distance from 1 to the next number.
+  const double fraction_bits = to == at::kFloat8_e5m2fnuz ? 2 : -std::log2(limits.eps);
+  return {Rounding::Floating, fraction_bits, limits.smallest_normal, limits.largest, limits.beyond};
+}
+
+} // namespace schemac::formulas

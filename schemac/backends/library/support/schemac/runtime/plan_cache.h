@@ -1,0 +1,90 @@
+// Part of schemac. Remembers plans, as making one takes longer than a small call may.
+#pragma once
+
+#include <schemac/runtime/cpu_runner.h>
+#include <schemac/runtime/plan.h>
+
+namespace schemac::formulas {
+
+// All that a plan depends on, as a list of numbers.
+class PlanKey {
+ public:
+  PlanKey() = default;
+
+  PlanKey(const Call& call, Destinations destinations) {
+    add(reinterpret_cast<intptr_t>(&call.program()));
+    add(call.wanted), add(call.active << 8 | int(c10::get_default_dtype_as_scalartype()));
+    for (const Destinations tensors : {Destinations(call.tensors), destinations}) {
+      for (const at::Tensor* tensor : tensors) {
+        tensor ? add_tensor(*tensor) : add(-1);
+      }
+    }
+    for (const c10::IValue& argument : call.arguments) {
+      if (!argument.isTensor()) {
+        add_number(argument);
+      }
+    }
+  }
+
+  bool operator==(const PlanKey& other) const {
+    return hash_ == other.hash_ && words_ == other.words_;
+  }
+
+  uint64_t hash() const {
+    return (hash_ ^ hash_ >> 29) * 0x9e3779b97f4a7c15 >> 32;
+  }
+
+ private:
+  void add(int64_t word) {
+    words_.push_back(word);
+    hash_ = std::rotl(hash_, 7) + word;
+  }
+
+  void add_tensor(const at::Tensor& tensor) {
+    const at::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
+    add(sizes.size() << 32 | int(tensor.scalar_type()) << 16 | int(tensor.device().type()) << 8 | uint8_t(tensor.device().index()));
+    for (size_t dim = 0; dim < sizes.size(); ++dim) {
+      add(sizes[dim]), add(strides[dim]);
+    }
+  }
+
+  void add_number(const c10::IValue& number) {
+    if (number.isNone()) {
+      return add(-1);
+    }
+    const at::Scalar value = number.toScalar();
+    add(int(value.type()));
+    add(value.isIntegral(/*includeBool=*/true) ? value.toLong() : std::bit_cast<int64_t>(value.toDouble()));
+  }
+
+  uint64_t hash_ = 0;
+  c10::SmallVector<int64_t, 32> words_;
+};
+
+C10_NOINLINE inline std::shared_ptr<const Plan> make_plan(const Call& call, Destinations destinations) {
+  const auto plan = std::make_shared<Plan>();
+  if (std::optional<Launch> launch = Planner(call, destinations).plan(*plan); launch && call.device().is_cpu()) {
+    plan->runner = cpu_runner(std::move(*launch));
+  }
+  return plan;
+}
+
+// Each thread has its own plans. A key has two places, of which a new plan takes the one that was used longer ago.
+inline std::shared_ptr<const Plan> plan_of(const Call& call, Destinations destinations = {}) {
+  struct Entry {
+    PlanKey key;
+    std::shared_ptr<const Plan> plan;
+  };
+  thread_local std::vector<std::array<std::unique_ptr<Entry>, 2>> cache(256);
+  const PlanKey key(call, destinations);
+  auto& [recent, older] = cache[key.hash() % 256];
+  if (!recent || recent->key != key) {
+    if (!older || older->key != key) {
+      older.reset(new Entry{key, make_plan(call, destinations)});
+    }
+    std::swap(recent, older);
+  }
+  return recent->plan;
+}
+
+} // namespace schemac::formulas

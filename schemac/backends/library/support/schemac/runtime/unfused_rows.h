@@ -1,0 +1,90 @@
+// Part of schemac. The steps that concern rows and shapes, as PyTorch operators. Every value has a last dimension here,
+// which is of size 1 for a value per row, unless it is 0-d.
+#pragma once
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
+#include <schemac/runtime/analysis.h>
+
+namespace schemac::formulas {
+
+// The columns of a wider value that a slice has, or one side of a join.
+struct Cut {
+  c10::SymInt start, count, whole;
+  int64_t pace;
+
+  Cut(const Analysis& analysis, const Formula& formula, int index, int side) {
+    const Step& step = formula.steps[index];
+    const bool is_slice = step.function == Function::slice, is_cat = step.function == Function::cat;
+    start = is_slice ? analysis[index].start : is_cat && side ? analysis[step.operands[0]].width : side;
+    count = analysis[is_slice ? index : step.operands[side]].width;
+    whole = analysis[is_slice ? step.operands[0] : index].width;
+    pace = is_slice ? int64_t(step.number) : is_cat ? 1 : 2;
+  }
+
+  at::Tensor of(const at::Tensor& wide) const {
+    return wide.slice_symint(-1, start, start + count * pace, pace);
+  }
+
+  // Returns zeros, with `narrow` in these columns.
+  at::Tensor spread(const at::Tensor& narrow) const {
+    Shape shape(narrow.sym_sizes());
+    shape.back() = whole;
+    return narrow.new_zeros_symint(shape).slice_scatter_symint(narrow, -1, start, start + count * pace, pace);
+  }
+};
+
+inline at::Tensor broadcast_with(const at::Tensor& tensor, c10::SymIntArrayRef shape) {
+  return tensor.expand_symint(at::infer_size_symdimvector(tensor.sym_sizes(), shape));
+}
+
+// Sums a gradient over the dimensions in which its value was broadcast. A condition holds where it holds anywhere there.
+inline at::Tensor fitted(const at::Tensor& tensor, c10::SymIntArrayRef shape) {
+  const at::Tensor summed = at::sum_to(broadcast_with(tensor, shape), shape);
+  return tensor.scalar_type() == at::kBool ? summed.to(at::kBool) : summed;
+}
+
+inline Shape shape_with_last(const Analysis& analysis, int step) {
+  Shape shape = analysis.rows_of(analysis[step].inputs);
+  shape.push_back(analysis[step].width);
+  return shape;
+}
+
+// Computes a step of the table of structures, other than a cast, from the values of the operands that it reads.
+inline at::Tensor apply_structure(const Formula& formula, const Analysis& analysis, int index, const at::Tensor& x, const at::Tensor& y) {
+  const Step& step = formula.steps[index];
+  const int like = step.operands[1];
+  switch (step.function) {
+    case Function::sum:
+      return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true);
+    case Function::amax:
+      return x.amax(-1, /*keepdim=*/true);
+    case Function::amin:
+      return x.amin(-1, /*keepdim=*/true);
+    case Function::gather:
+      return x.gather(-1, y.to(at::kLong));
+    case Function::slice:
+      return Cut(analysis, formula, index, 0).of(x);
+    case Function::cat:
+      return at::cat({x, y}, -1);
+    case Function::interleave:
+      return at::stack({x, y}, -1).flatten(-2);
+    case Function::expand:
+      return broadcast_with(x, shape_with_last(analysis, like));
+    case Function::fit:
+      return fitted(x, shape_with_last(analysis, like));
+    case Function::is_column:
+      return at::arange(analysis[like].width, x.options().dtype(at::kLong)).eq(x);
+    case Function::part:
+      return Cut(analysis, formula, like, step.number).of(x);
+    case Function::spread:
+      return Cut(analysis, formula, like, 0).spread(x);
+    case Function::overlay:
+      return x.add(y);
+    default:
+      return x;
+  }
+}
+
+} // namespace schemac::formulas

@@ -1,0 +1,93 @@
+"""Orders the steps of one loop so that a processor can overlap the slow ones, and finds those that it can skip."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from schemac import ir
+from schemac.formulas.functions import FUNCTIONS
+from schemac.formulas.schedule.data import Loop, Schedule, source_of
+from schemac.formulas.structure import read_operands
+
+_MOST_STAGES = 8  # each stage is a loop of its own
+_MOST_BITS = 64  # of the masks of a Guard
+_WORTH_SKIPPING = ("div", "sqrt", "rsqrt", "pow_by")  # beside the costly functions
+
+
+def is_costly(schedule: Schedule) -> bool:
+    """Whether a slow function is called for each element, so that threads pay off on smaller tensors."""
+    steps = schedule.formula.steps
+    return any(_is_costly(steps[index]) for loop in schedule.loops if loop.domain is not None for index in loop.steps)
+
+
+def sources(steps: Sequence[ir.Step], index: int) -> list[int]:
+    """Returns the steps whose values the step at `index` reads."""
+    return [source_of(steps, operand) for operand in read_operands(steps[index])]
+
+
+def outputs(steps: Sequence[ir.Step], loop: Loop) -> list[list[int]]:
+    """Returns the steps that each store of a loop reads, and then those that each reduction does."""
+    stored = [[source_of(steps, store.step)] for store in loop.stores]
+    return stored + [sources(steps, reduction.step) for reduction in loop.reductions]
+
+
+def stages(steps: Sequence[ir.Step], loop: Loop) -> list[list[int]]:
+    """Splits the steps of a loop into stages in which no costly step waits for another.
+
+    In a chain such as tanh(log(exp(x))), each instruction waits for the last, and a processor cannot look ahead as far
+    as the next vector. So the CPU kernel runs one stage on several vectors before it starts the next.
+    """
+    result: list[list[int]] = [[]]
+    slow: set[int] = set()  # the steps of this stage that are costly, or that wait for a costly one
+    for index in loop.steps:
+        costs, waits = _is_costly(steps[index]), not slow.isdisjoint(sources(steps, index))
+        if costs and waits and len(result) < _MOST_STAGES:
+            result.append([])
+            slow.clear()
+        if costs or waits:
+            slow.add(index)
+        result[-1].append(index)
+    return result
+
+
+class Guard(NamedTuple):
+    """The conditions under which a slow step must run. Each is a bit mask, or None if it always holds."""
+
+    outputs: int | None  # one of these of the loop's outputs is wanted
+    loads: int | None  # one of these of its loads has more than one value in a row; otherwise the step runs only once
+
+
+def guards(steps: Sequence[ir.Step], loop: Loop) -> dict[int, Guard]:
+    """Finds the slow steps that some calls can skip: as they read only 0-d tensors, or feed only unwanted results."""
+    written = outputs(steps, loop)
+    if loop.domain is None or max(len(written), len(loop.loads)) > _MOST_BITS:
+        return {}
+    reads = {load.step: 1 << place for place, load in enumerate(loop.loads) if not steps[load.step].is_per_row}
+    all_loads, all_outputs = reduce(or_, reads.values(), 0), 2 ** len(written) - 1
+    for index in loop.steps:
+        reads[index] = reduce(or_, [reads.get(source, 0) for source in sources(steps, index)], 0)
+    feeds = dict.fromkeys(range(len(steps)), 0)
+    for place, roots in enumerate(written):
+        feeds |= {root: feeds[root] | 1 << place for root in roots}
+    for index in reversed(loop.steps):
+        feeds |= {source: feeds[source] | feeds[index] for source in sources(steps, index)}
+    found = {
+        index: Guard(
+            feeds[index] if feeds[index] != all_outputs else None,
+            reads[index] if reads[index] not in (0, all_loads) else None,
+        )
+        for index in loop.steps
+        if _is_worth_skipping(steps[index], steps)
+    }
+    return {index: guard for index, guard in found.items() if any(guard)}
+
+
+def _is_costly(step: ir.Step) -> bool:
+    return step.function in FUNCTIONS and FUNCTIONS[step.function].is_costly
+
+
+def _is_worth_skipping(step: ir.Step, steps: Sequence[ir.Step]) -> bool:
+    if step.function == "pow_by" and steps[step.operands[1]].text.removesuffix(".0") in ("2", "3", "4"):
+        return False  # these are products
+    return step.function in _WORTH_SKIPPING or _is_costly(step)
