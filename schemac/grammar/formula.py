@@ -1,133 +1,125 @@
-"""Parses the text of an elementwise formula into a syntax tree. Its names are resolved later, in `schemac.formulas`."""
+"""Parses the text of a formula into a syntax tree. Its names are resolved later, in `schemac.formulas`."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from lark import Lark, Token
-from lark.lark import PostLex
+from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
-from schemac.grammar.parser import load_grammar, parse_with
+from schemac.grammar.errors import ParseError, explain_formula
+from schemac.grammar.formula_tokens import prepare
+from schemac.grammar.parser import MAX_LENGTH, load_grammar
 
 _INFIX = {
     "+": "add",
     "-": "sub",
     "*": "mul",
     "/": "div",
+    "//": "floor_divide",
+    "%": "remainder",
     "**": "pow",
-    "&": "and",
-    "|": "or",
     "<": "lt",
     "<=": "le",
     ">": "gt",
     ">=": "ge",
     "==": "eq",
     "!=": "ne",
+    "&": "bit_and",
+    "|": "bit_or",
+    "^": "bit_xor",
 }
-_PREFIX = {"-": "neg", "~": "not"}
-
-
-class Option(NamedTuple):
-    """A keyword argument of a call, such as `approximate="tanh"`."""
-
-    name: str
-    value: str  # without quotes
-    offset: int
+_BY_TYPE = {"AND": "and", "OR": "or", "IS": "is", "IS_NOT": "is_not"}
+_PREFIX = {"-": "neg", "~": "invert", "not": "not"}
 
 
 class Term(NamedTuple):
-    """A node of a formula's syntax tree.
+    """A node of a formula's syntax tree: an expression or a statement.
 
-    `word` is the number, the name, the called function, or the name of the operation, such as `add` for `+`. `offset`
-    is the position of its token in the formula's text.
+    `kind` is the name of its rule in formula.lark, or `operation`. `word` is the literal, the name, the called function
+    or the name of the operation, such as `add` for `+`. `offset` is the position of its token in the formula's text.
     """
 
-    kind: Literal["number", "name", "call", "operation"]
+    kind: str
     word: str
     offset: int
     operands: tuple["Term", ...] = ()
-    options: tuple["Option", ...] = ()  # of a call
-
-    def bottom_up(self) -> list["Term"]:
-        """Returns all terms of this tree, each after its operands. It cannot recurse, as a long sum is deep."""
-        waiting, found = [self], []
-        while waiting:
-            found.append(waiting.pop())
-            waiting += found[-1].operands
-        return found[::-1]
 
 
-class FormulaText(NamedTuple):
-    """A parsed formula: its assignments in order, and then the expressions of its results."""
-
-    bindings: Sequence[tuple[Term, Term]]  # (name, value)
-    results: Sequence[Term]
-
-
-def parse_formula(text: str) -> FormulaText:
-    formula: FormulaText = parse_with(_lark(), text, "formula")
-    return formula
+def parse_formula(text: str, is_elementwise: bool = True, names: Collection[str] = ()) -> Term:
+    """Returns the block of a formula's statements. The `names` of its arguments are never read as keywords."""
+    if len(text) > MAX_LENGTH:
+        raise ParseError(f"this text is longer than {MAX_LENGTH:,} characters", code="limit")
+    parser, end = _lark().parse_interactive(text), len(text.rstrip())
+    try:
+        tokens = list(parser.lexer_thread.lex(parser.parser_state))  # type: ignore[no-untyped-call]
+        for token in prepare(tokens, is_elementwise, names, end):
+            parser.feed_token(token)
+        block: Term = parser.feed_token(Token("$END", "", end))
+    except UnexpectedInput as error:
+        if isinstance(error, UnexpectedToken):
+            error.interactive_parser = parser
+        raise explain_formula(error, end) from None
+    return block
 
 
 @cache
 def _lark() -> Lark:
-    return load_grammar(
-        "formula.lark", start="formula", transformer=_Builder(), postlex=_StatementBreaks(), lexer="basic"
-    )
+    return load_grammar("formula.lark", start="formula", transformer=_Builder(), lexer="basic")
 
 
-class _StatementBreaks(PostLex):
-    """Filters the lexer's tokens, so that a line break ends a statement only where one can end.
-
-    That is after a value, outside parentheses, and before more text. Other line breaks are dropped.
-    """
-
-    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        depth, can_end, pending = 0, False, None
-        for token in stream:
-            if token.type == "_BREAK":
-                pending = token if can_end or token == ";" else pending
-                continue
-            yield from filter(None, [pending])
-            yield token
-            depth += {"LPAR": 1, "RPAR": -1}.get(token.type, 0)
-            can_end, pending = not depth and token.type in ("NAME", "NUMBER", "RPAR"), None
-
-
-def _term(kind: Any, token: Token, *operands: Term, word: str = "") -> Term:
+def _term(kind: str, token: Token, children: Sequence[Any] = (), word: str = "") -> Term:
+    """Returns a term at `token`, whose operands are those of the `children` that are not tokens."""
+    operands = tuple([child for child in children if isinstance(child, Term)])
     return Term(kind, word or str(token), token.start_pos or 0, operands)
+
+
+def _at_token(kind: str, place: int = 0) -> Any:
+    """Returns the builder of a rule whose child at `place` is the token that gives its word and its offset."""
+    return staticmethod(lambda children: _term(kind, children[place], children))
+
+
+def _at_first_operand(kind: str) -> Any:
+    """Returns the builder of a rule that has no token of its own."""
+    return staticmethod(lambda children: Term(kind, "", children[0].offset, tuple(children)))
 
 
 class _Builder:
     """The Lark transformer for formulas, with one method for each rule of formula.lark."""
 
-    results = staticmethod(list[Term])
+    block, assignment = _at_first_operand("block"), _at_first_operand("assignment")
+    expression, tuple = _at_first_operand("expression"), _at_first_operand("tuple")
+    result, assertion, skip = _at_token("result"), _at_token("assertion"), _at_token("skip")
+    branch, loop, conditional = _at_token("branch"), _at_token("loop"), _at_token("conditional", 1)
+    name, call, keyword, star = _at_token("name"), _at_token("call"), _at_token("keyword"), _at_token("star")
+    attribute, method, index = _at_token("attribute", 1), _at_token("method", 1), _at_token("index", 1)
+    sequence = _at_token("tuple")
 
-    def formula(self, children: Sequence[Any]) -> FormulaText:
-        return FormulaText(children[:-1], children[-1])
-
-    def binding(self, children: Sequence[Any]) -> tuple[Term, Term]:
-        return _term("name", children[0]), children[1]
+    def update(self, children: Sequence[Any]) -> Term:
+        return _term("update", children[1], children, _INFIX[children[1][:-1]])
 
     def infix(self, children: Sequence[Any]) -> Term:
-        left, sign, right = children
-        return _term("operation", sign, left, right, word=_INFIX.get(sign, ""))
+        sign = children[1]
+        return _term("operation", sign, children, _BY_TYPE.get(sign.type) or _INFIX[sign])
 
-    def prefix(self, children: Sequence[Any]) -> Term:
+    def prefix(self, children: Sequence[Any]) -> Any:
         sign, operand = children
-        return operand if sign == "+" else _term("operation", sign, operand, word=_PREFIX.get(sign, ""))
+        return operand if sign == "+" else _term("operation", sign, children, _PREFIX[sign])
 
     def number(self, children: Sequence[Any]) -> Term:
-        return _term("number", *children)
+        return _term("number", children[0], word=children[0].replace("_", ""))
 
-    def name(self, children: Sequence[Any]) -> Term:
-        return _term("name", *children)
+    def string(self, children: Sequence[Any]) -> Term:
+        texts = [token[3:-3] if token[:3] in ('"""', "'''") else token[1:-1] for token in children]
+        return Term("string", re.sub(r"\\([\\'\"])", r"\1", "".join(texts)), children[0].start_pos)
 
-    def call(self, children: Sequence[Any]) -> Term:
-        operands = [child for child in children[1:] if isinstance(child, Term)]
-        options = [child for child in children[1:] if isinstance(child, Option)]
-        return _term("call", children[0], *operands)._replace(options=tuple(options))
-
-    def option(self, children: Sequence[Any]) -> Option:
-        name, value = children
-        return Option(str(name), value.strip("'\""), name.start_pos)
+    def slice(self, children: Sequence[Any]) -> Term:
+        """Returns a slice with three operands, of which those that are left out are `None`."""
+        colon = next(child for child in children if isinstance(child, Token))
+        bounds, place = [_term("absent", colon)] * 3, 0
+        for child in children:
+            if isinstance(child, Token):
+                place += 1
+            else:
+                bounds[place] = child
+        return _term("slice", colon, bounds)

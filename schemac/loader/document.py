@@ -16,7 +16,7 @@ MAX_DEPTH = 32
 MAX_ALIASED_VALUES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 # The keys whose text one of the grammars reads, so that `#` starts a comment in it.
-_CODE_KEYS = frozenset({"func", "elementwise", "ufunc_inner_loop", "precomputed", "name", "aten"})
+_CODE_KEYS = frozenset({"func", "elementwise", "formula", "ufunc_inner_loop", "precomputed", "name", "aten"})
 
 
 class YamlDocument:
