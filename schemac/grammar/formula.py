@@ -110,7 +110,9 @@ class _Builder:
         return _term("number", children[0], word=children[0].replace("_", ""))
 
     def string(self, children: Sequence[Any]) -> Term:
-        texts = [token[3:-3] if token[:3] in ('"""', "'''") else token[1:-1] for token in children]
+        """Returns the text of adjacent strings. The fields of an f-string stay as they are written."""
+        quoted = [token.removeprefix("f") for token in children]
+        texts = [text[3:-3] if text[:3] in ('"""', "'''") else text[1:-1] for text in quoted]
         return Term("string", re.sub(r"\\([\\'\"])", r"\1", "".join(texts)), children[0].start_pos)
 
     def slice(self, children: Sequence[Any]) -> Term:

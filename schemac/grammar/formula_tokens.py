@@ -26,7 +26,7 @@ def prepare(tokens: Sequence[Token], is_elementwise: bool, names: Collection[str
         return
     offset = 0
     try:
-        for token in PythonIndenter().process(iter(lines)):
+        for token in PythonIndenter().process(iter(lines)):  # type: ignore[no-untyped-call]
             offset = token.end_pos or 0
             yield token
     except DedentError:

@@ -81,7 +81,7 @@ _REDUCTIONS = "sum mean var std amax amin any all logsumexp"
 
 _EXPRESSIONS = """
     (u + 1).acosh() + torch.arccosh(u + 1) + torch.special.expit(x) + torch.nn.functional.silu(x) + x.detach() * x
-    x % u - 7 % u + x ** 2 + 2 ** x + u ** y + u.pow(exponent=k) - -x ** 2 + 1_000 * +x
+    x % u - 7 % u.detach() + x ** 2 + 2 ** x + u ** y + u.pow(exponent=k) - -x ** 2 + 1_000 * +x
     x.detach() // u.detach() + torch.floor_divide(x.detach(), 2)
     i // j + i % j + i * 2 + i.pow(2)
     i * 2.0 + i / j
@@ -144,6 +144,8 @@ _EXPRESSIONS = """
     x * math.sqrt(x.shape[-1]) + math.log(n) * math.pi + torch.pi + max(n, 2, k) + min(n, 1) + abs(-k) + math.pow(n, 2)
     i * int(k * 4) + math.floor(k) + math.ceil(k) + math.trunc(k) + x.dim() + x.ndim + n // 2
     i * float(n) + x.clamp(max=float("inf")) + math.fabs(-k) + math.exp(k) + math.cos(k) + math.tanh(k)
+    x * math.expm1(k) + math.log2(n) + math.log10(n) + math.log1p(k) + math.sin(k) + math.tan(k) + math.atan(k)
+    x * math.erf(k) if x.is_floating_point() and not (math.isnan(k) or math.isinf(k)) else x
     x + bias if bias is not None and bias.shape[-1] == x.shape[-1] else x * (cap or 2)
     x * 2 if flag and not n > 5 or cap is None else i
 """
@@ -259,6 +261,10 @@ _PROGRAMS = {
             bias = torch.ones_like(w)
         if residual is not None:
             x = x + twice
+        if residual is not None:
+            twice = twice + 1
+        if residual is not None:
+            x = x * twice + F.relu(residual)
         return x * bias if extra is None else x + extra
     """),
     "halves_written": case("""

@@ -18,20 +18,24 @@ def formula(library_file):
     ("marked", "code", "hint"),
     [
         ("x * ^sigmod(y)", "formula-name", "did you mean `sigmoid`?"),
-        ("^maximum(x, y)", "formula-name", "write `max(x, y)`"),
+        ("^around(x)", "formula-name", "write `round(x)`"),
         ("^mask(x > 0, y)", "formula-name", ""),
         ("x + ^yy", "formula-name", "did you mean `y`?"),
         ("x + ^exp", "formula-name", "call it"),
-        ("^x = y; x", "formula-name", "another name"),
+        ("^t = x; t = y; t", "formula-unused", ""),
         ("t = ^t; t", "formula-name", ""),
-        ("^clamp(x, 0)", "formula-type", "`inf`"),
+        ("^atan2(x)", "formula-type", "atan2(input, other)"),
         ("gelu(x, ^approximate='fast')", "formula-name", '`approximate="tanh"`'),
-        ("softplus(x, ^beta=2)", "formula-name", "no options"),
+        ("softplus(x, ^gamma=2)", "formula-name", "beta=1.0"),
         ("where(x ^+ y, x, y)", "formula-type", "compare it"),
         ("x ^< y", "formula-type", "where("),
         ("x, ^y", "formula-type", ""),
         ("x < y ^< k", "syntax", ""),
-        ("x^.exp()", "syntax", "by its name alone"),
+        ("x.^sum(-1)", "formula-type", "`formula:`"),
+        ("x.^float()", "formula-type", "`formula:`"),
+        ("x^[..., :2]", "formula-type", "`formula:`"),
+        ("x.^mul_(y)", "formula-type", "`formula:`"),
+        ("x if y ^is None else y", "formula-type", "`formula:`"),
         ("(x + y^", "syntax", ""),
         ("|\n    t = x\n    exp(t) * ^z", "formula-name", ""),
         (">\n    x *\n    y ^y", "syntax", ""),
@@ -85,18 +89,22 @@ def test_all_mistakes_and_unused_names_are_reported(library_file, errors):
         ("where(not x < y and y < k or x, x, y)", "where((~(x < y) & (y < k)) | (x != 0), x, y)"),
         ("|\n\n    t = x *\n      y  # product\n\n    -t\n", "-(x * y)"),
         ("x * y + y * x", "t = x * y; t + t;"),
+        ("x = x.exp(); torch.maximum(x, F.softplus(y))", "max(exp(x), softplus(y))"),
+        ("x.clamp(min=k)", "clamp(x, k, inf)"),
+        ("x.masked_fill(y, k)", "where(y, k, x)"),
+        ("y if k > 0 else x", "where(k > 0, y, x)"),
+        ("where(x < y & y < k | x, x, y)", "where(x < y and y < k or x, x, y)"),
+        ("|\n    in = x\n      lambda = y\n    in * lambda", "x * y"),
     ],
 )
 def test_two_spellings_of_one_formula(formula, text, same):
     assert formula(text) == formula(same)
 
 
-def test_gradients_share_their_steps_and_take_only_what_they_read(library_file):
+def test_gradients_share_their_steps(library_file):
     library = schemac.analyze(library_file(HEAD + "x * sigmoid(x) * y + k"))
     assert [str(operator.schema) for operator in library.operators[1:]] == [
-        "_f_x_backward(Tensor grad0, Tensor x, Tensor y) -> Tensor",
-        "_f_y_backward(Tensor grad0, Tensor x) -> Tensor",
-        "_f_backward(Tensor grad0, Tensor x, Tensor y) -> (Tensor, Tensor)",
+        "_f_backward(Tensor? grad0, Tensor? x, Tensor? y, float k, int wanted) -> Tensor[]"
     ]
     assert [step.function for step in library.operators[-1].formula.steps].count("sigmoid") == 1
     assert [function.name for function in library.python_functions] == ["f"]

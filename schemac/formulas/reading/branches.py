@@ -121,10 +121,14 @@ def _partly_bound(trace: Trace, name: str, condition: int, first: State, second:
 def merge(trace: Trace, condition: int, first: Branch, second: Branch) -> Any:
     """Returns the value that is that of the `first` branch if `condition` holds, and else that of the `second`."""
     one, other = first[1], second[1]
-    if one is other or one is UNKNOWN or isinstance(one, Unusable):
+    if one is other:
         return one
-    if other is UNKNOWN or isinstance(other, Unusable):
-        return other
+    if one is UNKNOWN or other is UNKNOWN:
+        return UNKNOWN
+    if isinstance(other, Unusable):
+        return Unusable(other.refusal, condition, one)
+    if isinstance(one, Unusable):
+        return Unusable(one.refusal, negated(trace, condition), other)
     if isinstance(one, tuple) and isinstance(other, tuple) and len(one) == len(other):
         trace.spend(len(one))
         pairs = zip(one, other, strict=True)

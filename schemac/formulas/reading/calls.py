@@ -48,8 +48,7 @@ class Calls:
         """Applies a function. `owner` is the path of its module, `Tensor` for a method, or empty."""
         function, is_known = FUNCTIONS.get(name), UNKNOWN not in arguments
         if function and not owner and (function.is_public or scope.kind == "derivative"):
-            is_plain = len(arguments) == len(function.derivatives) and all(map(_is_plain, arguments))
-            if is_plain and (name != "detach" or self._trace.is_elementwise):
+            if _is_plain(name, arguments):
                 return self._trace.function(name, *arguments)
         elif not owner and scope.kind != "composite" and (operator := self._formula(name)):
             return self._inline(operator, arguments) if is_known else UNKNOWN
@@ -93,13 +92,11 @@ class Calls:
             result = self._run(_parsed_composite(row.body), values, Scope("composite"))
         else:
             result = row.body(trace, *operands)
-        if is_update and (not isinstance(result, Value) or name in ("detach", "to", "reshape", "flatten")):
+        if is_update and (not isinstance(result, Value) or result.is_view or name == "to"):
             raise unknown_function("", f"{name}_")
         if is_update or in_place:
             return updates.update(trace, operands[0], result)
-        # The branches of a composite may look like aliases, but its result is new unless it is a view or a cast.
-        is_new = isinstance(result, Value) and result.shares and name in ("clamp", "lerp", "div", "nan_to_num")
-        return trace.broadcast(trace.read(result), [result]) if is_new else result
+        return result
 
     def _default(self, text: str) -> Any:
         return self._run(_parsed_composite(text), {}, Scope("composite"))
@@ -167,5 +164,10 @@ class Calls:
         return new[0] if count == 1 else tuple(new) or None
 
 
-def _is_plain(argument: Any) -> bool:
-    return isinstance(argument, Value) and argument.given is None
+def _is_plain(name: str, arguments: Sequence[Any]) -> bool:
+    """Whether a call gives a function of single elements just its operands, so that it needs no row of a table."""
+    if len(arguments) != len(FUNCTIONS[name].derivatives) or name == "detach":
+        return False
+    if name == "clamp":
+        return all(isinstance(bound, Value) and bound.given is None for bound in arguments)
+    return not any(argument is UNKNOWN or isinstance(argument, Keyword) for argument in arguments)

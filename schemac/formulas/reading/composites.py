@@ -42,7 +42,7 @@ near if abs(weight) < 0.5 else far""",
     "clamp(input, min=None, max=None)": """
 assert min is not None or max is not None, '`clamp` needs `min` or `max`'
 if min is None:
-    return clamp_max(input, max) if max is not None else input
+    return clamp_max(input, max) if max is not None else input.clone()
 clamp_min(input, min) if max is None else _clamp(input, min, max)""",
     "clamp_min(input, min)": """
 both = input + min
@@ -142,7 +142,7 @@ offset = input - center
 _drop(_sum(offset * offset) / max(input.shape[-1] - lost, 0), keepdim), _drop(center, keepdim)""",
     f"var({_SPREAD})": "var_mean(input, -1, unbiased, keepdim, correction=correction)[0]",
     f"std({_SPREAD})": "_root(var(input, -1, unbiased, keepdim, correction=correction))",
-    "_root(square)": "where(square == 0, 0, sqrt(square))",
+    "_root(square)": "where(square == 0, 0, sqrt(where(square == 0, 1, square)))",
     "norm(input, p='fro', dim=None, keepdim=False, *, dtype=None)": (
         "vector_norm(input, 2 if p == 'fro' else p, -1, keepdim, dtype=dtype)"
     ),
@@ -165,7 +165,7 @@ elif ord == 0:
 else:
     assert ord > 0, 'the order of a norm must be `-inf`, or not negative'
     total = _sum(where(x == 0, 0, abs(x) ** ord))
-    result = where(total == 0, 0, total ** (1 / ord))
+    result = where(total == 0, 0, where(total == 0, 1, total) ** (1 / ord))
 _drop(result, keepdim)""",
     "normalize(input, p=2.0, dim=1, eps=1e-12)": "input / vector_norm(input, p, -1, True).clamp_min(eps)",
     "logsumexp(input, dim, keepdim=False)": """

@@ -53,7 +53,8 @@ class Expressions:
         return (operate_elementwise if self.scope.is_elementwise else operate)(self._trace, name, *operands)
 
     def _visit(self, term: Term) -> _Visit:
-        self._trace.spend()
+        if self.scope.kind != "own":  # the length of its text bounds the terms of the formula itself
+            self._trace.spend()
         values: list[Any] = []
         try:
             is_lazy = term.kind == "operation" and term.word in ("and", "or") and not self.scope.is_elementwise

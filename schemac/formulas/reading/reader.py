@@ -45,7 +45,10 @@ class Reading(NamedTuple):
 
 def read_operator(operator: ir.Operator, find: Find) -> Reading:
     """Reads the formula of an operator. `find` returns the library's formula of a name, for those that it calls."""
-    names = tuple([argument.name for argument in operator.schema.inputs])
+    schema = operator.schema
+    if (schema.written and operator.formula_key == "elementwise") or not (schema.returns or schema.written):
+        return Reading(None, [])  # the rules for entries report these schemas
+    names = tuple([argument.name for argument in schema.inputs])
     try:
         body = parsed(operator.formula_source or "", operator.formula_key == "elementwise", names)
         extents = Extents()
@@ -56,6 +59,8 @@ def read_operator(operator: ir.Operator, find: Find) -> Reading:
         return Reading(None, [Mistake(error.code, error.message, error.offset, error.hint)])
     except TooLarge as error:
         return Reading(None, [Mistake("limit", str(error), 0)])
+    except RecursionError:  # the graph moves a slice inside each cast of a chain by recursion
+        return Reading(None, [Mistake("limit", "this formula is nested too deeply", 0)])
     return reading
 
 
@@ -138,7 +143,7 @@ class _OperatorReader:
                 continue
             step = trace.steps[last := trace.state.contents[tensor]]
             steps.append(step.operands[0] if (step.function, step.operands[1:]) == ("assign", (tensor.step,)) else last)
-        if self._expressions.mistakes or not steps:
+        if self._expressions.mistakes:
             return steps
         for condition, message in trace.checks.items():
             steps[0] = trace.apply("require", steps[0], condition, text=message)

@@ -12,10 +12,11 @@ from schemac.formulas.reading.values import Keyword
 _ROWS: dict[str, str | Callable[..., Any]] = {**PRIMITIVES, **COMPOSITES}
 _HEADS = {head.partition("(")[0]: head for head in _ROWS}
 _SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "dim": "axis"}
-_OF_ROWS = dict.fromkeys(
-    ("argmax", "argmin", "aminmax"), "a formula has no indices of extremes; for their values, use `amax` or `amin`"
-)
-_NUMPY = {"around": "write `round(x)`"}
+_HINTS = {
+    **dict.fromkeys(("argmax", "argmin", "aminmax"), "for the extreme of each row, use `amax` or `amin`"),
+    **{name[7:]: f"it is a method, as in `x.{name[7:]}()`" for name in _HEADS if name.startswith("Tensor.")},
+    "around": "write `round(x)`",
+}
 
 
 class Signature(NamedTuple):
@@ -57,9 +58,11 @@ def unknown_function(owner: str, name: str) -> Refusal:
     from difflib import get_close_matches  # a clean run never pays for this import
 
     known = _known_names(owner == "math")
-    close = get_close_matches(name[:100].lower(), [word for word in known if "_" not in word], n=1, cutoff=0.92)
+    close = get_close_matches(
+        name[:100].lower(), [word for word in known if "_" not in word and word not in _HINTS], n=1, cutoff=0.92
+    )
     hint = f"did you mean `{close[0]}`?" if close else f"the functions are {', '.join(known)}"
-    return Refusal(f"unknown function `{name}`", (_OF_ROWS | _NUMPY).get(name, hint), code="formula-name")
+    return Refusal(f"unknown function `{name}`", _HINTS.get(name, hint), code="formula-name")
 
 
 @cache

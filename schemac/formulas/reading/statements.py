@@ -227,6 +227,8 @@ class Statements:
         if not is_last or self._outside_loop:
             self._refuse(Refusal("the loop over the lists must be the last statement, and the only loop"), term)
         outside = set(self._trace.state.names)
+        tensors = filter(self._trace.is_tensor, self._trace.state.names.values())
+        self._trace.outside_loop = {owner for tensor in tensors for owner in tensor.owners if not owner.argument}
         items = tuple(map(self._evaluate, lists))
         self._assign(target, items if is_zip else items[0])
         self._outside_loop = outside - {name.word for name in target.operands or [target]}

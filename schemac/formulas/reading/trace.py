@@ -11,7 +11,7 @@ from schemac.formulas.reading.mistakes import Refusal, TooLarge
 from schemac.formulas.reading.state import State
 from schemac.formulas.reading.values import Value, wrong_kind
 
-MAX_WORK = 100_000  # terms, with those of inlined functions; more than the longest text has
+MAX_WORK = 20_000  # the terms of inlined functions, and the like; a formula of the most steps needs far fewer
 _KEEPDIM = "reduce with `keepdim=True`, or write `.unsqueeze(-1)`"
 
 
@@ -24,7 +24,8 @@ class Trace:
         self.is_elementwise = graph.is_elementwise  # of the formula that is being read, which may be an inlined one
         self.checks: dict[int, str] = {}  # the conditions that a call requires, with their messages
         self.writable: set[str] = set()  # the arguments that the formula may update
-        self.updates = 0
+        self.outside_loop: set[Value] = set()  # the local tensors that all items of the lists share
+        self.updates = 0  # how many updates in place it has read
         self.slices: dict[tuple[int, int, int, int], int] = {}  # (step, start, stop, stride) -> what was written there
         self._work = 0
 
@@ -32,7 +33,7 @@ class Trace:
         """Counts work, so that formulas that call each other many times end in an error and not in a long wait."""
         self._work += work
         if self._work > MAX_WORK:
-            raise TooLarge(f"this formula has more than {MAX_WORK:,} terms, with those of the functions that it calls")
+            raise TooLarge(f"this formula expands to more than {MAX_WORK:,} terms")
 
     def need_general(self, what: str) -> None:
         """Refuses something that an elementwise formula cannot do."""

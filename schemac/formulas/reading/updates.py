@@ -89,6 +89,8 @@ def _check_writable(trace: Trace, target: Any) -> None:
     if target.argument and target.argument not in trace.writable:
         hint = f"declare it as `Tensor(a!) {target.argument}`, or compute a new tensor, as in `x = x + y`"
         raise Refusal(f"this updates the argument `{target.argument}` in place", hint)
+    if target.owners & trace.outside_loop:
+        raise Refusal("this would carry a tensor from one item of the lists to the next", "make it inside the loop")
     if names := sorted(owner.argument for owner in target.shares if owner.argument):
         hint = "compute a new tensor, as in `h = h * 2`, or make this one with `.clone()`"
         raise Refusal(f"this updates a tensor that may be the argument `{names[0]}` itself", hint)
