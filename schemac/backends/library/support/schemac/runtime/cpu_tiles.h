@@ -62,7 +62,7 @@ struct Tiling {
       place(slots[buffer], launch.arrays[buffer], launch.program->buffers[buffer].role);
     }
     cut(launch, width);
-    grain = std::max<int64_t>(1, grain_elements * parts / (std::max<int64_t>(1, tiles_per_sum) * rows * std::max(columns, kElementsAtOnce / 2)));
+    grain = std::max<int64_t>(1, grain_elements * parts / (std::max<int64_t>(1, tiles_per_sum) * rows * std::max<int64_t>(columns, kElementsAtOnce / 2)));
   }
 
   static std::optional<Storage> storage_of(at::ScalarType dtype) {
