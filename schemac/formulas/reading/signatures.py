@@ -58,9 +58,8 @@ def unknown_function(owner: str, name: str) -> Refusal:
     from difflib import get_close_matches  # a clean run never pays for this import
 
     known = _known_names(owner == "math")
-    close = get_close_matches(
-        name[:100].lower(), [word for word in known if "_" not in word and word not in _HINTS], n=1, cutoff=0.92
-    )
+    distinct = [word for word in known if "_" not in word and word not in _HINTS]  # others have close relatives
+    close = get_close_matches(name[:100].lower(), distinct, n=1, cutoff=0.92)
     hint = f"did you mean `{close[0]}`?" if close else f"the functions are {', '.join(known)}"
     return Refusal(f"unknown function `{name}`", _HINTS.get(name, hint), code="formula-name")
 
