@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from schemac.base.output import File
     from schemac.base.tree import installed_torch_yaml
     from schemac.build import load, loads
+    from schemac.build.fuse import fuse
     from schemac.context import Context
     from schemac.driver.compile import Result, analyze, compile, parse
     from schemac.ir import Library, Operator, Schema, Visitor
@@ -23,6 +24,7 @@ else:
     _NAMES_BY_MODULE = {
         "backends": ["Backend"],
         "build": ["load", "loads"],
+        "build.fuse": ["fuse"],
         "driver.compile": ["Result", "analyze", "compile", "parse"],
         "context": ["Context"],
         "base.diagnostics": ["CompileError", "Diagnostic", "Location"],
@@ -67,6 +69,7 @@ __all__ = [
     "diff",
     "explain",
     "from_json",
+    "fuse",
     "installed_torch_yaml",
     "ir",
     "load",

@@ -1,10 +1,11 @@
 """Builds a user's library and imports it. This is the only part of schemac that needs PyTorch."""
 
+import functools
 import importlib.util
 import os
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,13 +47,23 @@ def loads(
     quiet: bool = False,
 ) -> Any:
     """Like `load`, but takes the YAML itself. It replaces a library of the same name that `loads` has loaded."""
+    return _load(_file_of(text), "a text", (cxx_flags, cuda_flags, link_flags), profile, False, quiet)
+
+
+def load_text(text: str, warn: Callable[[str], None]) -> Any:
+    """Like `loads`, but passes each warning to `warn`, for a caller whose user has not written the text."""
+    return _load(_file_of(text), "a text", ((), (), ()), None, False, False, warn)
+
+
+def _file_of(text: str) -> Path:
+    """Writes a library's text into the cache, and returns its path."""
     from schemac.base.digests import digest
     from schemac.base.output import write_files
     from schemac.build.locations import cache_folder
 
     folder, name = cache_folder() / "texts", f"{digest(text)}.yaml"
     write_files({name: text}, folder)
-    return _load(folder / name, "a text", (cxx_flags, cuda_flags, link_flags), profile, False, quiet)
+    return folder / name
 
 
 def _load(
@@ -62,6 +73,7 @@ def _load(
     profile: str | os.PathLike[str] | None,
     stub: bool,
     quiet: bool,
+    warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=3),
 ) -> Any:
     """`origin` tells a library that was edited from another one that only has the same name."""
     if importlib.util.find_spec("torch") is None:
@@ -79,7 +91,7 @@ def _load(
             hint = "SCHEMAC_CACHE names the folder in which libraries are built"
             raise _error("build-failed", str(error), path, hint) from None
         for warning in entry.warnings:
-            warnings.warn(warning, stacklevel=3)
+            warn(warning)
         if stub:
             keep_stubs(entry.package, path.parent)
         if entry.name not in _imported:
