@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Each loaded library, by its name. This is global because a process has only one PyTorch dispatcher.
 _imported: dict[str, "ImportedLibrary"] = {}
 _loading = threading.RLock()
+_warn_the_caller = functools.partial(warnings.warn, stacklevel=3)  # of `load` or `loads`
 
 
 def load(
@@ -73,7 +74,7 @@ def _load(
     profile: str | os.PathLike[str] | None,
     stub: bool,
     quiet: bool,
-    warn: Callable[[str], None] = functools.partial(warnings.warn, stacklevel=3),
+    warn: Callable[[str], None] = _warn_the_caller,
 ) -> Any:
     """`origin` tells a library that was edited from another one that only has the same name."""
     if importlib.util.find_spec("torch") is None:

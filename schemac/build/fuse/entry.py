@@ -108,7 +108,7 @@ def _statements(cases: Mapping[Case, list[Path]], signature: Signature, start: C
 
 
 def _place_in(written: ast.AST, parsed: ast.AST, position: tuple[int, int]) -> Place | None:
-    """Returns the place of the innermost step at a line and column. `parsed` is `written` with positions in the text."""
+    """Returns the place of the innermost step at a line and column. `parsed` is `written` with its positions."""
     for child, parsed_child in zip(ast.iter_child_nodes(written), ast.iter_child_nodes(parsed), strict=True):
         if isinstance(parsed_child, (ast.expr, ast.stmt, ast.keyword)):
             start = (parsed_child.lineno, parsed_child.col_offset)

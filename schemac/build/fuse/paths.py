@@ -163,5 +163,5 @@ def _outcome(path: Path, item: int) -> object:
 
 
 def _too_many_paths(signature: Signature) -> CompileError:
-    hint = "each flag, optional argument and condition on a number doubles them, and a loop needs a constant count"
+    hint = "each flag, optional argument and condition on a number doubles them"
     return signature.place.error("formula-type", f"`{signature.name}` has more than {MAX_PATHS} paths", hint)

@@ -44,8 +44,12 @@ class Place(NamedTuple):
 
 def user_frames() -> list[FrameType]:
     """Returns the user's frames that the tracer has called, from the innermost outwards."""
-    stack = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    return _of_the_user(itertools.takewhile(lambda frame: frame.f_code is not call_traced.__code__, stack))
+    frames: list[FrameType] = []
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code is call_traced.__code__:
+            return _of_the_user(frames)
+        frames.append(frame)
+    return []
 
 
 def call_traced(function: object, arguments: list[object], keywords: dict[str, object]) -> object:

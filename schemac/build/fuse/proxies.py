@@ -193,10 +193,10 @@ class Shape(Phrase):
         instruction = self._of.trace.place().instruction()
         if instruction.opname in ("LIST_EXTEND", "CALL_FUNCTION_EX"):  # `*x.shape[:-1]`
             return iter([self._starred()])
-        if instruction.opname == "UNPACK_EX" and instruction.argval == 1 << 8:  # `*leading, last = x.shape`
-            return iter([Phrase(f"*{self._template}[:-1]", self._of), self[-1]])
-        hint = "`x.shape[-1]` is the last size, and `*x.shape[:-1]` passes on the others"
-        self._of.trace.refuse("a fused function takes tensors with any number of dimensions", hint)
+        if (instruction.opname, instruction.argval) != ("UNPACK_EX", 1 << 8):  # `*leading, last = x.shape`
+            hint = "`x.shape[-1]` is the last size, and `*x.shape[:-1]` passes on the others"
+            self._of.trace.refuse("a fused function takes tensors with any number of dimensions", hint)
+        return iter([Phrase(f"*{self._template}[:-1]", self._of), self[-1]])
 
     def __add__(self, sizes: Sequence[object]) -> tuple[object, ...]:
         return (self._starred(), *sizes)
@@ -251,19 +251,21 @@ class Text:
         return f"_{len(self.operands) - 1}"
 
     def _constant(self, constant: object) -> str:
-        if constant is None or constant is ... or isinstance(constant, (bool, torch.dtype, torch.memory_format)):
+        if constant is ...:
+            return "..."
+        if constant is None or isinstance(constant, (bool, torch.dtype, torch.memory_format)):
             return repr(constant)
         if isinstance(constant, str):
             return ascii(str.__str__(constant))
         if isinstance(constant, numbers.Integral):
             return f"({int(constant)})"
-        if isinstance(constant, numbers.Real):
-            number = float(constant)
-            return f"({number!r})" if math.isfinite(number) else f"float('{number}')"
         if isinstance(constant, torch.Tensor):
             hint = "pass it as an argument, or use a Python number"
             self._trace.refuse("this uses a tensor that is not computed from the function's arguments", hint)
-        self._trace.refuse(f"a fused function cannot use a `{type(constant).__name__}` here")
+        if not isinstance(constant, numbers.Real):
+            self._trace.refuse(f"a fused function cannot use a `{type(constant).__name__}` here")
+        number = float(constant)
+        return f"({number!r})" if math.isfinite(number) else f"float('{number}')"
 
 
 def call_on_numbers(function: str, arguments: Sequence[object], type_: type) -> Plain:
@@ -330,7 +332,7 @@ def _result_count(name: str, arguments: Sequence[Any], keywords: Mapping[str, An
 
 
 def _public_name(function: Any) -> str:
-    name: str = torch.overrides.resolve_name(function) or f"torch.{function.__name__}"  # type: ignore[no-untyped-call]
+    name: str = torch.overrides.resolve_name(function) or f"torch.{function.__name__}"
     for prefix, short in _SHORT_PREFIXES.items():
         name = name.replace(prefix, short)
     return name

@@ -13,6 +13,7 @@ from attrs import define, field
 from schemac.base.diagnostics import CompileError
 from schemac.build.fuse.places import Place, user_frames
 
+_MAX_CONDITIONS = 64  # on one path; this ends a `while` on a number, which would be true for ever
 _DTYPE_NAMES = {"dtype", *(name for name, value in vars(torch).items() if isinstance(value, torch.dtype))}
 
 
@@ -108,6 +109,9 @@ class Trace:
         answer = self.answers.setdefault(condition.key, True)
         if condition.key not in self._tested:
             self._tested.add(condition.key)
+            if len(self._tested) > _MAX_CONDITIONS:
+                message = f"one path has more than {_MAX_CONDITIONS} conditions"
+                self.refuse(message, "a loop in a fused function needs a constant count")
             self.add(Kind.TEST, "_0", [condition], results=0).answer = answer
         return answer
 
@@ -119,7 +123,7 @@ class Trace:
         raise Refusal((place or self.place()).error("formula-type", message, hint))
 
     def find_names(self) -> None:
-        """Names values after the variables that hold them, also in the frames that have returned since the last step."""
+        """Names values after the variables that hold them, also in frames that have returned since the last step."""
         frames = user_frames()
         for frame in dict.fromkeys([*reversed(frames), *reversed(self._frames)]):
             self._check_identity_tests(frame.f_code)
