@@ -201,6 +201,7 @@ MISTAKES = {
     "def f($x) -> Tensor: ...": "`x` has no annotation",
     "def f(x: Tensor,\n      $mode: str) -> Tensor: ...": "`mode` cannot be `str`",
     "def f($x: 'Tensr') -> Tensor: ...": "name 'Tensr' is not defined",
+    "def f($F: Tensor) -> Tensor: ...": "needs the name `F`",
     "def f(*$xs: Tensor) -> Tensor: ...": "cannot take `*xs",
     "def f(x: Tensor, $n: int = 0.5) -> Tensor: ...": "the default of `n` is a float",
     "$def f(x: Tensor): ...": "the result has no annotation",
@@ -298,6 +299,12 @@ def test_closures_are_separate_operators_and_calls_are_inlined():
 
     assert "return (x * 3 + shift) * 2 + 0.0\n" in both.yaml
     torch.testing.assert_close([double(x), triple(x), both(x, 1.0)], [x * 2, x * 3, x * 6 + 2])
+    assert schemac.fuse(both) is both
+
+    double.__wrapped__.__closure__[0].cell_contents = 5
+    torch.testing.assert_close(double(x), x * 2)
+    with pytest.raises(schemac.CompileError, match="has changed since it was fused"):
+        schemac.fuse(both.__wrapped__)
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,8 +12,10 @@ import torch
 from schemac.base.diagnostics import CompileError, Location
 from schemac.base.digests import digest
 from schemac.build import load_text
-from schemac.build.fuse.entry import Entry
+from schemac.build.fuse.entry import Entry, write_entry
+from schemac.build.fuse.places import Place
 from schemac.build.fuse.proxies import INLINED
+from schemac.build.fuse.trace import Trace
 
 _HEADER = "library: {}\noperators:\n"
 _HEADER_LINES = _HEADER.count("\n")
@@ -25,15 +27,19 @@ def build_operator(function: Callable[..., Any], entry: Entry) -> Any:
     Each entry gets a library of its own, named after its text. So nothing is ever replaced: an edited function is a
     new operator, and the old one keeps working.
     """
-    library = f"fused_{digest([function.__module__, function.__qualname__, entry.text])[:12]}"
+    defaults = [repr(parameter.default) for parameter in entry.signature.parameters]  # the text lacks infinite ones
+    library = f"fused_{digest([function.__module__, function.__qualname__, entry.text, defaults])[:12]}"
     try:
         module = load_text(_HEADER.format(library) + entry.text, functools.partial(_warn, entry))
     except CompileError as error:
-        raise CompileError(*[entry.relocated(found, _HEADER_LINES) for found in error.diagnostics]) from None
+        relocated = [entry.relocated(found, _HEADER_LINES) for found in error.diagnostics]
+        raise CompileError(*dict.fromkeys(relocated)) from None  # one line of Python may be on several paths
     name, original = entry.signature.name, inspect.unwrap(function)
     operator = getattr(getattr(torch.ops, library), name).default
-    setattr(operator, INLINED, functools.partial(_inlined, function, entry))
     fused = _returning_arguments(getattr(module, name), entry)
+    if getattr(function, "op", None) is operator:  # it was fused already
+        return function
+    setattr(operator, INLINED, _Inlined(function, entry))
     fused.__defaults__, fused.__kwdefaults__ = original.__defaults__, original.__kwdefaults__
     functools.update_wrapper(fused, function)
     fused.yaml, fused.op = entry.text, operator
@@ -49,12 +55,24 @@ def _warn(entry: Entry, warning: str) -> None:
     warnings.warn_explicit(match[4], UserWarning, location.path, location.line)
 
 
-def _inlined(function: Callable[..., Any], entry: Entry, /, *arguments: object, **keywords: object) -> object:
+class _Inlined:
     """Runs the Python of a fused function for another one that calls it, and returns what its operator would."""
-    returned = function(*arguments, **keywords)
-    results = returned if entry.signature.returns_tuple else [returned]
-    new = [result for result, argument in zip(results, entry.returned, strict=False) if not argument]
-    return tuple(new) if len(new) > 1 else new[0] if new else None
+
+    def __init__(self, function: Callable[..., Any], entry: Entry) -> None:
+        self._function, self._entry = function, entry
+        self._checked_for: Place | None = None  # the last caller, which is traced once for each of its paths
+
+    def __call__(self, trace: Trace, arguments: Sequence[object], keywords: Mapping[str, object]) -> object:
+        entry = self._entry
+        if self._checked_for is not trace.start:
+            if write_entry(self._function, entry.signature).text != entry.text:
+                message = f"a global or helper that `{entry.signature.name}` uses has changed since it was fused"
+                trace.refuse(message, "fuse it again")
+            self._checked_for = trace.start
+        returned = self._function(*arguments, **keywords)
+        results = returned if entry.signature.returns_tuple else [returned]
+        new = [result for result, argument in zip(results, entry.returned, strict=False) if not argument]
+        return tuple(new) if len(new) > 1 else new[0] if new else None
 
 
 def _returning_arguments(generated: Callable[..., Any], entry: Entry) -> Any:

@@ -48,7 +48,7 @@ class Proxy:
     ) -> Any:
         keywords = keywords or {}
         if inlined := getattr(function, INLINED, None):
-            return inlined(*arguments, **keywords)
+            return inlined(_trace_of([*arguments, *keywords.values()]), arguments, keywords)
         return _call(_public_name(function), arguments, _without_defaults(function, keywords))
 
 
@@ -59,7 +59,7 @@ class Operand(Proxy, Holder):
         return self._value.name or self._value.argument or "..."
 
     def __format__(self, specification: str) -> str:
-        return repr(self)
+        return f"{{{self!r}}}"  # in the message of an `assert`, which is constant text
 
 
 class Tensor(Operand, torch.Tensor):  # type: ignore[misc]
@@ -87,7 +87,7 @@ class Tensor(Operand, torch.Tensor):  # type: ignore[misc]
             raise AttributeError(f"'Tensor' object has no attribute '{name}'")
         if callable(getattr(torch.Tensor, name)):
             return functools.partial(_method, self, name)
-        return Plain(_record(f"{{}}.{name}", self, kind=Kind.ATTRIBUTE).results[0], object)
+        return Plain(_record(f"{{}}.{name}", self, kind=Kind.ATTRIBUTE).results[0], int if name == "ndim" else object)
 
     def __setattr__(self, name: str, value: object) -> None:
         self._value.trace.refuse(f"a fused function cannot set `.{name}`", "`copy_` updates a tensor's elements")
@@ -378,6 +378,7 @@ def _define_unary(name: str, template: str) -> None:
     setattr(Operand, f"__{name}__", lambda self: _operation(template, self))
 
 
+Plain.__name__ = "number"  # in the messages of Python and PyTorch
 _NO_ELEMENTS = torch.empty(0, device="meta")
 for _name, _symbol in (_ARITHMETIC | _COMPARISONS).items():
     _define_binary(_name, _symbol)

@@ -97,6 +97,8 @@ def _parameter(parameter: inspect.Parameter, scope: dict[str, Any], place: Place
     name, default = parameter.name, parameter.default
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         raise _error(place, name, f"a fused function cannot take `{parameter}`", "name each parameter")
+    if name in ("torch", "F", "math"):
+        raise _error(place, name, f"a formula needs the name `{name}` for a module", "rename the parameter")
     annotation = _evaluated(parameter.annotation, scope, place, name)
     is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
     choices = typing.get_args(annotation) if is_union else (annotation,)
