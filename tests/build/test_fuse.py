@@ -67,6 +67,12 @@ def interleaved(x: Tensor) -> Tensor:
     return torch.stack((-odd, even), -1).reshape(x.shape)
 
 
+def pairs(x: Tensor) -> Tensor:
+    *leading, width = x.shape
+    halves = x.view(*leading, -1, 2)
+    return halves[..., 0] * halves[..., 1] / width
+
+
 def softcap(x: Tensor, cap: float = 0.0, low: float = -math.inf) -> Tensor:
     assert cap >= 0, "cap must not be negative"
     x = x * 2
@@ -117,7 +123,7 @@ def scaled(tensors: list[Tensor], scale: Tensor) -> list[Tensor]:
 
 
 FUNCTIONS = [rms_norm, silu_and_mul, layer_norm, rope, interleaved, softcap, numbers, add_and_norm, in_order, rebinding]
-FUNCTIONS += [momentum, scaled]
+FUNCTIONS += [pairs, momentum, scaled]
 NUMBERS = {"eps": [1e-3], "cap": [0.0, 3.0], "low": [-0.5], "share": [0.5], "lr": [0.1], "decay": [0.0, 0.5]}
 
 
