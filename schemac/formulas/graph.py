@@ -115,7 +115,7 @@ class Graph:
     def _as_columns(self, index: int) -> int:
         return index if self.has_columns(index) else self.apply("as_column", index)
 
-    def _slice_inside(self, whole: int, start: int, stop: int, text: str) -> int | None:
+    def _slice_inside(self, whole: int, start: int, stop: int, *, text: str) -> int | None:
         """Slices the operand of a cast in place of its result, so that a kernel reads the input itself, or is None."""
         step = self.steps[whole]
         if step.function not in ("cast", "cast_like") or not self.has_columns(whole):

@@ -1,5 +1,6 @@
 """Schedules a formula together with its gradients, and lists the numbers that each kernel is given."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from schemac.formulas.schedule.data import CASTS
 from schemac.formulas.schedule.stages import outputs, sources
 
 # Common numbers that every floating dtype holds exactly, so a comparison with one does not depend on the dtype.
-_IN_EVERY_DTYPE = frozenset(quarters / 4 for quarters in range(-256, 257))
+_IN_EVERY_DTYPE = frozenset([-math.inf, *[quarters / 4 for quarters in range(-256, 257)], math.inf])
 
 
 class Constant(NamedTuple):

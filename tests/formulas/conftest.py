@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,13 @@ import schemac
 
 @pytest.fixture(scope="session")
 def load(tmp_path_factory):
-    """A function that builds and loads a library, with a cache that all pytest workers of one run share."""
+    """A function that builds and loads a library, with a cache that all pytest workers of one run share.
+
+    SCHEMAC_TEST_CACHE names a cache that outlives the run, so that the runtime of formulas is not built each time.
+    """
     folder = tmp_path_factory.getbasetemp()
-    cache = (folder.parent if folder.name.startswith("popen") else folder) / "cache"
+    cache = os.environ.get("SCHEMAC_TEST_CACHE")
+    cache = cache or (folder.parent if folder.name.startswith("popen") else folder) / "cache"
 
     def run(path):
         with pytest.MonkeyPatch.context() as patch:

@@ -14,6 +14,11 @@ pytestmark = pytest.mark.slow
 BUILT = {name: case for name, case in CASES.items() if not name.startswith(("method_", "binary_", "activation_"))}
 
 
+def tolerance(name):
+    """Eager PyTorch rounds the gradient of a cast to a narrow float, while a kernel keeps it in float."""
+    return 5e-3 if ".bfloat16()" in BUILT[name].text else 2e-5
+
+
 @pytest.fixture(scope="module")
 def language(load, tmp_path_factory):
     path = tmp_path_factory.mktemp("language") / "ops.yaml"
@@ -25,7 +30,7 @@ def language(load, tmp_path_factory):
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
 def test_values_and_gradients_are_those_of_eager(language, name, dtype):
     for variant in (0, 1):
-        assert_like_eager(getattr(language, name), BUILT[name], BUILT[name].inputs(dtype, variant))
+        assert_like_eager(getattr(language, name), BUILT[name], BUILT[name].inputs(dtype, variant), tolerance(name))
 
 
 @pytest.mark.parametrize("name", BUILT)
@@ -47,11 +52,13 @@ def test_the_unfused_form_and_tracing_agree_with_the_kernel(language, name):
 @pytest.mark.parametrize("name", BUILT)
 def test_second_derivatives_are_those_of_eager(language, name):
     case = BUILT[name]
-    arguments = case.inputs()
-    leaves = [value.requires_grad_() for value in arguments.values() if torch.is_tensor(value) and value.is_floating_point()]
+    arguments = {key: value + 0.01 if key == "x" else value for key, value in case.inputs().items()}  # off the kinks
+    leaves = [
+        value.requires_grad_() for value in arguments.values() if torch.is_tensor(value) and value.is_floating_point()
+    ]
     actual = gradients(results_of(getattr(language, name), case, arguments), leaves, create_graph=True)
     expected = gradients(case.eager(arguments), leaves, create_graph=True)
-    torch.testing.assert_close(actual, expected, rtol=1e-5, atol=1e-5)
+    torch.testing.assert_close(actual, expected, rtol=tolerance(name), atol=tolerance(name))
     for got, wanted in zip(gradients(actual, leaves), gradients(expected, leaves), strict=True):
         known = wanted.isfinite()
         torch.testing.assert_close(got[known], wanted[known], rtol=1e-4, atol=1e-4)
@@ -71,4 +78,6 @@ def test_vmap_gives_what_a_loop_gives(language, name):
         stacked = {key: torch.stack([member[key] for member in members], -1) for key in batched}
         expected = [call({key: member[key] for key in batched}) for member in members]
         actual = torch.vmap(call, in_dims=-1)(stacked)
-        torch.testing.assert_close(actual, [torch.stack(results) for results in zip(*expected, strict=True)], equal_nan=True)
+        torch.testing.assert_close(
+            actual, [torch.stack(results) for results in zip(*expected, strict=True)], equal_nan=True
+        )

@@ -169,7 +169,7 @@ else:
 _drop(result, keepdim)""",
     "normalize(input, p=2.0, dim=1, eps=1e-12)": "input / vector_norm(input, p, -1, True).clamp_min(eps)",
     "logsumexp(input, dim, keepdim=False)": """
-input = input if input.is_floating_point() else input / 1
+input = input * 1.0
 peak = detach(_amax(input))
 peak = where(isinf(peak), 0, peak)
 _drop(log(_sum(exp(input - peak))) + peak, keepdim)""",

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from schemac import ir
 
-# Steps that only change a shape or check something. In a kernel, each has the value of its first operand.
-IDENTITIES = frozenset({"require", "squeeze", "unsqueeze", "as_column", "expand", "fit"})
+# Steps that only check something, or change a shape or a gradient. A kernel uses their first operand.
+IDENTITIES = frozenset({"require", "squeeze", "unsqueeze", "as_column", "expand", "fit", "detach"})
 CASTS = frozenset({"cast", "cast_like", "assign"})
 
 
@@ -73,6 +73,14 @@ class Schedule(NamedTuple):
 
 def source_of(steps: Sequence[ir.Step], index: int) -> int:
     """Returns the step that computes or loads the value of the step at `index`."""
-    while steps[index].function in IDENTITIES and not steps[index].is_uniform:
-        index = steps[index].operands[0]
+    while not (step := steps[index]).is_uniform:
+        factors = [operand for operand in step.operands if not _is_one(steps[operand])]
+        if step.function not in IDENTITIES and not (step.function == "mul" and len(factors) == 1):
+            break
+        index = factors[0] if step.function == "mul" else step.operands[0]
     return index
+
+
+def _is_one(step: ir.Step) -> bool:
+    """Whether a step is the literal 1, by which a formula multiplies only to promote a dtype."""
+    return step.function == "number" and float(step.text) == 1

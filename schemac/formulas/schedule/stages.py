@@ -11,7 +11,7 @@ from schemac.formulas.schedule.data import Loop, Schedule, source_of
 from schemac.formulas.structure import read_operands
 
 _MOST_STAGES = 8  # each stage is a loop of its own
-_MOST_BITS = 64  # of the masks of a Guard
+_MOST_BITS = 64  # of the mask of a Guard
 _WORTH_SKIPPING = ("div", "sqrt", "rsqrt", "pow_by")  # beside the costly functions
 
 
@@ -52,35 +52,39 @@ def stages(steps: Sequence[ir.Step], loop: Loop) -> list[list[int]]:
 
 
 class Guard(NamedTuple):
-    """The conditions under which a slow step must run. Each is a bit mask, or None if it always holds."""
+    """The conditions under which a slow step must run."""
 
-    outputs: int | None  # one of these of the loop's outputs is wanted
-    loads: int | None  # one of these of its loads has more than one value in a row; otherwise the step runs only once
+    may_be_needless: bool  # it feeds only some of the loop's outputs, or only a branch that a call may not take
+    loads: int  # a mask of the loop's loads, or 0; the step runs once for a row in which those are all constant
 
 
 def guards(steps: Sequence[ir.Step], loop: Loop) -> dict[int, Guard]:
     """Finds the slow steps that some calls can skip: as they read only 0-d tensors, or feed only unwanted results."""
-    written = outputs(steps, loop)
-    if loop.domain is None or max(len(written), len(loop.loads)) > _MOST_BITS:
+    slow = [index for index in loop.steps if _is_worth_skipping(steps[index], steps)]
+    if loop.domain is None or not slow or len(loop.loads) > _MOST_BITS:
         return {}
-    reads = {load.step: 1 << place for place, load in enumerate(loop.loads) if not steps[load.step].is_per_row}
-    all_loads, all_outputs = reduce(or_, reads.values(), 0), 2 ** len(written) - 1
+    reads = {load.step: 1 << place for place, load in enumerate(loop.loads) if _is_input(steps[load.step])}
+    reads |= {load.step: -1 for load in loop.loads if not (_is_input(steps[load.step]) or steps[load.step].is_per_row)}
+    all_loads = reduce(or_, [mask for mask in reads.values() if mask > 0], 0)
     for index in loop.steps:
-        reads[index] = reduce(or_, [reads.get(source, 0) for source in sources(steps, index)], 0)
-    feeds = dict.fromkeys(range(len(steps)), 0)
-    for place, roots in enumerate(written):
-        feeds |= {root: feeds[root] | 1 << place for root in roots}
-    for index in reversed(loop.steps):
-        feeds |= {source: feeds[source] | feeds[index] for source in sources(steps, index)}
-    found = {
-        index: Guard(
-            feeds[index] if feeds[index] != all_outputs else None,
-            reads[index] if reads[index] not in (0, all_loads) else None,
-        )
-        for index in loop.steps
-        if _is_worth_skipping(steps[index], steps)
-    }
+        own = -1 if steps[index].function == "is_column" else 0
+        reads[index] = reduce(or_, [reads.get(source, 0) for source in sources(steps, index)], own)
+    sure = set.intersection(*[_always_read(steps, loop, roots) for roots in outputs(steps, loop)])
+    found = {index: Guard(index not in sure, reads[index] if 0 < reads[index] < all_loads else 0) for index in slow}
     return {index: guard for index, guard in found.items() if any(guard)}
+
+
+def _is_input(step: ir.Step) -> bool:
+    """Whether a step loads the columns of an argument, which may turn out to be all the same."""
+    return step.function == "argument" and not step.is_per_row
+
+
+def _always_read(steps: Sequence[ir.Step], loop: Loop, roots: Sequence[int]) -> set[int]:
+    """Returns the steps from which a loop computes `roots`, whichever branches a call takes."""
+    reached = set(roots)
+    for index in reversed(loop.steps):
+        reached.update(sources(steps, index) if index in reached and steps[index].function != "choose" else ())
+    return reached
 
 
 def _is_costly(step: ir.Step) -> bool:

@@ -61,7 +61,7 @@ class _Loop:
         lines = ["using T = math::Vector<S>;", "[[maybe_unused]] const double* constants = tile.constants;"]
         lines += self._text.constant_definitions(loop)
         lines += [f"Operand view{view} = {self._kind(view)}::of(tile.operands[{view}]);" for view in views]
-        lines += self._guard_masks()
+        lines += self._guard_flags()
         if loop.domain is None:
             return [*lines, "const Count count = tile.rows;", *self._row()]
         advances = [f"view{view}.data += view{view}.row_stride;" for view in views]
@@ -72,12 +72,12 @@ class _Loop:
         buffer = self._schedule.buffers[self._schedule.views[view].buffer]
         return "Kind" if buffer.role in ("input", "result") and not buffer.is_per_row else "math::Native"
 
-    def _guard_masks(self) -> Iterator[str]:
-        loop = self._loop
-        if any(guard.outputs for guard in self._guards.values()):
-            yield f"const auto wanted = math::bits({_each('view{}.is_wanted', [*loop.stores, *loop.reductions])});"
+    def _guard_flags(self) -> Iterator[str]:
+        for index, guard in self._guards.items():
+            yield from [f"const bool needs{index} = tile.is_needed[{index}];"] if guard.may_be_needless else []
         if any(guard.loads for guard in self._guards.values()):
-            yield f"const auto varying = math::bits({_each('view{}.stride != 0', loop.loads)});"
+            varies = [f"view{load.view}.stride != 0" for load in self._loop.loads]
+            yield f"const auto varying = math::bits({', '.join(varies)});"
 
     def _row(self) -> list[str]:
         """Returns the statements that compute one row."""
@@ -143,8 +143,8 @@ class _Loop:
         expression = self._text.expression(index)
         if index not in self._guards:
             return [f"auto v{index} = {expression};"]
-        wanted, varying = self._guards[index]
-        tests = [f"(wanted & {wanted:#b})"] if wanted else []
+        may_be_needless, varying = self._guards[index]
+        tests = [f"needs{index}"] if may_be_needless else []
         tests += [f"(varying & {varying:#b} || index == 0)"] if varying else []
         return [
             f"if (Kind::kIsAlike || ({' && '.join(tests)})) last{index} = {expression};",
@@ -165,7 +165,3 @@ class _Loop:
         value, *column = map(self._text.value, step.operands)
         where = f"column == {column[0] if column else 'T(0)'}" if step.function in ("gather", "only") else "lanes"
         return f"total{reduction.step}.add({value}, {where});"
-
-
-def _each(form: str, accesses: Sequence[Access]) -> str:
-    return ", ".join([form.format(access.view) for access in accesses])

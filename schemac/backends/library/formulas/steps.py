@@ -49,7 +49,8 @@ class StepText:
         step, constant = self._steps[index], own_constant(self._steps, index)
         operands = list(map(self.value, step.operands))
         if step.function in CASTS and constant:
-            return f"math::rounded({operands[0]}, {_variable(constant)})"
+            function = "rounded_to_float" if step.text == "Float" else "rounded"
+            return f"math::{function}({operands[0]}, {_variable(constant)})"
         if step.function == "is_column":
             return f"column == {operands[0]}"
         if step.function in BY_NUMBERS.values():

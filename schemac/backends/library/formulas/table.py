@@ -93,7 +93,7 @@ class FormulaTable:
                 ]
 
     def _targets(self) -> Iterator[list[object]]:
-        """Yields each tensor that has a gradient, with masks of the tensors and the results' gradients that it reads."""
+        """Yields each tensor that has a gradient, with masks of the tensors and the gradients that it reads."""
         for backward in self._formula.backwards:
             for name, result in zip(backward.targets, self._whole.results, strict=True):
                 read = [self._whole.steps[index] for index in steps_read_by(self._whole, [result])]

@@ -48,6 +48,7 @@ struct Tile {
   const Operand* operands;  // for each view
   const double* constants;  // the values of Program::constants
   const Count* widths;      // for each loop, its number of columns, or -1 to skip it
+  const bool* is_needed;    // for each step, whether the call needs its value
   Count rows;
   bool has_bad_index = false;  // the kernel sets these if it is to gather a column that is not there
   double bad_index = 0;

@@ -69,6 +69,11 @@ SCHEMAC_INLINE T rounded(T x, const Rounding<S>& to) {
   return to.kind == formulas::Rounding::Integer ? trunc(x) + T(0) : with_fewer_digits(x, to);  // an integer has no -0
 }
 
+template <typename T, typename S>
+SCHEMAC_INLINE T rounded_to_float(T x, const Rounding<S>& to) {
+  return sizeof(S) == sizeof(float) ? x : rounded(x, to);
+}
+
 // Three kinds of operand. A call whose operands are all contiguous BFloat16 has loops without branches, since the
 // conversions leave a processor little room to hide them. `Any` serves every other call, and `Native` scratch memory.
 struct AllBFloat16 {

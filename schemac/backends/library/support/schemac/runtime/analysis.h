@@ -214,7 +214,10 @@ class Analysis {
     return known ? *known : 1;
   }
 
-  static double limit_of(at::ScalarType dtype, std::string_view name) {
+  static math::Exact limit_of(at::ScalarType dtype, std::string_view name) {
+    if (dtype == at::kLong && name == "max") {
+      return std::numeric_limits<int64_t>::max();  // which a double would round up
+    }
     const Limits limits = limits_of(dtype);
     return name == "eps" ? limits.eps : name == "tiny" ? limits.smallest_normal : name == "max" ? limits.largest : limits.lowest;
   }

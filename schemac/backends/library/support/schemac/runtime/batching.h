@@ -27,8 +27,11 @@ class BatchedCall {
         rank_ = std::max(rank_, tensor->dim() - has_last(place));
       }
     }
-    // A batch has a gradient for each of its members, and tensors that are joined must have the same rows.
-    const auto needs_same_rows = [](const Step& step) { return step.function == Function::cat || step.function == Function::interleave || step.function == Function::gather; };
+    // A batch has a gradient for each of its members, and tensors that are joined or assigned must have the same rows.
+    const auto needs_same_rows = [](const Step& step) {
+      using enum Function;
+      return step.function == cat || step.function == interleave || step.function == gather || step.function == assign;
+    };
     expands_all_ = batch_ && (call.is_backward || std::ranges::any_of(formula_.steps, needs_same_rows));
   }
 

@@ -86,8 +86,9 @@ class CpuRunner final : public Runner {
         const Slot& slot = tiling_.slots[launch_.program->views[view].buffer];
         operands_[view].data = operands_[view].is_wanted ? (char*)(scratch_ + slot.offset) + runner.starts_[view] : (char*)scratch_;
       }
-      for (const Slot& slot : tiling_.slots) {
-        std::fill_n(scratch_ + slot.offset, slot.mode == Slot::Summed ? slot.size : 0, Number(0));
+      for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
+        const Slot& slot = tiling_.slots[buffer];
+        std::fill_n(scratch_ + slot.offset, slot.mode == Slot::Summed || launch_.arrays[buffer].is_per_row ? slot.size : 0, Number(0));
       }
     }
 
@@ -124,7 +125,7 @@ class CpuRunner final : public Runner {
     }
 
     void compute_tile() {
-      Tile tile{operands_.data(), launch_.constants.data(), widths_.data(), std::min(tiling_.rows, launch_.sizes.back() - index_[tiling_.row_dim] * tiling_.rows)};
+      Tile tile{operands_.data(), launch_.constants.data(), widths_.data(), launch_.is_needed.data(), std::min(tiling_.rows, launch_.sizes.back() - index_[tiling_.row_dim] * tiling_.rows)};
       const bool is_cut = launch_.formula->is_pointwise;
       if (is_cut && widths_[0] >= 0) {
         widths_[0] = std::min<int64_t>(tiling_.columns, launch_.widths[0] - index_[tiling_.column_dim] * tiling_.columns);

@@ -33,6 +33,8 @@ struct Columns {
   int64_t start = 0, count = 0, pace = 1;
 };
 
+// A view that is not used may be read as anything, and must not be written to. A value per row that is used must be 0 if
+// the loop that would write it is skipped.
 struct Launch {
   const Formula* formula;
   const Program* program;
@@ -42,6 +44,7 @@ struct Launch {
   c10::SmallVector<Columns, 8> views;   // for each view
   c10::SmallVector<Count, 8> widths;    // for each loop, its number of columns, or -1 to skip it
   c10::SmallVector<double, 16> constants;
+  c10::SmallVector<bool, 64> is_needed;  // for each step; a kernel may skip the others, or compute garbage for them
 };
 
 // Runs one launch on a device, any number of times, and from any thread.

@@ -62,11 +62,11 @@ class Liveness {
   void pass_on(int index) {
     const Step& step = formula_.steps[index];
     const char marks = marks_[index] & (kIsShaped | kIsNeeded);
-    if (is_leaf(step) || masks_all(step)) {
+    if (is_leaf(step)) {
       return;
     }
-    if (step.function == Function::choose) {
-      marks_[analysis_.chosen(step)] |= marks;
+    if (step.function == Function::choose || masks_all(step)) {
+      marks_[step.function == Function::choose ? analysis_.chosen(step) : step.operands[0]] |= marks;
       return;
     }
     for (int place = 0; place < step.reads; ++place) {

@@ -160,7 +160,10 @@ class Planner {
   }
 
   Launch launch(const Plan& plan, bool is_double) const {
-    Launch launch{&formula_, &program_, is_double, {}, {}, {}, {}, {}};
+    Launch launch{&formula_, &program_, is_double, {}, {}, {}, {}, {}, {}};
+    for (int index = 0; index < program_.step_count; ++index) {
+      launch.is_needed.push_back(live_.is_needed(index));
+    }
     launch.sizes.append(launch_sizes(std::countr_zero(call_.active)));
     for (const Buffer& buffer : program_.buffers) {
       launch.arrays.push_back(array_of(buffer, plan, launch.sizes));
