@@ -52,8 +52,9 @@ class Cache:
                 return entry
             if not quiet:
                 print(f"schemac: building {self._source}", file=sys.stderr, flush=True)
+            capabilities = toolchain.local_capabilities()
             request = units.BuildRequest(
-                self._source, toolchain.local_capabilities(), self._flags, self._profile, shares_runtime=True
+                self._source, capabilities, self._flags, self._profile, shares_runtime=True, expects_edits=True
             )
             built = package.build(request, self._folder, lock, quiet)
             folder = self._folder / "builds" / digest([built.inputs, built.gpus])

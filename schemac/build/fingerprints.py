@@ -32,21 +32,22 @@ def with_stamps(fingerprints: Mapping[str, str | None]) -> list[tuple[str, str |
     settled = time.time_ns() - _CLOCK_TICK_NS
     rows = []
     for path, fingerprint in fingerprints.items():
-        stamp = _stamp(path)
+        current = stamp(path)
         is_reliable = file_digest(path) == fingerprint and untouched_since(settled, [path])
-        rows.append((path, fingerprint, stamp if is_reliable else None))
+        rows.append((path, fingerprint, current if is_reliable else None))
     return rows
 
 
 def are_current(rows: Iterable[tuple[str, str | None, Stamp | None]]) -> bool:
     """Whether the files in rows from `with_stamps` are unchanged. A file that still has its stamp is not read."""
     return all(
-        (stamp is not None and _stamp(path) == stamp) or file_digest(path) == fingerprint
-        for path, fingerprint, stamp in rows
+        (known is not None and stamp(path) == known) or file_digest(path) == fingerprint
+        for path, fingerprint, known in rows
     )
 
 
-def _stamp(path: str) -> Stamp | None:
+def stamp(path: str) -> Stamp | None:
+    """Returns a number that changes whenever the file is written or replaced, or None if there is no file."""
     try:
         return stamp_of(os.stat(path))
     except OSError:

@@ -5,6 +5,7 @@ import sysconfig
 from pathlib import Path
 
 EXTENSION: str = "_C" + sysconfig.get_config_var("EXT_SUFFIX")  # the shared library in a library's package
+PRECOMPILED = "generated/headers.h.gch"  # in a folder of the cache that holds precompiled headers
 
 
 def cache_folder() -> Path:

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ import torch
 
 from schemac.base.digests import digest
 from schemac.base.records import read_record, write_record
-from schemac.build import failures, fingerprints, isolate
+from schemac.build import failures, fingerprints, isolate, precompiled
+from schemac.build.depfiles import dependencies
 from schemac.build.locations import EXTENSION
 from schemac.build.toolchain import cxx
 from schemac.build.units import BuildPlan, Unit
@@ -37,36 +38,78 @@ class Read(NamedTuple):
     libraries: Inputs
 
 
-def build_extension(plan: BuildPlan, folder: Path, lock: int, quiet: bool) -> Read | None:
+class _Job(NamedTuple):
+    """A unit that has to be compiled."""
+
+    unit: Unit
+    compiler: list[str]  # with all its flags, but for those of precompiled headers
+    headers: precompiled.Headers | None
+    precompiled_from: list[str] | None  # None unless the headers are ready for use
+
+
+def build_extension(plan: BuildPlan, folder: Path, lock: int, quiet: bool, precompiles: bool = False) -> Read | None:
     """Builds `folder / EXTENSION`, and returns the files that were read, or None if one changed during the build.
 
-    `lock` is the file descriptor of the folder's lock, which the caller holds. Raises CompileError if the build fails.
+    `lock` is the file descriptor of the folder's lock, which the caller holds. With `precompiles`, units that are
+    being edited get precompiled headers. Raises CompileError if the build fails.
     """
     library = plan.result.library
     objects = {f"{digest(unit)}.o": unit for unit in plan.units}
-    (folder / "build.ninja").write_text("\n".join(_rules(objects, plan, folder)) + "\n", encoding="utf-8")
-    _discard_stale(objects, folder)
     started = time.time_ns()
+    before = read_record(folder / "objects.record") or {}
+    record = {name: before[name] for name in objects if name in before and fingerprints.still_hold(before[name])}
+    edited = [name for name in objects if name in before and name not in record and _is_edit(before[name], folder)]
+    _discard_others(record, folder)
+    jobs = {name: _job(unit, plan, precompiles) for name, unit in objects.items() if name not in record}
+    (folder / "build.ninja").write_text("\n".join(_rules(jobs, list(objects), plan, folder)) + "\n", encoding="utf-8")
     log = _run(folder, lock, quiet)
-    record = {name: inputs for name in objects if (inputs := _object_inputs(folder / name, library.folder, started))}
+    read = {name: _files_read(folder / name, job, library.folder) for name, job in jobs.items()}
+    for name, paths in read.items():
+        if inputs := _object_inputs(folder / name, paths, library.folder, started):
+            record[name] = inputs
     write_record(folder / "objects.record", record)
+    for name in edited:
+        if name in record and (headers := jobs[name].headers) and not jobs[name].precompiled_from:
+            headers.start_precompiling(read[name])
     if log is not None:
         raise failures.compiler_error(log, plan)
     failures.check_kernels_exist(folder / EXTENSION, library)
     libraries = fingerprints.of_files(_linked_files(plan, folder))
     if objects.keys() - record.keys() or not fingerprints.untouched_since(started, libraries):
         return None
-    compiled = {path: fingerprint for inputs in record.values() for path, fingerprint in inputs.items()}
-    return Read({path: compiled[path] for path in compiled if not path.startswith(f"{folder}/")}, libraries)
+    compiled = {path: fingerprint for name in objects for path, fingerprint in record[name].items()}
+    sources = {path: compiled[path] for path in compiled if not path.startswith(f"{folder}/")}
+    return Read(sources, libraries) if fingerprints.still_hold(sources) else None
 
 
-def _object_inputs(target: Path, library_folder: Path, started: int) -> Inputs | None:
-    """Returns the fingerprints that must hold for an object file to be reused, or None if it must not be."""
+def _is_edit(inputs: Inputs, folder: Path) -> bool:
+    """Whether an object is stale only by the user's own files. An edit to the YAML changes generated ones."""
+    return fingerprints.still_hold({path: inputs[path] for path in inputs if path.startswith(f"{folder}/")})
+
+
+def _job(unit: Unit, plan: BuildPlan, precompiles: bool) -> _Job:
+    toolchain = plan.toolchain
+    nvcc = [str(toolchain.nvcc), f"-ccbin={cxx()[0]}"] if len(cxx()) == 1 else [str(toolchain.nvcc)]
+    compiler = [*nvcc, *toolchain.cuda_flags] if unit.source.suffix == ".cu" else [*cxx(), *toolchain.cxx_flags]
+    compiler += [*(f"-I{include}" for include in plan.include_folders), *unit.flags]
+    headers = precompiled.headers_of(unit, compiler, plan) if precompiles else None
+    return _Job(unit, compiler, headers, headers.inputs() if headers else None)
+
+
+def _files_read(target: Path, job: _Job, library_folder: Path) -> list[str]:
+    """Returns the files that an object was made from. GCC's depfile leaves out those of precompiled headers."""
     if not target.exists():
-        return None
-    depfile = Path(f"{target}.d")
-    paths = [path for path in _dependencies(depfile, library_folder) if not path.startswith(_TORCH)]
-    inputs = fingerprints.of_files([*paths, *sorted(_shadows(paths, library_folder)), target, depfile])
+        return []
+    paths = dependencies(Path(f"{target}.d"), library_folder)
+    if not (paths and job.headers and job.precompiled_from):
+        return paths
+    return [path for path in [*paths, *job.precompiled_from] if not path.startswith(f"{job.headers.folder}/")]
+
+
+def _object_inputs(target: Path, read: Sequence[str], library_folder: Path, started: int) -> Inputs | None:
+    """Returns the fingerprints that must hold for an object file to be reused, or None if it must not be."""
+    paths = [str(Path(path)) for path in read if not path.startswith(_TORCH)]
+    inputs = fingerprints.of_files([*paths, *sorted(_shadows(paths, library_folder)), target, f"{target}.d"])
     return inputs if paths and fingerprints.untouched_since(started, paths) else None
 
 
@@ -89,35 +132,30 @@ def _linked_files(plan: BuildPlan, folder: Path) -> list[Path]:
     return [path for path in paths if os.path.isfile(path) and not str(path).startswith((f"{folder}/", *_TORCH))]
 
 
-def _discard_stale(objects: Mapping[str, Unit], folder: Path) -> None:
-    """Removes the extension, and each object file that is no longer needed or whose inputs have changed.
+def _discard_others(good: Collection[str], folder: Path) -> None:
+    """Removes the extension, and each object file that is not named in `good`.
 
     ninja goes by modification times, so it must find only objects that are known to be good.
     """
-    record = read_record(folder / "objects.record") or {}
-    good = {name for name in objects if name in record and fingerprints.still_hold(record[name])}
     for path in [folder / EXTENSION, *folder.glob("*.o"), *folder.glob("*.o.d")]:
         if path.name.removesuffix(".d") not in good:
             path.unlink(missing_ok=True)
 
 
-def _rules(objects: Mapping[str, Unit], plan: BuildPlan, folder: Path) -> Iterator[str]:
-    """Yields the statements of `build.ninja`: one rule, a step for each translation unit, and a step that links."""
+def _rules(jobs: Mapping[str, _Job], objects: list[str], plan: BuildPlan, folder: Path) -> Iterator[str]:
+    """Yields the statements of `build.ninja`: one rule, a step for each job, and a step that links all objects."""
     toolchain, library = plan.toolchain, plan.result.library
     # Steps run in the YAML's folder, so that paths in the user's flags are relative to it, like those in the YAML.
     command = _STEP.format(folder=_escaped(shlex.quote(str(library.folder))))
     yield f"rule run\n  command = {command}\n  description = $what"
-    includes = [f"-I{include}" for include in plan.include_folders]
-    nvcc = [toolchain.nvcc, f"-ccbin={cxx()[0]}"] if len(cxx()) == 1 else [toolchain.nvcc]
-    for name, unit in objects.items():
+    for name, (unit, compiler, headers, precompiled_from) in jobs.items():
         launcher = isolate.LAUNCHER if unit.is_isolated else ()
-        compiler = [*nvcc, *toolchain.cuda_flags] if unit.source.suffix == ".cu" else [*cxx(), *toolchain.cxx_flags]
+        reuse, how = (headers.flags, " with precompiled headers") if headers and precompiled_from else ([], "")
         files = ["-MD", "-MF", folder / f"{name}.d", "-c", unit.source, "-o", folder / name]
-        line = _shell_line([*launcher, *compiler, *includes, *unit.flags, *files])
-        yield _step(name, [], line, f"compiled {unit.source.name}")
+        yield _step(name, [], _shell_line([*launcher, *compiler, *reuse, *files]), f"compiled {unit.source.name}{how}")
     link = [*cxx(), "-shared", *(folder / name for name in objects), *toolchain.link_flags, "-o", folder / EXTENSION]
     line = f"{_shell_line([*link, '-Wl,--trace'])} >{_shell_line([folder / _LINKER_TRACE])}"
-    yield _step(EXTENSION, list(objects), line, f"linked {library.name}")
+    yield _step(EXTENSION, objects, line, f"linked {library.name}")
 
 
 def _step(output: str, inputs: list[str], line: str, what: str) -> str:
@@ -158,10 +196,3 @@ def _run(folder: Path, lock: int, quiet: bool) -> str | None:
     if not quiet:
         print("".join(log), end="", file=sys.stderr)  # warnings
     return None
-
-
-def _dependencies(depfile: Path, folder: Path) -> list[str]:
-    """Returns the files that a compiler's depfile lists. Relative paths are taken to start at `folder`."""
-    listed = re.split(r"\.o ?:", os.fsdecode(depfile.read_bytes()), maxsplit=1)[-1].replace("\\\n", " ")
-    words = re.findall(r"(?:\\[ #]|\S)+", listed)
-    return [str(folder / re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]

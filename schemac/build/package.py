@@ -13,6 +13,7 @@ from schemac.build import cuda, fingerprints
 from schemac.build.locations import EXTENSION
 from schemac.build.ninja import Inputs, build_extension
 from schemac.build.runtime import linked_to, shared_runtime
+from schemac.build.stand_ins import linked_to_stand_ins
 from schemac.build.units import BuildRequest, plan_build
 
 _ATTEMPTS = 3
@@ -41,12 +42,14 @@ def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
         plan = plan_build(request, folder / "generated")
         runtime = shared_runtime(plan, quiet) if plan.runtime_sources else None
         plan = linked_to(runtime, plan, request.flags) if runtime else plan
+        if request.expects_edits and not request.flags.link:
+            plan = linked_to_stand_ins(plan, folder / "stand_ins")
         if not quiet:
             sys.stderr.write(plan.note)
         library = plan.result.library
         paths = [request.source, *filter(None, [request.profile]), *(library.folder / path for path in library.python)]
         read = fingerprints.of_files(paths)
-        compiled = build_extension(plan, folder, lock, quiet)
+        compiled = build_extension(plan, folder, lock, quiet, precompiles=request.expects_edits)
         if compiled is not None and fingerprints.untouched_since(started, paths):
             files = {name: text.encode() for name, text in plan.package.items()}
             files[EXTENSION] = (folder / EXTENSION).read_bytes()

@@ -7,12 +7,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from schemac.build.locations import PRECOMPILED
 from schemac.build.locks import LOCK, locked
 
 _SECONDS_KEPT = 30 * 24 * 60 * 60
+_PRECOMPILED_KEPT = 8  # each takes 200 MB or more
 _KEY = "[0-9a-f]{20,24}"
 _OWN_NAME = re.compile(
-    rf"{LOCK}|builds|record|generated|build\.ninja|\.ninja_\w+|objects\.\w+|_C\..+|{_KEY}\.o(\.d|\.log)?"
+    rf"{LOCK}|builds|record|generated|stand_ins|build\.ninja|\.ninja_\w+|objects\.\w+|_C\..+|{_KEY}\.o(\.d|\.log)?"
 )
 
 
@@ -24,12 +26,22 @@ def mark_used(folder: Path) -> None:
 
 def prune(cache: Path) -> None:
     """Removes each build folder in `cache` that has long been unused, and that no process has locked."""
+    _prune_precompiled(cache)
     for folder in cache.iterdir():
         with suppress(OSError):  # it is being built in, or is not ours to remove
             if _is_build_folder(folder) and _is_unused(folder):
                 with locked(folder, wait=False):
                     if _is_unused(folder):
                         _remove(folder)
+
+
+def _prune_precompiled(cache: Path) -> None:
+    """Removes all but the last used precompiled headers. A compiler that was to use one reads its text instead."""
+    with suppress(OSError):  # another process is pruning
+        folders = [path.parent.parent for path in cache.glob(f"*/{PRECOMPILED}")]
+        by_use = sorted(filter(_is_build_folder, folders), key=lambda folder: (folder / LOCK).stat().st_mtime)
+        for folder in by_use[:-_PRECOMPILED_KEPT]:
+            (folder / PRECOMPILED).unlink()
 
 
 def _is_build_folder(folder: Path) -> bool:

@@ -38,6 +38,7 @@ class BuildRequest(NamedTuple):
     profile: Path | None = None
     allows_cuda: bool = True
     shares_runtime: bool = False  # link the cache's copy of the runtime of formulas, and compile none
+    expects_edits: bool = False  # prepare for a quick build after the next edit
 
 
 class BuildPlan(NamedTuple):
@@ -66,7 +67,8 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
     _check_exist([library.folder / path for path in library.sources + library.headers], request.source)
     wants_cuda = bool(torch.version.cuda) and _has_cuda_code(library)
     toolkit, note = _toolkit(request) if wants_cuda else (None, "")
-    module = _joined(folder, "module.cpp", [f"{library.name}/Bindings.cpp", f"{library.name}/Register.cpp"])
+    stubs = [f"UfuncCPU_{ufunc.name}" for ufunc in _handwritten(library)]
+    module = _joined(folder, "module.cpp", [f"{library.name}/{name}.cpp" for name in ("Bindings", "Register", *stubs)])
     runtime = [path for name in _RUNTIME_SOURCES if (path := f"{library.name}/{name}") in result.files]
     units = [Unit(module, [_PER_OPERATOR_HEADERS])]
     if runtime:
@@ -111,16 +113,19 @@ def _toolkit(request: BuildRequest) -> tuple[cuda.Toolkit | None, str]:
         raise CompileError(Diagnostic("build-failed", f"TORCH_CUDA_ARCH_LIST: {error}", place)) from None
 
 
-def _loops(library: ir.Library, folder: Path, capability: str, is_baseline: bool) -> Iterator[Unit]:
-    """Yields the translation units of the ufuncs' CPU loops for one instruction set.
+def _handwritten(library: ir.Library) -> list[ir.Ufunc]:
+    return [ufunc for ufunc in library.ufuncs if not ufunc.group.functional.formula]
 
-    The units of the baseline, which is the most portable set, also hold the code that chooses among the sets.
+
+def _loops(library: ir.Library, folder: Path, capability: str, is_baseline: bool) -> Iterator[Unit]:
+    """Yields the translation units of the ufuncs' CPU loops for one instruction set. The baseline is the most portable.
+
+    They hold nothing else, since an edit to a ufunc's header compiles them again.
     """
-    kinds = ["UfuncCPU", "UfuncCPUKernel"] if is_baseline else ["UfuncCPUKernel"]
-    handwritten = [ufunc for ufunc in library.ufuncs if not ufunc.group.functional.formula]
+    handwritten = _handwritten(library)
     for start in range(0, len(handwritten), _UFUNCS_PER_UNIT):
         ufuncs = handwritten[start : start + _UFUNCS_PER_UNIT]
-        paths = [f"{library.name}/{kind}_{ufunc.name}.cpp" for kind in kinds for ufunc in ufuncs]
+        paths = [f"{library.name}/UfuncCPUKernel_{ufunc.name}.cpp" for ufunc in ufuncs]
         source = _joined(folder, f"loops{start}_{capability}.cpp", paths)
         yield Unit(source, capability_flags(capability), is_isolated=not is_baseline)
 
