@@ -1,4 +1,4 @@
-"""A loaded library's ufuncs beside eager PyTorch and Inductor. `python -m benches.library [calls|builds]`"""
+"""A loaded library's ufuncs beside eager PyTorch and Inductor. `python -m benches.library [calls|small|builds]`"""
 
 import os
 import statistics
@@ -20,6 +20,12 @@ UFUNCS = {
     "ratio": "(a * b + k * a) / (a * a + b * b + k)",
     "gated": "a * sigmoid(k * a) * b + tanh(b)",
 }
+OVERLOADED = """\
+- func: either.Tensor(Tensor a, Tensor b, Tensor k) -> Tensor
+  ufunc_inner_loop: reference (Float)
+- func: either.Scalar(Tensor a, Tensor b, Scalar k) -> Tensor
+  ufunc_inner_loop: reference (Float)
+"""
 SIZES = (8, 32 * 1024, 4 * 1024 * 1024)
 FIRST_CALL = """
 import sys, time, torch
@@ -32,13 +38,13 @@ OURS = FIRST_CALL.format("import schemac; schemac.load(sys.argv[1], quiet=True).
 INDUCTOR = FIRST_CALL.format(f"torch.compile(lambda a, b, k: {UFUNCS['reference']})(a, a, 0.75)")
 
 
-def write_library(folder, names):
+def write_library(folder, names, more=""):
     entry = "- func: {0}(Tensor a, Tensor b, Scalar k) -> Tensor\n  ufunc_inner_loop: {0} (Float, BFloat16)\n"
     bodies = "".join(f"SCHEMAC_UFUNC {name}(T a, T b, T k) {{ return {UFUNCS[name]}; }}\n" for name in names)
     header = f"#include <schemac/math.h>\nnamespace timed::ufunc {{\nusing namespace schemac::math;\n{bodies}}}\n"
     (folder / "kernels.h").write_text(header)
     (folder / "ops.yaml").write_text(
-        "library: timed\nheaders: [kernels.h]\noperators:\n" + "".join(map(entry.format, names))
+        "library: timed\nheaders: [kernels.h]\noperators:\n" + "".join(map(entry.format, names)) + more
     )
     return folder / "ops.yaml"
 
@@ -67,7 +73,7 @@ def call_row(ops, name, dtype, size):
 def calls(folder):
     keep_freed_memory()
     os.environ["SCHEMAC_CACHE"] = str(folder / "cache")
-    ops = schemac.load(write_library(folder, UFUNCS), quiet=True)
+    ops = schemac.load(write_library(folder, UFUNCS, OVERLOADED), quiet=True)
     titles = (
         "threads | ufunc | dtype | elements | µs | vs eager | vs Inductor | cost in `torch.add`s | through `torch.ops`"
     )
@@ -78,6 +84,26 @@ def calls(folder):
             for dtype in (torch.float32, torch.bfloat16):
                 for size in SIZES:
                     print(f"| {threads} | {' | '.join(call_row(ops, name, dtype, size))} |", flush=True)
+
+
+def small(folder):
+    """Prints the cost of calls on 8 elements, which is all overhead. Turns are short, so that noise hits all alike."""
+    os.environ["SCHEMAC_CACHE"] = str(folder / "cache")
+    ops = schemac.load(write_library(folder, UFUNCS, OVERLOADED), quiet=True)
+    print_small(ops)
+
+
+def print_small(ops):
+    names = {"add": torch.add, "a": torch.randn(8), "b": torch.randn(8)}
+    names |= {"reference": ops.reference, "either": ops.either, "packet": torch.ops.timed.either}
+    statements = ["reference(a, b, 0.75)", "either(a, b, 0.75)", "either(a, b, b)", "either(a, b, k=0.75)"]
+    statements += ["packet(a, b, 0.75)", "add(a, b, alpha=0.75)", "add(a, b)"]
+    timers = [timeit.Timer(statement, globals=names) for statement in statements]
+    turns = [[timer.timeit(1000) * 1000 for timer in timers] for _ in range(301)]
+    print("| call | µs | cost in `torch.add`s |\n|---|---|---|")
+    for index, statement in enumerate(statements):
+        ratio = statistics.median(turn[index] / turn[-1] for turn in turns)
+        print(f"| `{statement}` | {statistics.median(turn[index] for turn in turns):.2f} | {ratio:.2f} |")
 
 
 def builds(folder):
@@ -101,7 +127,7 @@ def builds(folder):
 
 
 if __name__ == "__main__":
-    for job in (calls, builds):
+    for job in (calls, small, builds):
         if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 job(Path(scratch))

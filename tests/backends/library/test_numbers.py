@@ -136,3 +136,46 @@ def test_proxies_stand_for_tensors_and_numbers(zoo):
 def test_an_unknown_keyword_is_named(zoo, name):
     with pytest.raises(TypeError, match=rf"{name}\(\) got an unexpected keyword argument 'valeu'"):
         getattr(zoo, name)(X, valeu=1)
+
+
+def test_earlier_calls_never_change_the_choice_of_an_overload(zoo):
+    """Choices are remembered by the classes of arguments, though some tensors are numbers and others are not."""
+    support = zoo._schemac_support
+    values = [*VALUES.values(), 2**70, torch.tensor(True), [1], [1.5], [], (torch.tensor(1),), [torch.tensor(1.5)]]
+    calls = [("kind", (value,), {}) for value in values] + [("kind", (), {"value": value}) for value in values]
+    for value in values:
+        calls += [("pick", (X, value), {}), ("pick", (X, value, True), {}), ("pick", (X,), {"value": value})]
+        calls += [("pick", (), {"value": value, "x": X}), ("pick", (X,), {"unused": True, "value": value})]
+        calls += [("scale", (X, value), {}), ("scale", (X,), {"by": value}), ("scale", (X,), {"out": value})]
+
+    def afresh(name, *args, **kwargs):
+        overloads = getattr(zoo, f"_schemac_{name}_overloads").overloads
+        return support._choose(name, overloads, args, kwargs)[0](*args, **kwargs)
+
+    def told(function, *args, **kwargs):
+        try:
+            return repr(function(*args, **kwargs))
+        except (TypeError, RuntimeError, OverflowError) as error:
+            return repr(error).partition("\\n")[0]
+
+    for name, args, kwargs in [*calls, *reversed(calls)]:
+        if isinstance(kwargs.get("out"), torch.Tensor):
+            kwargs = {"out": torch.empty_like(X)}
+        assert told(getattr(zoo, name), *args, **kwargs) == told(afresh, name, *args, **kwargs), (name, args, kwargs)
+
+
+def test_a_call_like_an_earlier_one_chooses_nothing(zoo, monkeypatch):
+    def run():
+        return [zoo.pick(X, 1), zoo.pick(X, X), zoo.pick(value=1.5, x=X), torch.ops.zoo.pick(X, 1j)]
+
+    assert run() == [2, 4, 1, 3]
+    monkeypatch.delattr(zoo._schemac_support, "_choose")
+    assert run() == [2, 4, 1, 3]
+
+
+def test_a_new_choice_does_not_make_compiled_code_recompile(zoo):
+    run = compiled(lambda x: zoo.pick(x, 1), "eager")
+    assert run(X) == 2
+    assert zoo.pick(unused=False, value=True, x=torch.nn.Parameter(X)) == 1
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert run(X) == 2

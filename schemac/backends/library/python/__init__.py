@@ -106,7 +106,9 @@ def _method_row(operator: ir.Operator, library: ir.Library) -> str:
     """Returns the operator's entry in the extension's table of methods."""
     name, skips = operator.name.identifier, _may_skip_autograd(operator, library)
     struct, count = f"{operator.namespace}::_ops::{name}", len(operator.schema.arguments)
-    return f'schemac::python::method<{struct}, {count}, {skips}>("op_{name}"),'
+    group = library.group_of(operator)
+    is_ufunc = str(bool(group and group.has_generated_meta)).lower()
+    return f'schemac::python::method<{struct}, {count}, {skips}, {is_ufunc}>("op_{name}"),'
 
 
 def _module_body(library: ir.Library, module: str, ending: list[str]) -> str:

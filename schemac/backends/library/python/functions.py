@@ -16,6 +16,7 @@ _PLAIN_ARGUMENTS = {*_SINGLE, *(f"{name}?" for name in _SINGLE), "Tensor[]", "in
 _PLAIN_RETURNS = {"Tensor", "int", "float", "bool"}
 # The types that `_support.take` checks, alone or in optionals and lists. `torch.ops` is strict enough with the rest.
 _CHECKED = re.compile(r"(Tensor|Scalar|int|SymInt|DeviceIndex|float|complex|bool|SymBool)\b")
+_SHORT_CALL = 6  # arguments
 
 
 def is_called_plainly(operator: ir.Operator) -> bool:
@@ -43,16 +44,67 @@ def function_source(function: ir.PythonFunction) -> str:
         return _definition(function.name, function, function.overloads[0], function.doc)
     names = [f"_schemac_{function.name}_{index}" for index in range(len(function.overloads))]
     pairs = list(zip(names, function.overloads, strict=True))
-    table = "".join(f"    ({name}, {_description(overload)}),\n" for name, overload in pairs)
+    table = "".join(f"    ({name}, {_description(overload)}, {_direct(overload)}),\n" for name, overload in pairs)
     overloads = f"_schemac_{function.name}_overloads"
-    call = f'return _schemac_support.call_overload("{function.name}", {overloads}, args, kwargs)'
+    lines = [ascii(function.doc), "if not _schemac_is_compiling():", indented(_shortcuts(function), "    ")]
+    body = indented("\n".join([*lines, f"return {overloads}.call(args, kwargs)"]), "    ")
     return "\n\n\n".join(
         [
             *(_definition(name, function, overload, "") for name, overload in pairs),
-            f"{overloads} = (\n{table})",
-            f"def {function.name}(*args, **kwargs):\n    {function.doc!a}\n    {call}",
+            f'{overloads} = _schemac_support.Overloads(\n    "{function.name}",\n{table})\n'
+            f"_schemac_{function.name}_shortcuts = {overloads}.shortcuts\n"
+            f"_schemac_{function.name}_positional = {overloads}.shortcuts[()]",
+            f"def {function.name}(*args, **kwargs):\n{body}",
         ]
     )
+
+
+def _shortcuts(function: ir.PythonFunction) -> str:
+    """Returns the statements that go straight to the overload that an earlier call with the same classes has got.
+
+    Short calls are written out, because Python runs that several times as fast as `map` and `*`.
+    """
+    lines = [
+        "if kwargs:",
+        "    values = (*args, *kwargs.values())",
+        f"    known = _schemac_{function.name}_shortcuts.get((*kwargs,), _schemac_support.NO_SHORTCUTS)",
+        "else:",
+        f"    values, known = args, _schemac_{function.name}_positional",
+        "count = _schemac_len(values)",
+    ]
+    for index, count in enumerate(_short_counts(function)):
+        names = [f"value{place}" for place in range(count)]
+        classes = "".join(f"_schemac_type({name}), " for name in names).rstrip()
+        lines += [f"{'elif' if index else 'if'} count == {count}:", f"    [{', '.join(names)}] = values"]
+        lines += _attempt(f"({classes})", ", ".join(names))
+    return "\n".join([*lines, "else:", *_attempt("(*_schemac_map(_schemac_type, values),)", "*values")])
+
+
+def _attempt(classes: str, arguments: str) -> list[str]:
+    """Returns the lines of a branch that take the shortcut for these classes, if there is one."""
+    return [
+        f"    call = known.get({classes})",
+        f"    if call is not None and (result := call({arguments})) is not _schemac_NotImplemented:",
+        "        return result",
+    ]
+
+
+def _short_counts(function: ir.PythonFunction) -> list[int]:
+    """Returns the small numbers of arguments that the function can be called with, or else the smallest one."""
+    counts: set[int] = set()
+    for overload in function.overloads:
+        required = sum(argument.default is None for argument in overload.positional)
+        counts.update(range(required, len(overload.positional + _keywords(overload)) + 1))
+    return sorted(count for count in counts if count <= max(_SHORT_CALL, min(counts)))
+
+
+def _direct(overload: ir.Overload) -> str:
+    """Returns the function of `_C` that can stand for an overload's `def`, and its number of arguments."""
+    operator, schema = overload.operator, overload.operator.schema
+    has_same_order = (overload.positional + _keywords(overload))[: len(schema.arguments)] == schema.arguments
+    if is_called_plainly(operator) and has_same_order and not schema.field_names:
+        return f"_schemac_C.op_{operator.name.identifier}, {len(schema.arguments)}"
+    return "None, 0"
 
 
 def packet_source(operators: Sequence[ir.Operator]) -> str:
@@ -73,7 +125,7 @@ def _keywords(overload: ir.Overload) -> tuple[ir.Argument, ...]:
 
 
 def _description(overload: ir.Overload) -> str:
-    """Returns the source of the values by which `_support.call_overload` chooses an overload.
+    """Returns the source of the values by which `_support.Overloads` chooses an overload.
 
     They are the schema, the number of positional parameters, and each parameter's name, type and whether it is
     required.

@@ -31,6 +31,22 @@ struct Holder<at::Tensor> {
   }
 };
 
+// Holds a tensor without a reference of its own, which the caller's argument makes safe. The second reference to a
+// tensor of Python's costs a call into the interpreter when it is taken, and another when it is dropped.
+struct BorrowedTensor {
+  using Borrowing = c10::MaybeOwnedTraits<at::Tensor>;
+  at::Tensor value;
+
+  BorrowedTensor() = default;
+  BorrowedTensor(const BorrowedTensor&) = delete;
+  ~BorrowedTensor() {
+    Borrowing::destroyBorrow(value);
+  }
+  bool read(PyObject* object) {
+    return THPVariable_CheckExact(object) && (Borrowing::assignBorrow(value, THPVariable_Unpack(object)), true);
+  }
+};
+
 template <>
 struct Holder<int64_t> {
   int64_t value;
@@ -102,6 +118,9 @@ struct Holder<at::ArrayRef<T>> {
 inline PyObject* to_python(const at::Tensor& value) {
   return THPVariable_Wrap(value);
 }
+inline PyObject* to_python(at::Tensor&& value) {
+  return THPVariable_Wrap(std::move(value));
+}
 inline PyObject* to_python(int64_t value) {
   return PyLong_FromLongLong(value);
 }
@@ -132,20 +151,42 @@ bool concerns_autograd(const T& value) {
   return found;
 }
 
-// The guards around a call from Python. It releases the GIL. If no argument concerns autograd, its kernel would only
-// pass the call on, so it is skipped. That is not safe under a transform such as vmap, whose wrappers hide which
-// tensors need a gradient.
+// Whether an elementwise operator is done with these arguments so soon that releasing the GIL would be much of its cost.
+template <typename... Arguments>
+bool is_brief(const Arguments&... arguments) {
+  constexpr int64_t kMostElements = 512;
+  const at::Tensor* shaped = nullptr;  // a tensor of several elements; others of its shape add none by broadcasting
+  const auto is_small = [&]<typename T>(const T& argument) {
+    if constexpr (std::is_same_v<T, at::Tensor>) {
+      if (!argument.is_cpu() || argument.layout() != at::kStrided || argument.is_nested() || argument.numel() > kMostElements) {
+        return false;
+      }
+      return argument.numel() == 1 || (shaped ? shaped->sizes() == argument.sizes() : (shaped = &argument, true));
+    } else {
+      return true;
+    }
+  };
+  return (is_small(arguments) && ...);
+}
+
+// The guards around a call from Python. It releases the GIL, unless it `keeps_gil`. If no argument concerns
+// autograd, its kernel would only pass the call on, so it is skipped. So is that of ADInplaceOrView, for an operator that
+// `is_pure`: it neither writes to a tensor nor views one. That is not safe under a transform such as vmap, whose wrappers
+// hide which tensors need a gradient.
 class PlainCall {
  public:
-  explicit PlainCall(bool may_skip_autograd) {
+  explicit PlainCall(bool may_skip_autograd, bool is_pure = false, bool keeps_gil = false) {
+    if (!keeps_gil) {
+      no_gil_.emplace();
+    }
     if (may_skip_autograd && c10::impl::tls_local_dispatch_key_set().included_ == c10::default_included_set) {
-      skip_.emplace();
+      skip_.emplace(is_pure ? c10::autograd_dispatch_keyset_with_ADInplaceOrView : c10::autograd_dispatch_keyset);
     }
   }
 
  private:
-  pybind11::gil_scoped_release no_gil_;
-  std::optional<at::AutoDispatchBelowAutograd> skip_;
+  std::optional<pybind11::gil_scoped_release> no_gil_;
+  std::optional<c10::impl::ExcludeDispatchKeyGuard> skip_;
 };
 
 // The Holder for a parameter. A structured operator takes a list of tensors as ITensorListRef, which is made from a
@@ -155,15 +196,22 @@ using HolderFor = Holder<std::conditional_t<std::is_same_v<std::decay_t<T>, at::
 
 // Converts the arguments, calls the operator without the GIL, and converts its result. Returns NotImplemented if an
 // argument is not plain.
-template <bool kMaySkipAutograd, typename Result, typename... Parameters>
+template <bool kMaySkipAutograd, bool kIsUfunc, typename Result, typename... Parameters>
 PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) {
-  std::tuple<HolderFor<Parameters>...> holders;
+  std::tuple<std::conditional_t<kIsUfunc && std::is_same_v<Parameters, const at::Tensor&>, BorrowedTensor, HolderFor<Parameters>>...> holders;
   const auto read_all = [&](auto&... holder) { return (holder.read(*objects++) && ...); };
   if (at::impl::torch_function_mode_enabled() || !std::apply(read_all, holders)) {
     Py_RETURN_NOTIMPLEMENTED;
   }
   const auto run = [&](auto&... holder) -> Result {
-    const PlainCall plain(kMaySkipAutograd && !(concerns_autograd(holder.value) || ...));
+    const bool may_skip_autograd = kMaySkipAutograd && !(concerns_autograd(holder.value) || ...);
+    const bool keeps_gil = kIsUfunc && is_brief(holder.value...);
+    // Without these references, each copy of a borrowed tensor would have to take the GIL back.
+    std::optional<std::tuple<decltype(holder.value)...>> references;
+    if (kIsUfunc && !keeps_gil) {
+      references.emplace(holder.value...);
+    }
+    const PlainCall plain(may_skip_autograd, /*is_pure=*/kIsUfunc && std::is_same_v<Result, at::Tensor>, keeps_gil);
     return call(holder.value...);
   };
   if constexpr (std::is_void_v<Result>) {
@@ -174,13 +222,14 @@ PyObject* call_plainly(Result (*call)(Parameters...), PyObject* const* objects) 
   }
 }
 
-// Returns the entry of a module's method table for the operator `Op`, which has `kCount` arguments.
-template <typename Op, Py_ssize_t kCount, bool kMaySkipAutograd>
+// Returns the entry of a module's method table for the operator `Op`, which has `kCount` arguments. `kIsUfunc` says
+// that it is a variant of a ufunc with a generated `meta`.
+template <typename Op, Py_ssize_t kCount, bool kMaySkipAutograd, bool kIsUfunc>
 PyMethodDef method(const char* name) {
   const auto function = +[](PyObject*, PyObject* const* objects, Py_ssize_t count) -> PyObject* {
     HANDLE_TH_ERRORS
     TORCH_CHECK_TYPE(count == kCount, Op::name, " takes ", kCount, " arguments");
-    return call_plainly<kMaySkipAutograd>(&Op::call, objects);
+    return call_plainly<kMaySkipAutograd, kIsUfunc>(&Op::call, objects);
     END_HANDLE_TH_ERRORS
   };
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL, nullptr};

@@ -44,12 +44,12 @@ class Outputs {
     return current(index);
   }
 
-  // Returns the finished output, after copying into it any temporary that `impl` wrote to.
+  // Gives up the finished output, after copying into it any temporary that `impl` wrote to.
   C10_NOINLINE at::Tensor take(int64_t index) {
     if (temporaries_[index].defined()) {
       outputs_[index].copy_(temporaries_[index]);
     }
-    return outputs_[index];
+    return std::move(outputs_[index]);
   }
 
  protected:
