@@ -119,7 +119,7 @@ class Operator:
     ufunc_loops: tuple[UfuncLoop, ...] = ()
     elementwise: str | None = None
     formula_text: str | None = None  # the key `formula`
-    dtypes: tuple[str, ...] = ()  # of a formula, which may be classes of dtypes
+    dtypes: tuple[str, ...] = ()  # that a formula is built for
     doc: str = ""
     device_guard: bool = True
     device_check: DeviceCheck = "ExactSame"

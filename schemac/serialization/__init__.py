@@ -1,6 +1,6 @@
 """Writes the lowered IR as JSON, and reads it back.
 
-version1.py lists the records and their keys. Each operator is written in full once, and is referred to by its qualified
+records.py lists the records and their keys. Each operator is written in full once, and is referred to by its qualified
 name everywhere else. Schemas and arguments are read back from their `text` alone. Their other keys are there so that
 other programs need no schema parser.
 """
@@ -17,7 +17,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 from schemac import ir
 from schemac.base.diagnostics import CompileError, Diagnostic, Location
 from schemac.grammar import ParseError, parse_name, parse_schema
-from schemac.serialization.version1 import FORMAT, KEYS_THAT_NAME_OPERATORS, RECORDS, VERSION
+from schemac.serialization.records import FORMAT, KEYS_THAT_NAME_OPERATORS, RECORDS, VERSION
 
 
 def to_json(library: ir.Library) -> str:
@@ -39,26 +39,32 @@ def _listed(value: Any) -> str:
 
 def from_json(text: str | bytes, path: str = "<json>") -> ir.Library:
     """Reads a library from the output of `to_json`. Raises CompileError, with `path` as its place, for other text."""
-    fields = _fields(text, path)
+    version, fields = _fields(text, path)
     try:
-        return _library(fields)
+        return _library(fields, version)
     except cattrs.BaseValidationError as error:
         causes = cattrs.transform_error(error, format_exception=_cause)
         raise CompileError(*(Diagnostic("bad-json", cause, Location(path)) for cause in causes[:20])) from None
+    except (LookupError, TypeError, ValueError) as error:  # from upgrading records that do not fit together
+        raise CompileError(Diagnostic("bad-json", f"this file is damaged: {error!r}", Location(path))) from None
 
 
-def _library(fields: dict[str, Any]) -> ir.Library:
+def _library(fields: dict[str, Any], version: int) -> ir.Library:
     """Builds a library in two steps: first its operators, and then the records that refer to them by name."""
     self_contained = {key: fields[key] for key in fields if key not in KEYS_THAT_NAME_OPERATORS}
     library = _reader().structure(self_contained, ir.Library)
+    if version == 1:
+        from schemac.serialization.version1 import upgraded  # it imports a pass, which writing JSON never needs
+
+        library, fields = upgraded(library, fields)
     operators = {operator.qualified_name: operator for operator in library.operators}
     by_name = _reader()
     by_name.register_structure_hook(ir.Operator, lambda name, _: operators[name])
     return attrs.evolve(by_name.structure(fields | {"operators": []}, ir.Library), operators=library.operators)
 
 
-def _fields(text: str | bytes, path: str) -> dict[str, Any]:
-    """Parses the JSON, checks its format and version, and returns its other top-level fields."""
+def _fields(text: str | bytes, path: str) -> tuple[int, dict[str, Any]]:
+    """Parses the JSON, checks its format, and returns its version and its other top-level fields."""
     try:
         fields = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -66,10 +72,10 @@ def _fields(text: str | bytes, path: str) -> dict[str, Any]:
         raise CompileError(Diagnostic("bad-json", f"this is not JSON: {getattr(error, 'msg', error)}", place)) from None
     if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
         raise CompileError(Diagnostic("bad-json", f'expected an object with `"format": "{FORMAT}"`', Location(path)))
-    if (version := fields.pop("version", None)) != VERSION:
-        message = f"this file has version {version}, and this schemac reads {VERSION}"
+    if (version := fields.pop("version", None)) not in (1, VERSION):
+        message = f"this file has version {version}, and this schemac reads 1 and {VERSION}"
         raise CompileError(Diagnostic("bad-json", message, Location(path), "upgrade schemac"))
-    return fields
+    return version, fields
 
 
 def _cause(error: BaseException, type_: type | None) -> str:

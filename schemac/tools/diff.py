@@ -54,7 +54,7 @@ def compare(old: ir.Library, new: ir.Library) -> tuple[Change, ...]:
     A change breaks callers if a call that worked, by position or by keyword, may now fail or do something else.
     """
     before, after = _by_name(old), _by_name(new)
-    old_dtypes, new_dtypes = _ufunc_dtypes(old), _ufunc_dtypes(new)
+    old_dtypes, new_dtypes = _loop_dtypes(old), _loop_dtypes(new)
     changes = []
     for name in sorted(before.keys() | after.keys()):
         was, now = before.get(name), after.get(name)
@@ -179,7 +179,7 @@ def _entry(old: ir.Operator, new: ir.Operator) -> Iterator[Detail]:
         was, now = (f"`{module}`" if module else "the main one" for module in (old.python_module, new.python_module))
         yield Detail(f"its Python module was {was}, and is {now}", True)
     if old.formula and new.formula and _program(old.formula) != _program(new.formula):
-        yield Detail(f"its formula was `{old.elementwise}`, and is `{new.elementwise}`", True)
+        yield Detail(f"its formula was `{old.formula_source}`, and is `{new.formula_source}`", True)
     # One of PyTorch's own operators may get its gradient from derivatives.yaml instead, which is not compared.
     had_generated_gradient = old.formula or (old.is_implicit and old.namespace != "aten")
     has_gradient = new.formula or new.is_implicit or "Autograd" in new.keys
@@ -190,16 +190,14 @@ def _entry(old: ir.Operator, new: ir.Operator) -> Iterator[Detail]:
 
 def _program(formula: ir.Formula) -> object:
     """Returns what a formula computes, in a form that does not depend on how its text is laid out."""
-    return formula.steps, formula.results
+    return formula.steps, formula.results, formula.is_elementwise
 
 
-def _ufunc_dtypes(library: ir.Library) -> dict[str, frozenset[str]]:
-    """Returns the dtypes that each ufunc has loops for, by the qualified name of each of its operators."""
-    return {
-        operator.qualified_name: frozenset(loops.dtype for loops in ufunc.loops)
-        for ufunc in library.ufuncs
-        for operator in ufunc.group.operators
-    }
+def _loop_dtypes(library: ir.Library) -> dict[str, frozenset[str]]:
+    """Returns the dtypes that each ufunc or formula has loops for, by the qualified name of each of its operators."""
+    dtypes = [(ufunc.group, [loops.dtype for loops in ufunc.loops]) for ufunc in library.ufuncs]
+    dtypes += [(group, [*group.functional.dtypes]) for group in library.groups if group.functional.formula]
+    return {operator.qualified_name: frozenset(own) for group, own in dtypes for operator in group.operators}
 
 
 def _dtypes(old: frozenset[str] | None, new: frozenset[str] | None) -> Iterator[Detail]:

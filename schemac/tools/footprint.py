@@ -47,11 +47,13 @@ def _paths(backend: Backend, loaded: Loaded) -> list[str]:
 def _relatives(operator: ir.Operator, library: ir.Library) -> list[ir.Operator]:
     """Returns an operator with those that backends need beside it.
 
-    They are the variants in its group, the operators of its formula's gradients, the members of its view group, and the
+    They are the variants in its group, the internal operators of its formula, the members of its view group, and the
     variants of all these.
     """
     group = library.group_of(operator)
     found = list(group.operators if group else [operator])
+    forms = [member.formula.functional for member in found if member.formula and member.formula.functional]
+    found += filter(None, [library.find(name.text) for name in forms])
     backwards = [backward for member in found if member.formula for backward in member.formula.backwards]
     found += filter(None, [library.find(backward.operator.text) for backward in backwards])
     for views in library.view_groups:

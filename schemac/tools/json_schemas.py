@@ -11,7 +11,7 @@ from schemac.ir.operator import Category, DeviceCheck, Variant
 from schemac.ir.schema import Kind
 from schemac.loader.values import LOOP_KEYS
 from schemac.profiles.library import LibraryProfile
-from schemac.serialization.version1 import FORMAT, RECORDS, VERSION
+from schemac.serialization.records import FORMAT, RECORDS, VERSION
 
 Json = dict[str, Any]
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

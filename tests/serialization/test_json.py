@@ -38,12 +38,13 @@ def test_the_output_follows_its_schema(example, aten, capsys):
     assert not validator.is_valid(sample | {"groups": [{"functional": 1}]})
 
 
-def test_what_was_stored_in_version_1_opens_whole():
-    assert schemac.from_json((STORED / "version1.json").read_bytes()) == schemac.analyze(STORED / "version1.yaml")
+@pytest.mark.parametrize("version", ["version1", "version2"])
+def test_what_was_stored_in_a_released_version_opens_whole(version):
+    assert schemac.from_json((STORED / f"{version}.json").read_bytes()) == schemac.analyze(STORED / f"{version}.yaml")
 
 
-def test_the_format_is_still_the_released_version_1(capsys):
-    assert printed_schema("ir", capsys).schema == json.loads((STORED / "version1.schema.json").read_text())
+def test_the_format_is_still_the_released_version_2(capsys):
+    assert printed_schema("ir", capsys).schema == json.loads((STORED / "version2.schema.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,7 @@ def test_the_format_is_still_the_released_version_1(capsys):
         ('"structured": false', '"structured": "no"', "structured"),
         ('"text": "plain(', '"text": "plain((', "unexpected"),
         ('"functional": "stored::', '"functional": "other::', "functional"),
+        ('"results": [', '"results": [99, ', "damaged"),
     ],
 )
 def test_damaged_json(old, new, cause):

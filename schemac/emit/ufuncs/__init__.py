@@ -15,7 +15,7 @@ _ITERATOR = "at::TensorIteratorBase& iter"
 
 def why_no_loops(group: ir.Group | None) -> str | None:
     """Returns the reason why the `cpu` and `cuda` backends skip an operator of this group, if they do."""
-    return None if group and group.lead.ufunc_loops else "it has no `ufunc_inner_loop` or `elementwise`"
+    return None if group and group.lead.ufunc_loops else "it has no `ufunc_inner_loop` or formula"
 
 
 class LoweredUfunc:

@@ -78,7 +78,8 @@ class Memory:
             elif step.function == "overlay":
                 waiting += [(view, operand) for operand in step.operands]
             elif step.function == "spread":
-                waiting.append((self._part_of(view, *step.operands, 0), step.operands[0]))
+                values, cut = step.operands
+                waiting.append((self._part_of(view, values, cut, 0), values))
             else:
                 waiting += [(self._part_of(view, part, inner, side), part) for side, part in enumerate(step.operands)]
             must_assemble = False

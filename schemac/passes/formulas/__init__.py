@@ -27,10 +27,18 @@ class DifferentiateFormulas:
         operators, internal = [], []
         for operator in written:
             formula = read_formula(operator, library, context) if operator.formula_key else None
-            operator, *added = _with_internal_operators(operator, formula) if formula else [operator]
+            operator, *added = (
+                _with_internal_operators(_expanded(operator, context), formula) if formula else [operator]
+            )
             operators.append(operator)
             internal += [helper for helper in added if _claim_name(helper, operator, by_name, context)]
         return evolve(library, operators=(*operators, *internal))
+
+
+def _expanded(operator: ir.Operator, context: Context) -> ir.Operator:
+    """Returns the operator with each class among its `dtypes`, such as `Floating`, replaced by its members."""
+    dtypes = [dtype for word in operator.dtypes for dtype in context.profile.dtype_classes.get(word, (word,))]
+    return evolve(operator, dtypes=tuple(dict.fromkeys(dtypes)))
 
 
 def _with_internal_operators(operator: ir.Operator, formula: ir.Formula) -> Iterator[ir.Operator]:

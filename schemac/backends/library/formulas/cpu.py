@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from schemac.backends.library.formulas.dtypes import dtypes_of
 from schemac.backends.library.formulas.functions import formula_support
 from schemac.backends.library.formulas.steps import StepText
 from schemac.base.output import File
@@ -19,7 +18,7 @@ _ACCUMULATORS = {"sum": "Sum", "amax": "Largest", "amin": "Smallest", "only": "P
 
 
 def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
-    name, dtypes = program.operator.name.identifier, dtypes_of(program.operator, context)
+    name, dtypes = program.operator.name.identifier, program.operator.dtypes
     count = len(program.schedule.loops)
     loops = [
         function(f"{_TEMPLATE}\nvoid {name}_loop{number}(Tile& tile)", _Loop(program, number).lines())
@@ -28,7 +27,7 @@ def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
     calls = [f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, Kind>(tile);" for number in range(count)]
     parts = [*loops, function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls)]
     kernels = [
-        ("float, math::Any", dtypes != ["Double"]),
+        ("float, math::Any", dtypes != ("Double",)),
         ("double, math::Any", "Double" in dtypes),
         ("float, math::AllBFloat16", "BFloat16" in dtypes and is_pointwise(program.schedule.formula)),
     ]

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from schemac import ir
-from schemac.backends.library.formulas.dtypes import dtypes_of
 from schemac.backends.library.formulas.functions import enumerator
 from schemac.backends.library.formulas.steps import literal
-from schemac.context import Context
 from schemac.emit.cpp_code import function
 from schemac.formulas.integers import has_integers_of_its_own, integer_steps
 from schemac.formulas.programs import Program, may_tie, programs_of
@@ -21,10 +19,10 @@ _CAPABILITIES = ("DEFAULT", "AVX2", "AVX512")
 class FormulaTable:
     """Spells the `Formula` of one operator, after the arrays that it points to."""
 
-    def __init__(self, operator: ir.Operator, library: ir.Library, context: Context) -> None:
+    def __init__(self, operator: ir.Operator, library: ir.Library) -> None:
         assert operator.formula is not None
         self._operator, self._formula, self._name = operator, operator.formula, operator.name.identifier
-        self._dtypes, self._programs = dtypes_of(operator, context), programs_of(operator, library)
+        self._programs = programs_of(operator, library)
         self._whole = self._programs[-1].schedule.formula  # the steps of the gradients follow those of the formula
         inputs, count = operator.schema.inputs, len(self._formula.results)
         grads = self._programs[1].operator.schema.inputs[:count] if self._formula.backwards else ()
@@ -42,7 +40,7 @@ class FormulaTable:
             "overload": f'"{operator.name.overload}"',
             "steps": self._rows("Step", f"{self._name}_steps", map(self._step, range(len(self._whole.steps)))),
             "tensors": self._rows("TensorArgument", f"{self._name}_tensors", self._tensor_arguments()),
-            "dtypes": " | ".join([f"k{dtype}" for dtype in self._dtypes]),
+            "dtypes": " | ".join([f"k{dtype}" for dtype in operator.dtypes]),
             "is_elementwise": _boolean(formula.is_elementwise),
             "is_pointwise": _boolean(is_pointwise(formula)),
             "forward": self._program(programs[0]),

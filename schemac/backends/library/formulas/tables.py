@@ -17,7 +17,7 @@ _FORMS = {"functional": "Functional", "inplace": "InPlace", "out": "Out"}
 
 def table_files(library: ir.Library, context: Context) -> Iterator[File]:
     """Yields the tables, and the source that compiles the runtime into a library."""
-    tables = [FormulaTable(operator, library, context).spell() for operator in computing_operators(library)]
+    tables = [FormulaTable(operator, library).spell() for operator in computing_operators(library)]
     rows = [_registration(row, library, context) for row in library.registrations if is_runtimes(row, library)]
     # Internal operators come and go with a formula's text, so they are defined here, and not in Register.cpp.
     internal = [operator for operator in library.operators if operator.is_internal]
