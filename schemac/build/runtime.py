@@ -11,7 +11,7 @@ from schemac.build import fingerprints, locks, pruning
 from schemac.build.locations import EXTENSION, cache_folder
 from schemac.build.ninja import build_extension
 from schemac.build.toolchain import Flags, identity, toolchain
-from schemac.build.units import BuildPlan, Unit, runtime_flags
+from schemac.build.units import BuildPlan, runtime_units
 from schemac.targets import target_named
 
 
@@ -55,8 +55,7 @@ def _build(plan: BuildPlan, folder: Path, lock: int, quiet: bool) -> None:
     wanted = {path: text for path, text in files.items() if path.startswith("schemac/")}
     wanted |= {Path(path).name: files[path] for path in plan.runtime_sources}
     write_files(wanted, sources)
-    flags = [*runtime_flags(sources), "-DSCHEMAC_SHARED_RUNTIME"]
-    units = [Unit(sources / Path(path).name, flags) for path in plan.runtime_sources]
+    units = runtime_units(sources, [Path(path).name for path in plan.runtime_sources], ["-DSCHEMAC_SHARED_RUNTIME"])
     # All libraries share it, so no user's flags reach it.
     own = plan._replace(toolchain=toolchain(Flags(), None), units=units, include_folders=[sources])
     build_extension(own, folder, lock, quiet)

@@ -17,7 +17,7 @@ BACKENDS = ("cpp", "cpu", "cuda", "registration", "python", "pyi")
 
 # Reading ATen's headers is most of the work, so files share a unit. A large library still gets several.
 _UFUNCS_PER_UNIT = 32
-_RUNTIME_SOURCES = ("FormulaRuntime.cpp", "FormulaBindings.cpp")
+_RUNTIME_SOURCES = ("FormulaCpuRuntime.cpp", "FormulaRuntime.cpp", "FormulaBindings.cpp")
 _PER_OPERATOR_HEADERS = "-DAT_PER_OPERATOR_HEADERS"  # ATen's helpers then include only the operators that they use
 
 
@@ -73,7 +73,7 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
     units = [Unit(module, [_PER_OPERATOR_HEADERS])]
     if runtime:
         units.append(Unit(folder / library.name / "Formulas.cpp", ["-O0"]))
-        units += [] if request.shares_runtime else [Unit(folder / path, runtime_flags(folder)) for path in runtime]
+        units += [] if request.shares_runtime else runtime_units(folder, runtime)
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
     units += _functors(library, folder) if toolkit else []
     # The linker keeps the first copy of an inline variable, so the most portable code comes first.
@@ -86,9 +86,14 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
     return BuildPlan(request.source, result, tools, units, includes, depends_on_gpus, shared, note)
 
 
-def runtime_flags(folder: Path) -> list[str]:
-    """Returns the flags for the runtime of formulas, whose sources have been generated into `folder`."""
-    return [_PER_OPERATOR_HEADERS, f"-idirafter{folder}/schemac/runtime/stand_ins"]
+def runtime_units(folder: Path, sources: Sequence[str], flags: Sequence[str] = ()) -> list[Unit]:
+    """Returns the units of the runtime of formulas, whose `sources` have been generated into `folder`.
+
+    Only the first has loops over elements. The others share a unit, as most of their time goes to PyTorch's headers.
+    """
+    loops, *others = sources
+    flags = [_PER_OPERATOR_HEADERS, f"-idirafter{folder}/schemac/runtime/stand_ins", *flags]
+    return [Unit(_joined(folder, "runtime.cpp", others), [*flags, "-O1"]), Unit(folder / loops, flags)]
 
 
 def _has_cuda_code(library: ir.Library) -> bool:

@@ -26,10 +26,11 @@ def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
     ]
     calls = [f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, Kind>(tile);" for number in range(count)]
     parts = [*loops, function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls)]
+    is_quick = "BFloat16" in dtypes or not is_pointwise(program.schedule.formula)
     kernels = [
         ("float, math::Any", dtypes != ("Double",)),
         ("double, math::Any", "Double" in dtypes),
-        ("float, math::AllBFloat16", "BFloat16" in dtypes and is_pointwise(program.schedule.formula)),
+        (f"float, math::{'AllBFloat16' if is_pointwise(program.schedule.formula) else 'ShortRows'}", is_quick),
     ]
     table = ", ".join([f"{name}_loops<{arguments}>" if is_built else "nullptr" for arguments, is_built in kernels])
     yield context.render("formula_cpu", name=name, body="\n\n".join(parts), kernels=table)
@@ -52,6 +53,7 @@ class _Loop:
         self._once = [load for load in loop.loads if steps[load.step].is_per_row and loop.domain is not None]
         self._vectors = {load.step: load for load in loop.loads if load not in self._once}
         read = {index for number in range(len(self._stages)) for index in self._reads(number)}
+        self._streams = program.schedule.streams(number)
         self._kept = sorted(read - self._vectors.keys())
 
     def lines(self) -> list[str]:
@@ -82,7 +84,7 @@ class _Loop:
         """Returns the statements that compute one row."""
         reductions = [(index, view, self._steps[index].function) for index, view in self._loop.reductions]
         lines = [self._text.loaded(index, f"T(math::first<S>(view{view}))") for index, view in self._once]
-        lines += [f"math::{_ACCUMULATORS[name]}<T> total{index};" for index, _, name in reductions]
+        lines += [f"math::{_ACCUMULATORS[name]}<T, Kind> total{index};" for index, _, name in reductions]
         lines += [f"T last{index}(0);" for index in self._guards]
         lines += self._columns([f"total{index}.fold();" for index, _, name in reductions if name == "sum"])
         for index, view, name in reductions:
@@ -94,16 +96,20 @@ class _Loop:
 
     def _columns(self, folds: Sequence[str]) -> list[str]:
         """Returns the loop over a row. It runs in batches if it has stages, or `folds` to make after each batch."""
+        goes_on = "{} < {}" if self._loop.domain is None else "Kind::goes_on({}, {})"
         if len(self._stages) == 1 and not folds:
-            return [function("for (Count index = 0; index < count; index += T::kSize)", self._stage(0))]
+            return [
+                function(
+                    f"for (Count index = 0; {goes_on.format('index', 'count')}; index += T::kSize)", self._stage(0)
+                )
+            ]
         vectors = _VECTORS_IN_A_STAGE if len(self._stages) > 1 else _VECTORS_IN_A_SUM
         batch = ["const Count end = count - start < kBatch ? count : start + kBatch;"]
         batch += [f"{self._type(index)} kept{index}[{vectors}];" for index in self._kept]
-        head = "for (Count index = start; index < end; index += T::kSize)"
-        if self._kept:
-            head = "for (Count index = start, slot = 0; index < end; index += T::kSize, ++slot)"
+        first, step = ("start, slot = 0", "T::kSize, ++slot") if self._kept else ("start", "T::kSize")
+        head = f"for (Count index = {first}; {goes_on.format('index', 'end')}; index += {step})"
         batch += [function(head, self._stage(number)) for number in range(len(self._stages))]
-        loop = function("for (Count start = 0; start < count; start += kBatch)", [*batch, *folds])
+        loop = function(f"for (Count start = 0; {goes_on.format('start', 'count')}; start += kBatch)", [*batch, *folds])
         return [f"constexpr Count kBatch = {vectors} * T::kSize;", loop]
 
     def _reads(self, number: int) -> list[int]:
@@ -120,6 +126,7 @@ class _Loop:
         used = [*self._stages[number], *[index for index, _ in self._loop.reductions if is_last]]
         if any(self._steps[index].function in ("is_column", "gather", "only") for index in used):
             lines.append("T column = lanes.columns();")
+        lines += [f"lanes.prefetch(view{view});" for view in self._streams if number == 0]
         lines += map(self._fetch, self._reads(number))
         for index in self._stages[number]:
             lines += self._definition(index)

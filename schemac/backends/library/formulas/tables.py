@@ -16,7 +16,7 @@ _FORMS = {"functional": "Functional", "inplace": "InPlace", "out": "Out"}
 
 
 def table_files(library: ir.Library, context: Context) -> Iterator[File]:
-    """Yields the tables, and the source that compiles the runtime into a library."""
+    """Yields the tables, and the sources that compile the runtime into a library."""
     tables = [FormulaTable(operator, library).spell() for operator in computing_operators(library)]
     rows = [_registration(row, library, context) for row in library.registrations if is_runtimes(row, library)]
     # Internal operators come and go with a formula's text, so they are defined here, and not in Register.cpp.
@@ -25,6 +25,8 @@ def table_files(library: ir.Library, context: Context) -> Iterator[File]:
     yield context.render("formula_tables", body="\n\n".join(tables), registrations="\n".join(registration))
     yield context.render("formula_runtime", part="kernels")
     yield from formula_support("formula_runtime", context)
+    yield context.render("formula_cpu_runtime", part="cpu")
+    yield from formula_support("formula_cpu_runtime", context)
 
 
 def define_statements(operators: Sequence[ir.Operator], library: ir.Library) -> list[str]:

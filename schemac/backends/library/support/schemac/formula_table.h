@@ -63,7 +63,8 @@ using CpuKernel = void(Tile& tile);
 // The kernels of one program for one instruction set. One that is not built is null.
 struct CpuKernels {
   CpuKernel *floats, *doubles;
-  CpuKernel* bfloat16s;  // a quicker one, for calls in which all operands are BFloat16
+  // A quicker one in float. For a pointwise formula all operands must be BFloat16, and for any other a row must fit a vector.
+  CpuKernel* special;
 };
 
 enum class Function : short {

@@ -74,9 +74,22 @@ SCHEMAC_INLINE T rounded_to_float(T x, const Rounding<S>& to) {
   return sizeof(S) == sizeof(float) ? x : rounded(x, to);
 }
 
-// Three kinds of operand. A call whose operands are all contiguous BFloat16 has loops without branches, since the
-// conversions leave a processor little room to hide them. `Any` serves every other call, and `Native` scratch memory.
-struct AllBFloat16 {
+// The kinds of loop. `Any` serves every call.
+struct Any {
+  static constexpr bool kIsAlike = false, kIsShort = false;
+
+  SCHEMAC_INLINE static Operand of(const Operand& operand) {
+    return operand;
+  }
+
+  SCHEMAC_INLINE static bool goes_on(Count index, Count count) {
+    return index < count;
+  }
+};
+
+// A call whose operands are all contiguous BFloat16 has loops without branches, since the conversions leave a processor
+// little room to hide them.
+struct AllBFloat16 : Any {
   static constexpr bool kIsAlike = true;
 
   SCHEMAC_INLINE static Operand of(const Operand& operand) {
@@ -84,14 +97,16 @@ struct AllBFloat16 {
   }
 };
 
-struct Any {
-  static constexpr bool kIsAlike = false;
+// Rows of at most one vector need no loop over their columns, which would cost more than their arithmetic.
+struct ShortRows : Any {
+  static constexpr bool kIsShort = true;
 
-  SCHEMAC_INLINE static Operand of(const Operand& operand) {
-    return operand;
+  SCHEMAC_INLINE static bool goes_on(Count index, Count) {
+    return index == 0;
   }
 };
 
+// Scratch memory, whatever the kind of loop.
 struct Native {
   SCHEMAC_INLINE static Operand of(const Operand& operand) {
     return {operand.data, operand.stride, operand.row_stride, Storage::Native, operand.is_wanted, operand.adds};

@@ -13,6 +13,9 @@
 #define SCHEMAC_UFUNC template <typename T> C10_HOST_DEVICE C10_ALWAYS_INLINE T
 #define SCHEMAC_FUNCTION SCHEMAC_UFUNC
 #define SCHEMAC_ON_LANES(name)
+#elif defined(SCHEMAC_WITHOUT_VECTORS)  // for the runtime of formulas, which ATen's vectors would make slower to compile
+#define SCHEMAC_FUNCTION template <typename T> T
+#define SCHEMAC_ON_LANES(name)
 #else
 #include <schemac/lanes.h>
 #include <schemac/vector_math.h>
@@ -94,7 +97,7 @@ SCHEMAC_FUNCTION where(bool condition, T if_true, T if_false) {
   return condition ? if_true : if_false;
 }
 
-#ifndef __CUDACC__
+#if !defined(__CUDACC__) && !defined(SCHEMAC_WITHOUT_VECTORS)
 template <typename Test, typename A, typename B>
   requires lanes::HasLanes<Test, A, B>
 C10_ALWAYS_INLINE auto where(Test condition, A if_true, B if_false) {

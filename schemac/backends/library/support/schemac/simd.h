@@ -84,38 +84,33 @@ SCHEMAC_INLINE T abs(T x) {
   return T::of_bits(x.bits() & ~T(-0.0f).bits());
 }
 
+// Returns 0, 1, 2 and so on, as integers of the width of a lane.
 template <typename T>
-SCHEMAC_INLINE T lane_numbers() {
-  static constexpr typename T::Element kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  T numbers;
-  __builtin_memcpy(&numbers.lanes, kNumbers, sizeof(T));
-  return numbers;
+SCHEMAC_INLINE typename T::Condition lane_numbers() {
+  if constexpr (T::kSize == 16) {
+    return typename T::Condition{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  } else if constexpr (T::kSize == 8) {
+    return typename T::Condition{0, 1, 2, 3, 4, 5, 6, 7};
+  } else if constexpr (T::kSize == 4) {
+    return typename T::Condition{0, 1, 2, 3};
+  } else {
+    return typename T::Condition{0, 1};
+  }
 }
 
 // Returns the lanes of `low` and `high`, counted on from the one to the other, that `places` names.
 template <typename T>
-SCHEMAC_INLINE T shuffled(T low, T high, T places) {
-  const auto whole = __builtin_convertvector(places.lanes, typename T::Condition);
+SCHEMAC_INLINE T shuffled(T low, T high, typename T::Condition places) {
 #if __has_builtin(__builtin_shuffle)
-  return __builtin_shuffle(low.lanes, high.lanes, whole);
+  return __builtin_shuffle(low.lanes, high.lanes, places);
 #else
   T result;
+#pragma unroll
   for (int lane = 0; lane < T::kSize; ++lane) {
-    result.lanes[lane] = whole[lane] < T::kSize ? low.lanes[whole[lane]] : high.lanes[whole[lane] - T::kSize];
+    result.lanes[lane] = places[lane] < T::kSize ? low.lanes[places[lane]] : high.lanes[places[lane] - T::kSize];
   }
   return result;
 #endif
-}
-
-template <typename T>
-SCHEMAC_INLINE T even_lanes(T low, T high) {
-  return shuffled(low, high, lane_numbers<T>() * T(2));
-}
-
-// Returns half of the lanes of `x`, from `kFirst` on, each of them twice.
-template <int kFirst, typename T>
-SCHEMAC_INLINE T doubled_lanes(T x) {
-  return shuffled(x, x, lane_numbers<T>() * T(0.5f) + T(kFirst));
 }
 
 // Multiplies, and keeps the compiler from fusing the product into a later addition. It is then rounded first, as in

@@ -187,6 +187,11 @@ struct Lanes {
     return mover.load(place_in(operand), operand.storage);
   }
 
+  // Asks for memory that the loop will soon reach. Some processors do not look ahead by themselves for masked accesses.
+  SCHEMAC_INLINE void prefetch(const Operand& operand) const {
+    __builtin_prefetch(place_in(operand) + 4096);
+  }
+
   SCHEMAC_INLINE void store(const Operand& operand, T value) const {
     mover.store(place_in(operand), operand.storage, value);
   }
@@ -204,7 +209,7 @@ struct Lanes {
       const Count span = 2 * left - 1;
       T low = Mover<T>{span}.load(place, Storage::Native);
       T high = span > T::kSize ? Mover<T>{span - T::kSize}.load(place + sizeof(T), Storage::Native) : value;
-      return even_lanes(low, high);
+      return shuffled(low, high, lane_numbers<T>() * 2);
     }
     for (int lane = 0; lane < T::kSize && lane < left; ++lane) {
       value.lanes[lane] = *(const Number*)(place + lane * operand.stride);
@@ -220,8 +225,8 @@ struct Lanes {
     if constexpr (kEveryOther) {
       Mover<T> low(2 * left), high(2 * left > T::kSize ? 2 * left - T::kSize : 0);
       low.mask &= 0x5555, high.mask &= 0x5555;
-      low.store(place, Storage::Native, doubled_lanes<0>(value));
-      return high.store(place + sizeof(T), Storage::Native, doubled_lanes<T::kSize / 2>(value));
+      low.store(place, Storage::Native, shuffled(value, value, lane_numbers<T>() >> 1));
+      return high.store(place + sizeof(T), Storage::Native, shuffled(value, value, (lane_numbers<T>() + T::kSize) >> 1));
     }
 #endif
     for (int lane = 0; lane < T::kSize && lane < left; ++lane) {
@@ -231,7 +236,7 @@ struct Lanes {
 
   // Returns the index of each lane's column.
   SCHEMAC_INLINE T columns() const {
-    return lane_numbers<T>() + T(Number(index));
+    return T(__builtin_convertvector(lane_numbers<T>(), typename T::Native)) + T(Number(index));
   }
 
   // Returns `value` in the lanes that have a column, and `otherwise` in those past the end of the row.
@@ -242,7 +247,7 @@ struct Lanes {
       return value;
     }
 #endif
-    return __builtin_expect(left < T::kSize, false) ? where(lane_numbers<T>() < T(Number(left)), value, otherwise) : value;
+    return __builtin_expect(left < T::kSize, false) ? where(lane_numbers<T>() < int(left), value, otherwise) : value;
   }
 
  private:

@@ -12,66 +12,62 @@ SCHEMAC_INLINE S& first(const Operand& operand) {
   return *(S*)operand.data;
 }
 
-// Combines all lanes of a vector of `kBytes`, by combining its two halves until one number is left.
-template <typename Number, int kBytes, typename Lanes, typename Combine>
-SCHEMAC_INLINE Number combined(Lanes lanes, Combine combine) {
-  if constexpr (kBytes == 16 && sizeof(Number) == sizeof(double)) {
-    return combine(lanes, __builtin_shufflevector(lanes, lanes, 1, 0))[0];
-  } else if constexpr (kBytes == 16) {
-    Lanes pairs = combine(lanes, __builtin_shufflevector(lanes, lanes, 2, 3, 0, 1));
-    return combine(pairs, __builtin_shufflevector(pairs, pairs, 1, 0, 3, 2))[0];
+// Combines all lanes of a vector into one number, by combining the lanes that lie `kApart` in pairs.
+template <typename T, int kApart = T::kSize / 2, typename Combine>
+SCHEMAC_INLINE auto combined(T x, Combine combine) {
+  T pairs = combine(x.lanes, shuffled(x, x, lane_numbers<T>() ^ kApart).lanes);
+  if constexpr (kApart == 1) {
+    return pairs.lanes[0];
   } else {
-    typedef Number Half __attribute__((vector_size(kBytes / 2)));
-    Half low, high;
-    __builtin_memcpy(&low, &lanes, kBytes / 2);
-    __builtin_memcpy(&high, (const char*)&lanes + kBytes / 2, kBytes / 2);
-    return combined<Number, kBytes / 2>(combine(low, high), combine);
+    return combined<T, kApart / 2>(pairs, combine);
   }
 }
 
 template <typename T>
 SCHEMAC_INLINE auto sum_of_lanes(T x) {
-  return combined<typename T::Element, sizeof(T)>(x.lanes, [](auto one, auto two) { return one + two; });
+  return combined(x, [](auto one, auto two) { return one + two; });
 }
 
 // Two partial sums take turns, so that one addition need not wait for the last. `fold` moves them to a double, which keeps
 // the error of a long row as small as that of a short one.
-template <typename T>
+template <typename T, typename Kind>
 struct Sum {
   T next = T(0), other = T(0);
   double total = 0;
 
   SCHEMAC_INLINE void add(T value, const Lanes<T>& lanes) {
-    T sum = next + lanes.within(value, T(0));
+    T sum = Kind::kIsShort ? lanes.within(value, T(0)) : next + lanes.within(value, T(0));
     next = other, other = sum;
   }
 
   SCHEMAC_INLINE void fold() {
-    total += sum_of_lanes(next + other);
-    next = other = T(0);
+    if constexpr (!Kind::kIsShort) {
+      total += sum_of_lanes(next + other);
+      next = other = T(0);
+    }
   }
 
-  SCHEMAC_INLINE double result() const {
-    return total;
+  SCHEMAC_INLINE typename T::Element result() const {
+    return Kind::kIsShort ? sum_of_lanes(other) + 0 : typename T::Element(total);  // a sum of -0 is 0
   }
 };
 
 // The largest or the smallest value. A NaN is noted apart, so that the comparisons need not wait for that test.
-template <typename T, bool kIsLargest>
+template <typename T, typename Kind, bool kIsLargest>
 struct Extreme {
   T next = worst(), other = worst(), nans = T(0);
 
   SCHEMAC_INLINE void add(T value, const Lanes<T>& lanes) {
     value = lanes.within(value, worst());
-    T best = better(value.lanes, next.lanes);
+    T best = Kind::kIsShort ? value.lanes : better(value.lanes, next.lanes);
     next = other, other = best;
-    nans = where(value != value, value, nans);
+    nans = Kind::kIsShort ? value : where(value != value, value, nans);
   }
 
   SCHEMAC_INLINE auto result() const {
-    T best = where(nans != nans, nans, T(better(next.lanes, other.lanes)));
-    const auto keep_nans = [](auto one, auto two) { return one != one ? one : better(one, two); };
-    return combined<typename T::Element, sizeof(T)>(best.lanes, keep_nans);
+    T best = Kind::kIsShort ? other.lanes : better(next.lanes, other.lanes);
+    const auto extreme = combined(best, [](auto one, auto two) { return better(one, two); });
+    return __builtin_expect(any((Ints)(nans != nans)), false) ? __builtin_nanf("") : extreme;
   }
 
  private:
@@ -85,13 +81,13 @@ struct Extreme {
   }
 };
 
-template <typename T>
-using Largest = Extreme<T, true>;
-template <typename T>
-using Smallest = Extreme<T, false>;
+template <typename T, typename Kind>
+using Largest = Extreme<T, Kind, true>;
+template <typename T, typename Kind>
+using Smallest = Extreme<T, Kind, false>;
 
 // The value of one column. The other lanes hold -0, which changes no sum.
-template <typename T>
+template <typename T, typename Kind>
 struct Picked {
   T picked = T(-0.0f);
 

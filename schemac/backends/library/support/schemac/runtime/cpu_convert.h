@@ -38,7 +38,7 @@ void vectorized(const Loop& loop) {
 template <typename Float8, int kFractionBits, int kBias>
 struct Float8Encoder {
   static constexpr float kTiny = 0x1p24f / (1 << (kBias + kFractionBits));
-  uint32_t largest = std::numeric_limits<Float8>::max().x, beyond = Float8(INFINITY).x;
+  uint32_t beyond = Float8(INFINITY).x;  // the largest number, or the code after it
 
   uint8_t operator()(float value) const {
     constexpr int kDropped = 23 - kFractionBits;
@@ -46,7 +46,8 @@ struct Float8Encoder {
     const uint32_t small = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + kTiny) - std::bit_cast<uint32_t>(kTiny);
     const uint32_t normal = (size - (uint32_t(127 - kBias) << 23) + (1 << (kDropped - 1)) - 1 + (size >> kDropped & 1)) >> kDropped;
     const uint32_t nearest = (small & is_small) | (normal & ~is_small);
-    return (size > 0x7f800000 ? 0x7f : nearest > largest ? beyond : nearest) | bits >> 31 << 7;
+    const uint32_t is_nan = -uint32_t(size > 0x7f800000);
+    return std::min(nearest, beyond) | (is_nan & 0x7f) | bits >> 31 << 7;
   }
 };
 

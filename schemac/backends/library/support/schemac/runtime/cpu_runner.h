@@ -8,11 +8,11 @@
 
 namespace schemac::formulas {
 
-// Returns a program's kernels for the instruction set that PyTorch itself uses, or for the best one before it.
-inline const CpuKernels& cpu_kernels(const Program& program) {
+// Returns the instruction set that PyTorch itself uses, or the best one before it for which a program has kernels.
+inline int best_set(const Program& program) {
   for (int set = cpu_capability(); set >= 0; --set) {
     if (program.cpu[set]) {
-      return *program.cpu[set];
+      return set;
     }
   }
   TORCH_CHECK(false, program.operator_name, " was built without a kernel that runs on this CPU");
@@ -26,9 +26,9 @@ class CpuRunner final : public Runner {
     for (int view = 0; view < launch_.program->views.size; ++view) {
       add_operand(launch_.program->views[view].buffer, launch_.views[view]);
     }
-    const CpuKernels& kernels = cpu_kernels(*launch_.program);
-    const bool are_narrow = std::ranges::all_of(operands_, [](const Operand& operand) { return operand.storage == Storage::BFloat16; });
-    kernel_ = launch_.is_double ? kernels.doubles : are_narrow && kernels.bfloat16s ? kernels.bfloat16s : kernels.floats;
+    const int set = best_set(*launch_.program);
+    const CpuKernels& kernels = *launch_.program->cpu[set];
+    kernel_ = launch_.is_double ? kernels.doubles : kernels.special && is_special(4 << set) ? kernels.special : kernels.floats;
   }
 
   void run(char* const* pointers) const override {
@@ -48,6 +48,13 @@ class CpuRunner final : public Runner {
 
  private:
   static constexpr int kTilesBetweenTotals = 32;  // so many are added as floats
+
+  bool is_special(int vector_size) const {
+    if (launch_.formula->is_pointwise) {
+      return std::ranges::all_of(operands_, [](const Operand& operand) { return operand.storage == Storage::BFloat16; });
+    }
+    return std::ranges::all_of(launch_.widths, [=](Count width) { return width != 0 && width <= vector_size; });
+  }
 
   void add_operand(int buffer, const Columns& view) {
     const Slot& slot = tiling_.slots[buffer];
@@ -230,12 +237,5 @@ class CpuRunner final : public Runner {
   c10::SmallVector<int64_t, 16> starts_;    // for each view, the bytes before it in a row of its buffer
   CpuKernel* kernel_;
 };
-
-inline std::unique_ptr<Runner> cpu_runner(Launch&& launch) {
-  if (launch.is_double) {
-    return std::make_unique<CpuRunner<double>>(std::move(launch));
-  }
-  return std::make_unique<CpuRunner<float>>(std::move(launch));
-}
 
 } // namespace schemac::formulas

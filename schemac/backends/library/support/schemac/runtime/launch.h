@@ -7,6 +7,7 @@
 #include <schemac/formula_table.h>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 
 namespace schemac::formulas {
@@ -54,6 +55,8 @@ class Runner {
   // `pointers` has the first element of each tensor that an Array names.
   virtual void run(char* const* pointers) const = 0;
 };
+
+std::unique_ptr<Runner> cpu_runner(Launch&& launch);
 
 // Orders the dimensions of a launch as the first array that has them all lies in memory, and merges those that follow one
 // another in every array. It leaves `least` dimensions or more.

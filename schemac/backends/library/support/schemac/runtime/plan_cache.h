@@ -1,7 +1,6 @@
 // Part of schemac. Remembers plans, as making one takes longer than a small call may.
 #pragma once
 
-#include <schemac/runtime/cpu_runner.h>
 #include <schemac/runtime/plan.h>
 
 namespace schemac::formulas {
