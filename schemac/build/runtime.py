@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import torch
+
 from schemac.backends.library.formulas import needs_only_the_runtime
 from schemac.base.digests import digest
 from schemac.base.output import write_files
@@ -55,7 +57,8 @@ def _build(plan: BuildPlan, folder: Path, lock: int, quiet: bool) -> None:
     wanted = {path: text for path, text in files.items() if path.startswith("schemac/")}
     wanted |= {Path(path).name: files[path] for path in plan.runtime_sources}
     write_files(wanted, sources)
-    units = runtime_units(sources, [Path(path).name for path in plan.runtime_sources], ["-DSCHEMAC_SHARED_RUNTIME"])
+    names = [Path(path).name for path in plan.runtime_sources if torch.version.cuda or "Cuda" not in Path(path).name]
+    units = runtime_units(sources, names, ["-DSCHEMAC_SHARED_RUNTIME"])
     # All libraries share it, so no user's flags reach it.
     own = plan._replace(toolchain=toolchain(Flags(), None), units=units, include_folders=[sources])
     build_extension(own, folder, lock, quiet)

@@ -17,7 +17,7 @@ BACKENDS = ("cpp", "cpu", "cuda", "registration", "python", "pyi")
 
 # Reading ATen's headers is most of the work, so files share a unit. A large library still gets several.
 _UFUNCS_PER_UNIT = 32
-_RUNTIME_SOURCES = ("FormulaCpuRuntime.cpp", "FormulaRuntime.cpp", "FormulaBindings.cpp")
+_RUNTIME_SOURCES = ("FormulaCpuRuntime.cpp", "FormulaRuntime.cpp", "FormulaBindings.cpp", "FormulaCudaRuntime.cpp")
 _PER_OPERATOR_HEADERS = "-DAT_PER_OPERATOR_HEADERS"  # ATen's helpers then include only the operators that they use
 
 
@@ -72,7 +72,8 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
     runtime = [path for name in _RUNTIME_SOURCES if (path := f"{library.name}/{name}") in result.files]
     units = [Unit(module, [_PER_OPERATOR_HEADERS])]
     if runtime:
-        units.append(Unit(folder / library.name / "Formulas.cpp", ["-O0"]))
+        tables = [f"{library.name}/Formulas.cpp", f"{library.name}/FormulaCudaKernels.cpp"]
+        units.append(Unit(_joined(folder, "tables.cpp", tables), ["-O0"]))
         units += [] if request.shares_runtime else runtime_units(folder, runtime)
     units += [Unit(library.folder / path) for path in library.sources if toolkit or not path.endswith(".cu")]
     units += _functors(library, folder) if toolkit else []

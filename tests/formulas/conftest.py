@@ -7,18 +7,23 @@ import schemac
 
 
 @pytest.fixture(scope="session")
-def load(tmp_path_factory):
-    """A function that builds and loads a library, with a cache that all pytest workers of one run share.
+def formula_cache(tmp_path_factory):
+    """A build cache that all pytest workers of one run share.
 
     SCHEMAC_TEST_CACHE names a cache that outlives the run, so that the runtime of formulas is not built each time.
     """
     folder = tmp_path_factory.getbasetemp()
     cache = os.environ.get("SCHEMAC_TEST_CACHE")
-    cache = cache or (folder.parent if folder.name.startswith("popen") else folder) / "cache"
+    return cache or (folder.parent if folder.name.startswith("popen") else folder) / "cache"
+
+
+@pytest.fixture(scope="session")
+def load(formula_cache):
+    """A function that builds and loads a library."""
 
     def run(path):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("SCHEMAC_CACHE", str(cache))
+            patch.setenv("SCHEMAC_CACHE", str(formula_cache))
             return schemac.load(path, stub=False, quiet=True)
 
     return run

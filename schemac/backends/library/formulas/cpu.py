@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from schemac.backends.library.formulas.functions import formula_support
-from schemac.backends.library.formulas.steps import StepText
+from schemac.backends.library.formulas.steps import ACCUMULATORS, StepText
 from schemac.base.output import File
 from schemac.context import Context
 from schemac.emit.cpp_code import function
@@ -14,7 +14,6 @@ from schemac.formulas.schedule.stages import guards, outputs, sources, stages
 _TEMPLATE = "template <typename S, typename Kind>"
 _VECTORS_IN_A_STAGE = 8  # that one stage computes before the next stage starts
 _VECTORS_IN_A_SUM = 64  # that are added as floats, before their sum is added to a double
-_ACCUMULATORS = {"sum": "Sum", "amax": "Largest", "amin": "Smallest", "only": "Picked", "gather": "Picked"}
 
 
 def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
@@ -84,7 +83,7 @@ class _Loop:
         """Returns the statements that compute one row."""
         reductions = [(index, view, self._steps[index].function) for index, view in self._loop.reductions]
         lines = [self._text.loaded(index, f"T(math::first<S>(view{view}))") for index, view in self._once]
-        lines += [f"math::{_ACCUMULATORS[name]}<T, Kind> total{index};" for index, _, name in reductions]
+        lines += [f"math::{ACCUMULATORS[name]}<T, Kind> total{index};" for index, _, name in reductions]
         lines += [f"T last{index}(0);" for index in self._guards]
         lines += self._columns([f"total{index}.fold();" for index, _, name in reductions if name == "sum"])
         for index, view, name in reductions:

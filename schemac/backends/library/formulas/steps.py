@@ -9,6 +9,8 @@ from schemac.formulas.schedule.data import CASTS, source_of
 from schemac.formulas.schedule.stages import outputs, sources
 
 _NOT_FINITE = {"inf": "__builtin_inf()", "-inf": "-__builtin_inf()", "nan": '__builtin_nan("")'}
+# The C++ class that computes each reduction.
+ACCUMULATORS = {"sum": "Sum", "amax": "Largest", "amin": "Smallest", "only": "Picked", "gather": "Picked"}
 ROUNDING_SIZE = 5  # how many numbers describe the rounding of a cast; see Rounding in schemac/formula_table.h
 
 

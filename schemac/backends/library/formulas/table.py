@@ -103,8 +103,9 @@ class FormulaTable:
     def _program(self, program: Program) -> str:
         name, schedule = program.operator.name.identifier, program.schedule
         steps, kernels = schedule.formula.steps, [f"{name}_cpu_{capability}" for capability in _CAPABILITIES]
-        # Each kernel is weak, since a build may leave out any instruction set.
+        # Each kernel is weak, since a build may leave out any instruction set, or CUDA.
         self._lines += [f"[[gnu::weak]] SCHEMAC_HIDDEN extern const CpuKernels {kernel};" for kernel in kernels]
+        self._lines.append(f"[[gnu::weak]] SCHEMAC_HIDDEN extern const ::schemac::formulas::CudaKernel {name}_cuda;")
         self._lines.append(array("short", f"{name}_results", schedule.formula.results))
         constants = [[f"Constant::{kind.title()}", step, beside] for kind, step, beside in program.constants]
         fields = {
@@ -119,6 +120,7 @@ class FormulaTable:
             "has_ties": _boolean(any(may_tie(steps, index) for loop in schedule.loops for index in loop.steps)),
             "has_own_integers": _boolean(has_integers_of_its_own(self._operator, schedule.formula)),
             "cpu": f"{{{', '.join([f'&{kernel}' for kernel in kernels])}}}",
+            "cuda": f"&{name}_cuda",
         }
         return _initializer("", fields).lstrip()
 

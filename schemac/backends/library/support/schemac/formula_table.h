@@ -67,6 +67,18 @@ struct CpuKernels {
   CpuKernel* special;
 };
 
+struct CudaHeader {
+  const char *name, *text;
+};
+
+// The CUDA source of one program, which the runtime compiles for each kind of launch.
+struct CudaKernel {
+  const char* name;
+  List<CudaHeader> headers;
+  bool recomputes;  // it does without the buffers that are only kept
+  const char* text;
+};
+
 enum class Function : short {
   argument,
   gradient,  // of one of the formula's results
@@ -151,6 +163,7 @@ struct Program {
   bool has_ties = false;          // it has a comparison whose outcome depends on the dtype in which eager PyTorch makes it
   bool has_own_integers = false;  // it may compute integers even from floating tensors
   const CpuKernels* cpu[3] = {};  // portable, for AVX2 and for AVX-512; null if not built
+  const CudaKernel* cuda = nullptr;
 };
 
 struct TensorArgument {

@@ -1,6 +1,7 @@
 // Part of schemac. Remembers plans, as making one takes longer than a small call may.
 #pragma once
 
+#include <schemac/runtime/cuda_call.h>
 #include <schemac/runtime/plan.h>
 
 namespace schemac::formulas {
@@ -64,6 +65,8 @@ C10_NOINLINE inline std::shared_ptr<const Plan> make_plan(const Call& call, Dest
   const auto plan = std::make_shared<Plan>();
   if (std::optional<Launch> launch = Planner(call, destinations).plan(*plan); launch && call.device().is_cpu()) {
     plan->runner = cpu_runner(std::move(*launch));
+  } else if (launch && call.device().is_cuda()) {
+    plan->runner = runner_on_cuda(call, std::move(*launch));
   }
   return plan;
 }

@@ -1,0 +1,107 @@
+// Part of schemac. The functions of a formula's steps in a CUDA kernel, where a value is one float or one double.
+#pragma once
+
+#include <schemac/cuda/dtypes.h>
+
+namespace schemac::cuda::math {
+
+template <typename T>
+constexpr bool IsTensor = false;
+
+#define SCHEMAC_STEP __forceinline__
+#define SCHEMAC_FUNCTION template <typename T> __forceinline__ T
+#define SCHEMAC_EITHER(apply, method, otherwise, ...) otherwise;
+#define SCHEMAC_ON_LANES(name)
+
+// Defines `name` as one of two functions of CUDA's, which may have one operand or two.
+#define SCHEMAC_BY_TYPE(name, of_floats, of_doubles)  \
+  template <typename T, typename... Others>           \
+  __forceinline__ T name(T x, Others... others) {     \
+    if constexpr (sizeof(T) == sizeof(float)) {       \
+      return ::of_floats(x, others...);               \
+    } else {                                          \
+      return ::of_doubles(x, others...);              \
+    }                                                 \
+  }
+#define SCHEMAC_OF_CUDA(name) SCHEMAC_BY_TYPE(name, name##f, name)
+
+SCHEMAC_OF_CUDA(acos) SCHEMAC_OF_CUDA(acosh) SCHEMAC_OF_CUDA(asin) SCHEMAC_OF_CUDA(asinh) SCHEMAC_OF_CUDA(atan)
+SCHEMAC_OF_CUDA(atan2) SCHEMAC_OF_CUDA(atanh) SCHEMAC_OF_CUDA(ceil) SCHEMAC_OF_CUDA(cos) SCHEMAC_OF_CUDA(cosh)
+SCHEMAC_OF_CUDA(erf) SCHEMAC_OF_CUDA(erfc) SCHEMAC_OF_CUDA(exp) SCHEMAC_OF_CUDA(exp2) SCHEMAC_OF_CUDA(expm1)
+SCHEMAC_OF_CUDA(floor) SCHEMAC_OF_CUDA(fmod) SCHEMAC_OF_CUDA(log) SCHEMAC_OF_CUDA(log10) SCHEMAC_OF_CUDA(log1p)
+SCHEMAC_OF_CUDA(log2) SCHEMAC_OF_CUDA(pow) SCHEMAC_OF_CUDA(sin) SCHEMAC_OF_CUDA(sinh) SCHEMAC_OF_CUDA(sqrt)
+SCHEMAC_OF_CUDA(tan) SCHEMAC_OF_CUDA(tanh) SCHEMAC_OF_CUDA(trunc)
+SCHEMAC_OF_CUDA(copysign) SCHEMAC_OF_CUDA(fmax) SCHEMAC_OF_CUDA(fmin)
+SCHEMAC_BY_TYPE(abs, fabsf, fabs)
+SCHEMAC_BY_TYPE(round, rintf, rint)
+SCHEMAC_BY_TYPE(mul, __fmul_rn, __dmul_rn)  // these are never fused into an addition; simd.h says why that matters
+
+SCHEMAC_FUNCTION neg(T x) {
+  return -x;
+}
+
+SCHEMAC_FUNCTION where(bool condition, T if_true, T if_false) {
+  return condition ? if_true : if_false;
+}
+
+#include <schemac/composites.inc>
+#include <schemac/formula_steps.inc>
+
+// The numbers of a call. Adding a place to them gives the Rounding that starts there, whose kind the compiler knows.
+struct Constants {
+  const S* values;
+  int kind = -1;
+
+  __forceinline__ S operator[](int place) const { return values[place]; }
+  __forceinline__ Constants operator+(int place) const { return {values + place, rounding_at(place)}; }
+};
+
+// The rounding of one cast. See Rounding in schemac/formula_table.h.
+template <typename T>
+struct Rounding {
+  enum Kind { None, BFloat16, Floating, Integer };
+  int kind;
+  T scale, smallest_normal, largest, beyond;
+
+  __forceinline__ explicit Rounding(Constants given)
+      : kind(given.kind),
+        scale(1LL << ((sizeof(T) == sizeof(float) ? 23 : 52) - int(given[1]))),
+        smallest_normal(given[2]),
+        largest(given[3]),
+        beyond(given[4]) {}
+};
+
+// Returns the largest power of two that is at most `size`, or 0 if that is subnormal.
+SCHEMAC_FUNCTION power_below(T size) {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    return __uint_as_float(__float_as_uint(size) & 0x7f800000);
+  } else {
+    return __longlong_as_double(__double_as_longlong(size) & 0x7ff0000000000000LL);
+  }
+}
+
+// Rounds to a floating dtype with fewer digits. Adding a power of two that is large enough drops the others.
+SCHEMAC_FUNCTION with_fewer_digits(T x, const Rounding<T>& to) {
+  const T size = math::abs(x) > 2 * to.largest ? 2 * to.largest : math::abs(x);
+  const T large = math::mul(math::fmax(math::power_below(size), to.smallest_normal), to.scale), nearest = size + large - large;
+  return math::copysign(nearest > to.largest ? to.beyond : nearest, x);
+}
+
+SCHEMAC_FUNCTION rounded(T x, const Rounding<T>& to) {
+  switch (to.kind) {
+    case Rounding<T>::None:
+      return x;
+    case Rounding<T>::BFloat16:
+      return BFloat16::read(BFloat16::written(x, 0));
+    case Rounding<T>::Integer:
+      return math::trunc(x) + T(0);  // an integer has no -0
+    default:
+      return math::with_fewer_digits(x, to);
+  }
+}
+
+SCHEMAC_FUNCTION rounded_to_float(T x, const Rounding<T>& to) {
+  return sizeof(T) == sizeof(float) ? x : math::rounded(x, to);
+}
+
+} // namespace schemac::cuda::math

@@ -1,0 +1,22 @@
+// Part of schemac. What the runtime tells its CUDA part, cuda_runner.inc, which a build may leave out.
+#pragma once
+
+#include <c10/core/Device.h>
+#include <schemac/runtime/export.h>
+#include <schemac/runtime/launch.h>
+
+#include <memory>
+
+namespace schemac::formulas {
+
+struct CudaTarget {
+  c10::Device device;
+  uint64_t on_host;  // a bit for each tensor of the call that is a 0-d CPU tensor
+  // Returns memory from PyTorch's caching allocator. It may be freed as soon as the kernels that use it are queued.
+  std::shared_ptr<char> (*allocate)(int64_t bytes, c10::Device device);
+};
+
+// Returns null if the launch must run unfused. The function itself is null in a build without the CUDA part.
+[[gnu::weak]] SCHEMAC_EXPORT std::unique_ptr<Runner> cuda_runner(Launch&& launch, const CudaTarget& target);
+
+} // namespace schemac::formulas

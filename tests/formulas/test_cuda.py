@@ -1,0 +1,142 @@
+"""The CUDA kernels of formulas: compiled by NVRTC, run under an emulator, and run on a GPU if there is one.
+
+The checks are in the folder `gpu`. They run in processes of their own, since they load stand-ins for CUDA's libraries.
+"""
+
+import ctypes
+import json
+import os
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+
+from harness import toolchain
+from schemac.build.runtime import shared_runtime
+from schemac.build.units import BuildRequest, plan_build
+from tests.formulas.gpu.cases import LIBRARY
+from tests.formulas.gpu.emulator import HERE, Program
+
+pytestmark = pytest.mark.slow
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+needs_gpu = pytest.mark.skipif("not toolchain.has_gpu()", reason="there is no GPU, or PyTorch was built without CUDA")
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory, formula_cache):
+    """The folder of on_gpu.so. That has no CPU kernels, and links the runtime that `schemac.load` shares."""
+    folder = tmp_path_factory.mktemp("cuda")
+    (folder / "ops.yaml").write_text(LIBRARY)
+    plan = plan_build(BuildRequest(folder / "ops.yaml", [], shares_runtime=True), folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCHEMAC_CACHE", str(formula_cache))
+        runtime = shared_runtime(plan, quiet=True)
+    sources = [folder / "on_gpu" / f"{name}.cpp" for name in ("Register", "Formulas", "FormulaCudaKernels")]
+    toolchain.run(*toolchain.compiler("-shared", f"-I{folder}"), *sources, runtime, "-o", folder / "on_gpu.so")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def emulated(library):
+    """The same folder, with the stand-ins, and with the runtime's CUDA part, which the shared runtime lacks here."""
+    if torch.version.cuda or sys.platform != "linux":
+        pytest.skip("the emulator needs Linux, and a PyTorch that was built without CUDA")
+    for source, name in [("driver.cpp", "libcuda.so.1"), ("nvrtc.cpp", "libnvrtc.so.13")]:
+        command = toolchain.compiler("-shared", "-O1", *WARNINGS, f"-Wl,-soname,{name}")
+        toolchain.run(*command, HERE / source, "-o", library / name)
+    flags = [f"-I{library}", "-DSCHEMAC_SHARED_RUNTIME", "-include", library / "on_gpu/FormulaCudaRuntime.cpp"]
+    command = toolchain.compiler("-shared", *WARNINGS, *flags)
+    toolchain.run(*command, HERE / "device.cpp", "-o", library / "device.so", *toolchain.LIBRARIES)
+    return library
+
+
+@pytest.fixture(scope="module")
+def nvrtc():
+    """The path of the real NVRTC."""
+    wheels = find_spec("nvidia")
+    folders = wheels.submodule_search_locations if wheels else []
+    found = [path for folder in folders for path in Path(folder).glob("*/lib/libnvrtc.so.*")]
+    return found[0] if found else pytest.skip("nvidia-cuda-nvrtc is not installed")
+
+
+def run_checks(folder, *arguments, **environment):
+    """Runs pytest on some files of checks, and returns what it wrote to its standard error."""
+    command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", "--tb=short", "-p", "no:cacheprovider"]
+    command += [HERE / word if word.endswith(".py") else word for word in arguments]
+    environment |= {"SCHEMAC_TEST_GPU_BUILD": str(folder), "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, cwd=HERE.parents[2], env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, f"{done.stdout[-20000:]}\n{done.stderr[:5000]}"
+    return done.stderr
+
+
+def sanitized():
+    """Returns the environment in which AddressSanitizer knows PyTorch's allocations, and goes on after an error."""
+    paths = [toolchain.run(*toolchain.compiler(f"-print-file-name={name}")) for name in ("libasan.so", "libstdc++.so")]
+    return {"LD_PRELOAD": " ".join(map(str.strip, paths)), "ASAN_OPTIONS": "detect_leaks=0:halt_on_error=0"}
+
+
+@pytest.fixture(scope="module")
+def report(emulated):
+    """AddressSanitizer's report on the emulator's checks, all of which must pass."""
+    return run_checks(emulated, "value_checks.py", "emulator_checks.py", **sanitized())
+
+
+def test_kernels_pass_on_the_emulator_and_only_a_planted_fault_is_reported(report):
+    errors = report.split("ERROR: AddressSanitizer: ")[1:]
+    assert errors
+    assert all(error.startswith("heap-buffer-overflow") and "schemac_method_cos" in error for error in errors), report
+
+
+@pytest.mark.sweep
+def test_all_cases_pass_on_the_emulator(emulated):
+    assert "AddressSanitizer" not in run_checks(emulated, "value_checks.py", "-m", "sweep", **sanitized())
+
+
+@pytest.mark.parametrize("marks", ["not sweep", pytest.param("sweep", marks=pytest.mark.sweep)])
+def test_the_runtime_drives_the_real_nvrtc(emulated, nvrtc, marks):
+    run_checks(emulated, "nvrtc_checks.py", "-m", marks, SCHEMAC_TEST_NVRTC=str(nvrtc))
+
+
+def strings(texts):
+    return (ctypes.c_char_p * len(texts))(*[text.encode() for text in texts])
+
+
+def compiler_log(nvrtc, program, architecture):
+    """Compiles a program with the runtime's options, and returns the log, which has the report of ptxas."""
+    options = [re.sub(r"sm_\d+", architecture, option) for option in program.options] + ["--ptxas-options=-v"]
+    handle, size, headers = ctypes.c_void_p(), ctypes.c_size_t(), program.headers
+    texts, names = strings(headers.values()), strings(headers)
+    nvrtc.nvrtcCreateProgram(ctypes.byref(handle), program.source.encode(), b"kernel", len(headers), texts, names)
+    result = nvrtc.nvrtcCompileProgram(handle, len(options), strings(options))
+    nvrtc.nvrtcGetProgramLogSize(handle, ctypes.byref(size))
+    nvrtc.nvrtcGetProgramLog(handle, log := ctypes.create_string_buffer(size.value))
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(handle))
+    assert result == 0, log.value.decode()
+    return log.value.decode()
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_a_models_kernels_have_no_spills(emulated, report, nvrtc, architecture, monkeypatch):
+    monkeypatch.setenv("CUDA_CACHE_DISABLE", "1")  # a cached program has no log
+    compiler = ctypes.CDLL(nvrtc)
+    for fields in json.loads((emulated / "programs.json").read_text()):
+        program = Program(*fields)
+        log = compiler_log(compiler, program, architecture)
+        assert log.count(" 0 bytes stack frame, 0 bytes spill stores") >= len(program.kernels), log
+        assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
+        assert "Access::Packed" in program.specialization
+
+
+@pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
+def test_the_runtime_declares_cudas_functions_as_its_headers_do(library, nvrtc):
+    flags = [f"-I{library}", f"-I{nvrtc.parents[1]}/include", *toolchain.cuda_includes()]
+    toolchain.run(*toolchain.compiler("-fsyntax-only", *flags), HERE / "declarations.cpp")
+
+
+@needs_gpu
+def test_cuda_runs(library):
+    run_checks(library, "value_checks.py", "device_checks.py", "-m", "sweep or not sweep", "-n", "4")
