@@ -105,30 +105,34 @@ def strings(texts):
     return (ctypes.c_char_p * len(texts))(*[text.encode() for text in texts])
 
 
-def compiler_log(nvrtc, program, architecture):
-    """Compiles a program with the runtime's options, and returns the log, which has the report of ptxas."""
+def output(nvrtc, handle, kind):
+    getattr(nvrtc, f"nvrtcGet{kind}Size")(handle, ctypes.byref(size := ctypes.c_size_t()))
+    getattr(nvrtc, f"nvrtcGet{kind}")(handle, text := ctypes.create_string_buffer(size.value))
+    return text.value.decode()
+
+
+def log_and_ptx(nvrtc, program, architecture):
+    """Compiles a program with the runtime's options. The log has the report of ptxas."""
     options = [re.sub(r"sm_\d+", architecture, option) for option in program.options] + ["--ptxas-options=-v"]
-    handle, size, headers = ctypes.c_void_p(), ctypes.c_size_t(), program.headers
-    texts, names = strings(headers.values()), strings(headers)
-    nvrtc.nvrtcCreateProgram(ctypes.byref(handle), program.source.encode(), b"kernel", len(headers), texts, names)
-    result = nvrtc.nvrtcCompileProgram(handle, len(options), strings(options))
-    nvrtc.nvrtcGetProgramLogSize(handle, ctypes.byref(size))
-    nvrtc.nvrtcGetProgramLog(handle, log := ctypes.create_string_buffer(size.value))
+    handle, texts, names = ctypes.c_void_p(), strings(program.headers.values()), strings(program.headers)
+    nvrtc.nvrtcCreateProgram(ctypes.byref(handle), program.source.encode(), b"kernel", len(names), texts, names)
+    assert nvrtc.nvrtcCompileProgram(handle, len(options), strings(options)) == 0, output(nvrtc, handle, "ProgramLog")
+    outputs = output(nvrtc, handle, "ProgramLog"), output(nvrtc, handle, "PTX")
     nvrtc.nvrtcDestroyProgram(ctypes.byref(handle))
-    assert result == 0, log.value.decode()
-    return log.value.decode()
+    return outputs
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_a_models_kernels_have_no_spills(emulated, report, nvrtc, architecture, monkeypatch):
-    monkeypatch.setenv("CUDA_CACHE_DISABLE", "1")  # a cached program has no log
+def test_a_models_kernels_move_vectors_and_have_no_spills(emulated, report, nvrtc, architecture):
     compiler = ctypes.CDLL(nvrtc)
     for fields in json.loads((emulated / "programs.json").read_text()):
         program = Program(*fields)
-        log = compiler_log(compiler, program, architecture)
-        assert log.count(" 0 bytes stack frame, 0 bytes spill stores") >= len(program.kernels), log
-        assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
-        assert "Access::Packed" in program.specialization
+        log, ptx = log_and_ptx(compiler, program, architecture)
+        assert log.count(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") == len(program.kernels), log
+        assert "warning" not in log
+        assert "ld.global.v4" in ptx, program.kernels
+        assert re.search(r"st\.global[.a-z]*\.v[24]\.[ubf]32", ptx), program.kernels
+        assert "kIsRagged = false" in program.specialization
 
 
 @pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")

@@ -4,14 +4,23 @@
 #define __global__
 #define __shared__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 struct Dimensions {
   unsigned x;
 };
 
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
 extern "C" {
+void* memcpy(void* to, const void* from, unsigned long size) noexcept;
 extern Dimensions threadIdx, blockIdx, gridDim;
 void __syncthreads();
 void __syncwarp(unsigned lanes);
@@ -30,6 +39,11 @@ ONE(tan) ONE(tanh) ONE(trunc) TWO(atan2) TWO(copysign) TWO(fmax) TWO(fmin) TWO(f
 template <typename Number>
 Number __shfl_xor_sync(unsigned lanes, Number value, int distance) {
   return Number(emulated_shuffle(lanes, value, distance));
+}
+
+template <typename Word>
+void __stwb(Word* place, Word value) {
+  *place = value;
 }
 
 inline float __fmul_rn(float x, float y) { return x * y; }

@@ -39,3 +39,4 @@ SCHEMAC_NVRTC_FUNCTIONS(CHECK_FUNCTION)
 
 static_assert(schemac::formulas::kMajorAttribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(schemac::formulas::kMinorAttribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(schemac::formulas::kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);

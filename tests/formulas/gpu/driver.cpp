@@ -29,6 +29,7 @@ struct Function {
 };
 
 thread_local void* current_context = nullptr;
+thread_local int capture_mode = 0;
 Block block;
 bool has_asserted = false;
 
@@ -47,10 +48,12 @@ double emulated_shuffle(unsigned lanes, double value, int distance) { return blo
 void __assertfail(const char*, const char*, unsigned, const char*, size_t) { has_asserted = true; }
 
 int cuInit(unsigned) { return kSuccess; }
+int cuGetExportTable(const void** table, const void*) { return *table = nullptr, kNotFound; }  // NVRTC asks for the driver's cache
 int cuDriverGetVersion(int* version) { return *version = 13000, kSuccess; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, kSuccess; }
 int cuDevicePrimaryCtxRetain(void** context, int device) { return *context = (void*)intptr_t(device + 1), kSuccess; }
 int cuCtxGetCurrent(void** context) { return *context = current_context, kSuccess; }
+int cuThreadExchangeStreamCaptureMode(int* mode) { return std::swap(*mode, capture_mode), kSuccess; }
 int cuCtxSetCurrent(void* context) { return current_context = context, kSuccess; }
 
 int cuGetErrorString(int error, const char** text) {

@@ -51,6 +51,8 @@ class Redirected:
     """Replaces the CPU kernel of each operator of a namespace with `call`."""
 
     def __init__(self, namespace):
+        # Backward skips the dispatcher unless a thread includes a key. This one is excluded too, so it does nothing.
+        torch._C._dispatch_tls_set_dispatch_key_included(torch.DispatchKey.AutocastCPU, True)
         self._overrides = torch.library.Library(namespace, "IMPL", "CPU")
         for name in torch._C._dispatch_get_all_op_names():
             if name.startswith(f"{namespace}::") and torch._C._dispatch_has_kernel_for_dispatch_key(name, "CUDA"):

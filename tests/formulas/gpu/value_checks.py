@@ -7,11 +7,12 @@ import torch
 from torch.testing import assert_close
 
 from tests.formulas import language_cases
-from tests.formulas.gpu.cases import CASES, EVERY_FUNCTION
+from tests.formulas.gpu.cases import CASES
 from tests.support.rows import assert_like_eager, gradients, results_of, unfused
 
 # Each kernel costs a run of g++, so the other cases, dtypes and variants are left to the sweep.
 USUAL = {"add_rms_norm", "rotary", "int8_per_token", "capped_cross_entropy", "adamw", "halves_written", "row_amax"}
+ON_ONE_ELEMENT = ("method_", "binary_", "activation_")
 sweep = pytest.mark.sweep
 
 
@@ -38,6 +39,7 @@ def check(ops, name, tolerance=2e-5, **arguments):
     leaves = [value.requires_grad_() for value in tensors.values() if value.is_floating_point()]
     wide = {key: value.double() for key, value in tensors.items() if value.is_floating_point()}
     actual, expected = results_of(getattr(ops, name), case, arguments), case.eager(arguments | wide)
+    expected = [wanted.to(got.dtype) for got, wanted in zip(actual, expected, strict=True)]  # so gradients round alike
     pairs = zip([*actual, *gradients(actual, leaves)], [*expected, *gradients(expected, leaves)], strict=True)
     for got, wanted in pairs:
         largest = float(wanted.detach().abs().max()) if wanted.numel() else 0
@@ -57,9 +59,22 @@ def test_the_language(ops, name, dtype, variant):
     assert_like_eager(getattr(ops, name), CASES[name], CASES[name].inputs(dtype, variant), tolerance(name))
 
 
+@sweep
+@pytest.mark.parametrize("name", [name for name in language_cases.CASES if not name.startswith(ON_ONE_ELEMENT)])
+def test_the_language_on_rows_that_take_a_block(ops, name):
+    arguments = CASES[name].inputs()
+    for key, value in arguments.items():
+        if torch.is_tensor(value) and value.dim() and key not in ("row", "target"):
+            arguments[key] = value.tile(51)
+    try:
+        CASES[name].eager(arguments)
+    except (RuntimeError, ValueError):
+        pytest.skip("the formula needs rows of 8")
+    assert_like_eager(getattr(ops, name), CASES[name], arguments, max(tolerance(name), 1e-3))
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, pytest.param(torch.float64, marks=sweep)], ids=str)
 def test_every_function(ops, fused, dtype):
-    assert "tanh(x)" in EVERY_FUNCTION
     x, y = (torch.rand(2, 1003, dtype=dtype) * 0.8 + 0.1).requires_grad_()
     actual = ops.every(x, y)
     actual = [actual, *gradients([actual], [x, y])]
@@ -78,7 +93,7 @@ def test_every_function(ops, fused, dtype):
         (19, 8200, torch.float32),  # the gradients of the weights do not fit in shared memory
         *[
             pytest.param(37, width, dtype, marks=sweep)
-            for width in (1, 2, 17, 32, 64, 129, 256, 520, 2048, 4100, 20_000)
+            for width in (2, 4, 17, 32, 64, 129, 256, 520, 2048, 4100, 20_000)
             for dtype in (torch.float32, torch.float16, torch.float64)
         ],
     ],
@@ -87,6 +102,11 @@ def test_every_function(ops, fused, dtype):
 def test_rows_of_any_width(ops, fused, rows, width, dtype):
     x, w, bias = torch.randn(rows, width, dtype=dtype), *torch.randn(2, width, dtype=dtype)
     check(ops, "layer_norm_of", max(1e-4, 2 * torch.finfo(dtype).eps), x=x, w=w.clone(), bias=bias.clone())
+
+
+@sweep
+def test_rows_of_one_column(ops, fused):
+    check(ops, "llama_rms_norm", x=torch.randn(37, 1), w=torch.randn(1), k=0.5)
 
 
 def test_long_rows_are_summed_accurately(ops, fused):
@@ -105,6 +125,7 @@ def test_a_long_softmax_with_nan_and_infinity(ops, fused):
     [
         ((40, 2051), (2051,), ()),
         ((5003,), (), (5003,)),
+        pytest.param((1,), (), (1, 1), marks=sweep),
         ((3, 20, 8), (3, 1, 8), (20, 1)),
         pytest.param((6, 1, 12), (5, 12), (6, 5, 1), marks=sweep),
         pytest.param((2, 3, 40, 4), (2, 1, 40, 1), (3, 1, 4), marks=sweep),
@@ -151,9 +172,9 @@ def test_empty_tensors(ops, shape):
 def test_sums_repeat_to_the_bit(ops, fused):
     x, w, bias = torch.randn(40, 1001), torch.randn(1001).requires_grad_(), torch.randn(1001).requires_grad_()
     leaves = [x.requires_grad_(), w, bias]
-    first = gradients([ops.layer_norm_of(x, w=w, bias=bias)], leaves)
-    ops.layer_norm_of(x, w=w, bias=bias)  # the emulator now runs each launch in the other order
-    assert_close(gradients([ops.layer_norm_of(x, w=w, bias=bias)], leaves), first, rtol=0, atol=0)
+    first = gradients([ops.layer_norm_of(x=x, w=w, bias=bias)], leaves)
+    ops.layer_norm_of(x=x, w=w, bias=bias)  # the emulator now runs each launch in the other order
+    assert_close(gradients([ops.layer_norm_of(x=x, w=w, bias=bias)], leaves), first, rtol=0, atol=0)
 
 
 NARROW = ["float16", "bfloat16", *[f"float8_{kind}" for kind in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")]]

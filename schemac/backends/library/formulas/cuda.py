@@ -56,7 +56,8 @@ def _kernel(name: str, program: Program, schedule: Schedule) -> str:
         "[[maybe_unused]] const math::Constants constants{parameters.constants};",
         function("for (Unit unit(parameters); unit.exists(); unit.next())", unit),
     ]
-    head = 'extern "C" __global__ void __launch_bounds__(schemac::cuda::kBlockThreads)'
+    # The second bound keeps ptxas from spilling registers to fit more blocks on a multiprocessor.
+    head = 'extern "C" __global__ void __launch_bounds__(schemac::cuda::kBlockThreads, 1)'
     kernel = function(f"{head}\n{name}(const schemac::cuda::Parameters parameters)", body)
     return f"#include <schemac/cuda/kernel.h>\n\n{kernel}"
 

@@ -47,13 +47,16 @@ SCHEMAC_FUNCTION where(bool condition, T if_true, T if_false) {
 #include <schemac/composites.inc>
 #include <schemac/formula_steps.inc>
 
-// The numbers of a call. Adding a place to them gives the Rounding that starts there, whose kind the compiler knows.
+// The numbers of a call, from the place `first` on. The kernel is compiled for the values of a few.
 struct Constants {
   const S* values;
-  int kind = -1;
+  int first = 0;
 
-  __forceinline__ S operator[](int place) const { return values[place]; }
-  __forceinline__ Constants operator+(int place) const { return {values + place, rounding_at(place)}; }
+  __forceinline__ Constants operator+(int count) const { return {values, first + count}; }
+
+  __forceinline__ S operator[](int place) const {
+    return fixed_constant(first + place) < 0 ? values[first + place] : S(fixed_constant(first + place));
+  }
 };
 
 // The rounding of one cast. See Rounding in schemac/formula_table.h.
@@ -64,7 +67,7 @@ struct Rounding {
   T scale, smallest_normal, largest, beyond;
 
   __forceinline__ explicit Rounding(Constants given)
-      : kind(given.kind),
+      : kind(int(given[0])),
         scale(1LL << ((sizeof(T) == sizeof(float) ? 23 : 52) - int(given[1]))),
         smallest_normal(given[2]),
         largest(given[3]),

@@ -34,7 +34,24 @@ __forceinline__ Pack load_pack(const typename Of::Stored* first, Index stride, c
   return values;
 }
 
-template <typename Of, Access kAccess, int kBeyond = 0>
+template <int kBytes> struct WordOf { using Type = uint4; };
+template <> struct WordOf<8> { using Type = uint2; };
+template <> struct WordOf<4> { using Type = unsigned; };
+template <> struct WordOf<2> { using Type = unsigned short; };
+
+// Stores a pack to global memory. NVRTC often splits a plain assignment into stores of single elements.
+template <typename Item>
+__forceinline__ void store_to_global(Item* place, const PackOf<Item>& pack) {
+  using Word = typename WordOf<sizeof(pack)>::Type;
+  Word words[sizeof(pack) / sizeof(Word)];
+  memcpy(words, &pack, sizeof(pack));
+#pragma unroll
+  for (int index = 0; index < int(sizeof(pack) / sizeof(Word)); ++index) {
+    __stwb((Word*)place + index, words[index]);
+  }
+}
+
+template <typename Of, Access kAccess, bool kIsGlobal, int kBeyond = 0>
 __forceinline__ void store_pack(typename Of::Stored* first, Index stride, const Turn& turn, const Pack& values) {
   PackOf<typename Of::Stored> stored;
 #pragma unroll
@@ -42,7 +59,8 @@ __forceinline__ void store_pack(typename Of::Stored* first, Index stride, const 
     stored.lanes[lane] = Of::written(values.lanes[lane], kBeyond);
   }
   if (kAccess == Access::Packed && turn.has(kPack - 1)) {
-    *(PackOf<typename Of::Stored>*)(first + turn.column(0)) = stored;
+    auto* place = first + turn.column(0);
+    kIsGlobal ? store_to_global(place, stored) : void(*(PackOf<typename Of::Stored>*)place = stored);
   } else if (kAccess != Access::Packed || kIsRagged) {
 #pragma unroll
     for (int lane = 0; lane < kPack; ++lane) {
@@ -97,7 +115,7 @@ class Buffer {
     constexpr Access kAccess = kAccesses[kView];
     const Index start = Index(turn.row.parameters.starts[kView]), stride = column_stride<kAccess>();
     if constexpr (kAccess != Access::Unused && kMode == Mode::Direct) {
-      store_pack<Of, kAccess, kBeyond>(in_tensor(turn.row) + start * stride, stride * kPace, turn, values);
+      store_pack<Of, kAccess, true, kBeyond>(in_tensor(turn.row) + start * stride, stride * kPace, turn, values);
     } else if constexpr (kAccess != Access::Unused && kMode == Mode::Total) {
 #pragma unroll
       for (int lane = 0; lane < kPack; ++lane) {
@@ -105,7 +123,8 @@ class Buffer {
       }
       sum_.end_turn();
     } else if constexpr (kAccess != Access::Unused && kHasScratch) {
-      store_pack<Plain<S>, kAccess>(scratch_ + start, kPace, turn, kAdds || kSpansUnit ? plus(load<kView, kPace>(turn), values) : values);
+      values = kAdds || kSpansUnit ? plus(load<kView, kPace>(turn), values) : values;
+      store_pack<Plain<S>, kAccess, !kScratchIsShared>(scratch_ + start, kPace, turn, values);
       if constexpr (kAdds) {
         synchronize();  // in another view, another thread may have the same column
       }

@@ -20,12 +20,13 @@ template <typename Reduction, typename Number>
 __forceinline__ Number across_group(Number value) {
   value = across_lanes<(kThreads < kWarpSize ? kThreads : kWarpSize), Reduction>(value);
   if constexpr (kThreads > kWarpSize) {
+    constexpr int kWarps = (kThreads + kWarpSize - 1) / kWarpSize;
     Number* of_warps = (Number*)schemac_shared_memory;
     if (threadIdx.x % kWarpSize == 0) {
       of_warps[threadIdx.x / kWarpSize] = value;
     }
     __syncthreads();
-    value = across_lanes<kThreads / kWarpSize, Reduction>(of_warps[threadIdx.x % (kThreads / kWarpSize)]);
+    value = across_lanes<kWarps, Reduction>(of_warps[threadIdx.x % kWarps]);
     __syncthreads();  // the next reduction uses the same memory
   }
   return value;

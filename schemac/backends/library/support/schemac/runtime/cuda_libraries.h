@@ -18,6 +18,7 @@ namespace schemac::formulas {
   ROW(cuDevicePrimaryCtxRetain, void** context, int device)                                                      \
   ROW(cuCtxGetCurrent, void** context)                                                                           \
   ROW(cuCtxSetCurrent, void* context)                                                                            \
+  ROW(cuThreadExchangeStreamCaptureMode, int* mode)                                                              \
   ROW(cuModuleLoadData, void** module, const void* image)                                                        \
   ROW(cuModuleGetFunction, void** function, void* module, const char* name)                                      \
   ROW(cuLaunchKernel, void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,       \
@@ -38,6 +39,7 @@ namespace schemac::formulas {
   ROW(nvrtcDestroyProgram, void** program)
 
 constexpr int kMajorAttribute = 75, kMinorAttribute = 76;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+constexpr int kRelaxedCapture = 2;                         // CU_STREAM_CAPTURE_MODE_RELAXED
 
 class CudaLibraries {
  public:

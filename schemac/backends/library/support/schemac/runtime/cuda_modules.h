@@ -45,6 +45,9 @@ class Gpu {
   // Returns the function `name` of a kernel's text, which is compiled at its first use. The context must be current.
   void* function(const CudaKernel& kernel, const std::string& specialization, const std::string& name) {
     const std::lock_guard lock(mutex_);
+    int mode = kRelaxedCapture;  // so that loading a module does not end the capture of a graph
+    cuda_.check(cuda_.cuThreadExchangeStreamCaptureMode(&mode));
+    const auto restore = c10::make_scope_exit([&] { cuda_.cuThreadExchangeStreamCaptureMode(&mode); });
     void*& module = modules_[specialization + kernel.text];
     if (!module) {
       void* loaded = nullptr;

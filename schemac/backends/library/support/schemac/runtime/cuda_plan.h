@@ -115,7 +115,10 @@ struct CudaPlan {
     }
     has_vectors = is_aligned && lead >= 0;
     pack = has_vectors ? lanes : pack;
-    is_ragged = !has_vectors || std::any_of(launch.widths.begin(), launch.widths.end(), [&](Count width) { return width % pack > 0; });
+    is_ragged = !has_vectors;
+    for (size_t loop = 0; loop < launch.widths.size(); ++loop) {
+      is_ragged |= launch.program->loop_domains[loop] >= 0 && launch.widths[loop] % pack > 0;
+    }
     for (size_t view = 0; view < accesses.size(); ++view) {
       CudaSlot& slot = slots[launch.program->views[view].buffer];
       if (accesses[view] == Access::Packed && !has_vectors) {

@@ -44,16 +44,23 @@ inline void write_buffers(std::ostream& text, const Launch& launch, const CudaPl
   text << "\n";
 }
 
-inline void write_roundings(std::ostream& text, const Launch& launch) {
-  text << "__forceinline__ int rounding_at([[maybe_unused]] int place) { return ";
+// Whether a step is the condition of an `if` in the formula.
+inline bool chooses_a_branch(const Formula& formula, int step) {
+  const auto chooses = [=](const Step& user) { return user.function == Function::choose && user.operands[0] == step; };
+  return formula.steps[step].flags & kIsCondition && std::any_of(formula.steps.begin(), formula.steps.end(), chooses);
+}
+
+// The compiler is told how each cast rounds and which branches are taken, so that it drops the code of the others.
+inline void write_fixed_constants(std::ostream& text, const Launch& launch) {
+  text << "__forceinline__ int fixed_constant([[maybe_unused]] int place) { return ";
   int place = 0;
   for (const Constant& constant : launch.program->constants) {
-    if (constant.kind == Constant::Rounding) {
+    if (constant.kind == Constant::Rounding || (constant.kind == Constant::Value && chooses_a_branch(*launch.formula, constant.step))) {
       text << "place == " << place << " ? " << int(launch.constants[place]) << " : ";
     }
     place += constant.kind == Constant::Rounding ? sizeof(Rounding) / sizeof(double) : 1;
   }
-  text << "0; }\n";
+  text << "-1; }\n";
 }
 
 // Returns the text of schemac/cuda/specialization.h.
@@ -77,7 +84,7 @@ inline std::string specialization(const Launch& launch, const CudaPlan& plan) {
   }
   text << "};\n";
   write_buffers(text, launch, plan);
-  write_roundings(text, launch);
+  write_fixed_constants(text, launch);
   text << "}\n";
   return text.str();
 }
