@@ -32,7 +32,9 @@ _IMPLEMENTATION_NAME = re.compile(r"_[_A-Z]")
 _IN_PYTORCH_SIGNATURES = ("dispatchKeySet", "int32_t", "int64_t", "size_t", "T", "uint32_t")
 TAKEN_IN_CPP = CPP_KEYWORDS | {*_IN_PYTORCH_SIGNATURES, *_IN_GNU_DIALECT}
 # The private submodules of a library's Python package.
-PACKAGE_MODULES = frozenset({"_C", "_formulas", "_python", "_support"})
+PACKAGE_MODULES = frozenset(
+    {"_C", "_formulas", "_formula_calls", "_formula_jagged", "_formula_sharded", "_python", "_support"}
+)
 # The function of a package with formulas that returns their decompositions.
 DECOMPOSITIONS_FUNCTION = "formula_decompositions"
 # The public names that stand beside an operator's C++ functions, its `_ops` struct, its Python function and its stub.

@@ -1,7 +1,12 @@
-"""Runs formulas on a device that is made in Python, and cannot be removed again. test_anywhere.py runs this."""
+"""Runs formulas on PyTorch's lazy device, and on one that is made in Python. test_anywhere.py runs this.
+
+Neither can be removed again.
+"""
 
 import formulas
 import torch
+import torch._lazy.ts_backend
+from calls import CALLS, random, with_gradients
 from torch.testing import assert_close
 from torch.utils._pytree import tree_map_only
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
@@ -59,4 +64,11 @@ def results_and_gradients(p, g, v):
 for actual, expected in zip(results_and_gradients(*on_device), results_and_gradients(*on_cpu), strict=True):
     assert actual.device.type == "toy"
     assert_close(actual.cpu(), expected)
+
+torch._lazy.ts_backend.init()
+for name, call in CALLS.items():
+    tensors = random(*[(3, 4)] * 3)
+    on_lazy = with_gradients(call, formulas, [tensor.to("lazy") for tensor in tensors])
+    assert {tensor.device.type for tensor in on_lazy} == {"lazy"}, name
+    assert_close([tensor.cpu() for tensor in on_lazy], with_gradients(call, formulas, tensors))
 print("done")

@@ -69,3 +69,37 @@ operators:
     autogen: mixed.out
   - func: mixed_(Tensor(a!) x, Tensor(b!) y, int n=0) -> ()
     structured_delegate: mixed
+
+  - func: root(Tensor x) -> Tensor
+    dtypes: Floating
+    elementwise: where(x > 0, sqrt(x), x)
+
+  - func: row_root(Tensor x) -> Tensor
+    formula: torch.where(x > 0, x.sqrt(), x).sum(-1)
+
+  - func: norm(Tensor x, Tensor weight, float eps=0.001) -> Tensor
+    formula: weight * x * rsqrt(x.pow(2).mean(-1, keepdim=True) + eps)
+
+  - func: loss(Tensor x, Tensor target, float? cap=None) -> Tensor
+    formula: |
+      if cap is not None and cap > 0:
+          x = cap * torch.tanh(x / cap)
+      F.cross_entropy(x, target, reduction="none")
+
+  - func: parts(Tensor x, Tensor weight) -> (Tensor, Tensor, Tensor)
+    formula: (x * weight).softmax(-1), (x * 4).amax(-1).to(torch.int8), weight * weight
+
+  - func: share(Tensor x, Tensor? bias=None) -> Tensor
+    formula: x / x.shape[-1] if bias is None else x / x.shape[-1] + bias
+
+  - func: decay(Tensor(a!) p, Tensor g, float rate) -> Tensor
+    formula: |
+      p.sub_(rate * g * g.mean(-1, keepdim=True))
+      p.sum(-1)
+
+  - func: descend(Tensor(a!)[] ps, Tensor[] gs, int step, float rate, float decay=0) -> ()
+    formula: |
+      assert step > 0
+      if decay != 0:
+          ps.mul_(1 - rate * decay)
+      ps.sub_(gs * (rate / (1 - 0.9 ** step)))

@@ -12,29 +12,10 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from tests.formulas.calls import CALLS, POINTWISE, ROWS, random, with_gradients
+
 pytestmark = pytest.mark.slow
-# Each takes the library and three tensors, and returns a tuple.
-CALLS = {
-    "two tensors": lambda ops, a, b, c: (ops.swiglu(a, b),),
-    "two results": lambda ops, a, b, c: tuple(ops.adam(a, b, c, 0.9, 2)),
-    "an unused result": lambda ops, a, b, c: ops.adam(a, b, c, 0.9, 2)[:1],
-    "keywords": lambda ops, a, b, c: (ops.huber(a, b, c > 0.5, delta=0.25, halve=True),),
-    "a keyword tensor": lambda ops, a, b, c: (ops.raised(a, by=b),),
-    "in place": lambda ops, a, b, c: (ops.swiglu_(a.clone(), b),),
-}
 for_each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-
-
-def random(*shapes):
-    generator = torch.Generator().manual_seed(0)
-    return [torch.rand(shape, generator=generator) + 0.1 for shape in shapes]
-
-
-def with_gradients(call, ops, tensors):
-    """Returns the results of a call, and then the gradients of the tensors that it used."""
-    results = call(ops, *[tensor.requires_grad_() for tensor in tensors])
-    gradients = torch.autograd.grad(results, tensors, [result.detach() * 2 for result in results], allow_unused=True)
-    return [*results, *[gradient for gradient in gradients if gradient is not None]]
 
 
 def run_python(ops, *arguments):
@@ -59,10 +40,12 @@ class PlainCalls(TorchDispatchMode):
         return operator(*args, **(kwargs or {}))
 
 
-def test_formulas_their_variants_and_their_gradients_are_tagged_pointwise(ops):
+def test_elementwise_formulas_and_their_variants_are_tagged_pointwise(ops):
     library = torch.ops.formulas
-    for operator in library.swiglu.default, library.swiglu_.default, library.adam.out, library._adam_backward.default:
+    for operator in library.swiglu.default, library.swiglu_.default, library.adam.out:
         assert torch.Tag.pointwise in operator.tags
+    for operator in library.norm.default, library._adam_backward.default:
+        assert torch.Tag.pointwise not in operator.tags
 
 
 # DTensor. This process is rank 0 of 2, in a group whose collectives move nothing.
@@ -89,24 +72,46 @@ def collectives(names):
     return [name for name in names if "c10d" in name]
 
 
-@for_each_call
-@pytest.mark.parametrize("dimension", [0, 1])
-def test_a_dtensor_stays_sharded(ops, mesh, dt, call, dimension):
-    shards = random(*[(3, 4)] * 3)
+@pytest.mark.parametrize(("name", "dimension"), [*[(name, 1) for name in CALLS], *[(name, 2) for name in POINTWISE]])
+def test_a_dtensor_stays_sharded_and_fused(ops, mesh, dt, name, dimension):
+    call, shards = CALLS[name], random(*[(2, 3, 4)] * 3)
     tensors = [dt.DTensor.from_local(shard.clone(), mesh, [dt.Shard(dimension)]) for shard in shards]
     with PlainCalls() as names:
         actual = with_gradients(call, ops, tensors)
     assert {tensor.placements for tensor in actual} == {(dt.Shard(dimension),)}
     assert_close([tensor.to_local() for tensor in actual], with_gradients(call, ops, shards))
     assert not collectives(names)
+    assert any(name.startswith("formulas::") and name.endswith("_backward") for name in names)
 
 
-def test_each_shard_runs_the_fused_kernels(ops, mesh, dt):
-    tensors = [dt.DTensor.from_local(shard, mesh, [dt.Shard(0)]) for shard in random(*[(3, 4)] * 3)]
+@pytest.mark.parametrize("name", ROWS)
+def test_a_row_that_is_sharded_is_gathered(ops, mesh, dt, name):
+    tensors = [dt.DTensor.from_local(shard, mesh, [dt.Shard(1)]) for shard in random(*[(3, 4)] * 3)]
     with PlainCalls() as names:
-        with_gradients(CALLS["two tensors"], ops, tensors)
-    assert {"formulas::swiglu", "formulas::_swiglu_backward"} <= set(names)
-    assert "aten::sigmoid" not in names
+        ROWS[name](ops, *tensors)
+    assert any("gather" in name for name in collectives(names))
+
+
+def test_any_placements_give_the_values_of_whole_tensors(ops):
+    run_python(ops, Path(__file__).with_name("sharded_checks.py"))
+
+
+def test_shards_are_updated_in_one_call_without_copies(ops, mesh, dt):
+    shards = random((3, 4), (2,), (3, 4), (2,))
+    tensors = [dt.DTensor.from_local(shard.clone(), mesh, [dt.Shard(0)]) for shard in shards]
+    with PlainCalls() as names:
+        ops.descend(tensors[:2], tensors[2:], 1, 0.1)
+    assert names == ["formulas::descend"]
+    ops.descend(shards[:2], shards[2:], 1, 0.1)
+    assert_close([tensor.to_local() for tensor in tensors], shards)
+    ops.descend([], [], 1, 0.1)
+    with pytest.raises(RuntimeError, match="needs lists of one length"):
+        ops.descend(tensors[:2], tensors[2:3], 1, 0.1)
+
+
+def test_a_plain_tensor_beside_a_dtensor_is_refused(ops, mesh, dt):
+    with pytest.raises(RuntimeError, match="got mixed torch.Tensor and DTensor"):
+        ops.norm(dt.DTensor.from_local(torch.ones(3, 4), mesh, [dt.Shard(0)]), torch.ones(4))
 
 
 def test_a_dtensor_broadcasts(ops, mesh, dt):
@@ -137,7 +142,7 @@ def test_a_dtensor_is_written_to_unless_it_is_partial(ops, mesh, dt):
     assert ops.swiglu(p, g, out=v) is v
     assert_close(v.to_local(), ops.swiglu(ops.swiglu(expected.p, shards[1]), shards[1]))
     partial = dt.DTensor.from_local(torch.ones(3, 8), mesh, [dt.Partial()])
-    with pytest.raises(RuntimeError, match="in-place operations that require placement changes"):
+    with pytest.raises(RuntimeError, match=r"P\(sum\)|placement"):
         ops.swiglu_(partial, g)
 
 
@@ -183,11 +188,34 @@ def test_a_dense_tensor_broadcasts_with_a_jagged_one(ops, shape):
     assert "formulas::swiglu" in names
 
 
-def test_the_gradient_of_a_dense_tensor_beside_a_jagged_one(ops):
-    values, row = random((5, 4), (4,))
-    row.requires_grad_()
-    actual = torch.autograd.grad(ops.swiglu(jagged(values), row).values().sum(), row)
-    assert_close(actual, torch.autograd.grad(ops.swiglu(values, row).sum(), row))
+@pytest.mark.parametrize("shape", [(4,), (1, 1, 4), (3, 1, 4)])
+@pytest.mark.parametrize("name", ["swiglu", "norm", "share"])
+def test_the_gradient_of_a_dense_tensor_beside_a_jagged_one(ops, name, shape):
+    (values, dense), function = random((5, 4), shape), getattr(ops, name)
+    dense.requires_grad_()
+    rows = dense[[0, 0, 2, 2, 2], 0] if shape[0] == 3 else dense.reshape(-1)
+    actual = torch.autograd.grad(function(jagged(values), dense).values().square().sum(), dense)
+    assert_close(actual, torch.autograd.grad(function(values, rows).square().sum(), dense))
+
+
+def test_a_result_that_reads_no_jagged_tensor_is_dense(ops):
+    values, weight = random((5, 4), (4,))
+    actual = with_gradients(lambda ops, *pair: ops.parts(*pair), ops, [jagged(values).detach(), weight])
+    assert [tensor.is_nested for tensor in actual] == [True, True, False, True, False]
+    expected = with_gradients(lambda ops, *pair: ops.parts(*pair), ops, [values, weight])
+    assert_close([tensor.values() if tensor.is_nested else tensor for tensor in actual], expected)
+
+
+def test_heads_may_come_before_the_ragged_dimension(ops):
+    values, weight = random((5, 2, 4), (3, 2, 1, 4))
+    result = ops.norm(jagged(values).transpose(1, 2), weight)
+    assert_close(result.transpose(1, 2).values(), ops.norm(values, weight[[0, 0, 2, 2, 2], :, 0]))
+
+
+def test_a_ragged_row_is_never_taken_for_the_whole_batch(ops):
+    (values,) = random(5)
+    expected = torch.stack([ops.row_root(row) for row in values.split([2, 0, 3])])
+    assert_close(ops.row_root(jagged(values)), expected)
 
 
 def test_jagged_tensors_are_written_to(ops):
@@ -203,7 +231,7 @@ def test_jagged_tensors_that_do_not_fit_are_refused(ops):
     x = jagged(torch.ones(5, 4))
     with pytest.raises(RuntimeError, match="cannot broadcast jagged shapes"):
         ops.swiglu(x, jagged(torch.ones(5, 4), torch.tensor([0, 1, 2, 5])))
-    with pytest.raises(RuntimeError, match="formulas::swiglu with inputs of shapes"):
+    with pytest.raises(RuntimeError, match="formulas::swiglu cannot broadcast jagged shapes"):
         ops.swiglu(x, torch.ones(5, 4))
     for out in torch.ones(4), jagged(torch.ones(5, 1)):
         with pytest.raises(RuntimeError, match="needs `out` to be a jagged tensor of the result's shape"):
@@ -292,19 +320,21 @@ def test_export_decomposes_only_on_request(ops, call):
         def forward(self, a, b, c):
             return call(ops, a, b, c)
 
-    shapes = [{0: torch.export.Dim("rows")}] * 3
+    shapes = [{0: torch.export.Dim("rows"), 1: torch.export.Dim("columns")}] * 3
     program = torch.export.export(Module(), tuple(random(*[(3, 4)] * 3)), dynamic_shapes=shapes)
-    assert "formulas" in namespaces(program.run_decompositions().graph)
+    assert "formulas" in namespaces(program.graph)
+    assert "torch.ops.formulas" in program.run_decompositions().graph_module.code
     table = torch.export.default_decompositions()
     table.update(ops.formula_decompositions())
     decomposed = program.run_decompositions(table)
     assert namespaces(decomposed.graph) == {"aten"}
-    tensors = random(*[(7, 4)] * 3)
-    assert_close(decomposed.module()(*tensors), call(ops, *tensors))
+    tensors, module = random(*[(7, 6)] * 3), decomposed.module()
+    assert_close(with_gradients(lambda _, *inputs: module(*inputs), ops, tensors), with_gradients(call, ops, tensors))
 
 
 @pytest.mark.parametrize("kind", ["plain", "dtensor", "jagged"])
-def test_compile_keeps_the_fused_kernels(ops, mesh, dt, kind):
+@pytest.mark.parametrize(("name", "operator"), [("two results", "adam"), ("rows", "norm")])
+def test_compile_keeps_the_fused_kernels(ops, mesh, dt, kind, name, operator):
     from torch._dynamo.backends.common import aot_autograd
 
     wrap, unwrap = {
@@ -318,18 +348,20 @@ def test_compile_keeps_the_fused_kernels(ops, mesh, dt, kind):
         targets.extend(str(node.target) for node in module.graph.nodes)
         return torch._functorch.aot_autograd.make_boxed_func(module)
 
-    call, tensors = CALLS["two results"], random(*[(5, 4)] * 3)
+    call, tensors = CALLS[name], random(*[(5, 4)] * 3)
     compiled = torch.compile(call, backend=aot_autograd(fw_compiler=record), fullgraph=True)
     actual = with_gradients(compiled, ops, [wrap(tensor.clone()) for tensor in tensors])
     assert_close(list(map(unwrap, actual)), with_gradients(call, ops, tensors))
-    assert {"formulas.adam.default", "formulas._adam_backward.default"} <= set(targets)
+    assert {f"formulas.{operator}.default", f"formulas._{operator}_backward.default"} <= set(targets)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*deprecated")
 def test_torchscript_calls_the_functions(ops):
     def call(a, b, c):
         step = ops.adam(a, b, c, 0.9, step=2)
-        return ops.swiglu_(step.p, b), ops.huber(a, step.v, c, delta=0.25), torch.ops.formulas.swiglu(a, b)
+        copies = [a.clone()]
+        ops.descend(copies, [ops.share(ops.norm(b, c))], 2, 0.1)
+        return ops.swiglu_(step.p, b), ops.huber(a, step.v, c, delta=0.25), torch.ops.formulas.swiglu(copies[0], b)
 
     scripted, tensors = torch.jit.script(call), random(4, 4, 4)
     actual = with_gradients(lambda _, *inputs: scripted(*inputs), ops, tensors)
@@ -341,7 +373,7 @@ def test_autocast_changes_nothing(ops, dtypes):
     tensors = [tensor.to(dtype) for tensor, dtype in zip(random(4, 4), dtypes, strict=True)]
 
     def call(ops, gate, up):
-        return (ops.swiglu(gate, up),)
+        return ops.swiglu(gate, up), ops.norm(gate, up), ops.loss(gate[None], torch.tensor([1]))
 
     with torch.autocast("cpu", torch.bfloat16):
         actual = with_gradients(call, ops, tensors)

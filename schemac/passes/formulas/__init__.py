@@ -6,6 +6,7 @@ from attrs import evolve
 
 from schemac import ir
 from schemac.context import Context
+from schemac.formulas.dynamic import dynamic_name
 from schemac.passes.formulas.backwards import with_backward
 from schemac.passes.formulas.internal import functional_form
 from schemac.passes.formulas.reading import read_formula
@@ -32,6 +33,7 @@ class DifferentiateFormulas:
             )
             operators.append(operator)
             internal += [helper for helper in added if _claim_name(helper, operator, by_name, context)]
+        _check_dynamic_names([*operators, *internal], context)
         return evolve(library, operators=(*operators, *internal))
 
 
@@ -48,6 +50,16 @@ def _with_internal_operators(operator: ir.Operator, formula: ir.Formula) -> Iter
         yield evolve(operator, formula=evolve(formula, functional=functional.name))
         operator = functional
     yield from with_backward(operator, formula)
+
+
+def _check_dynamic_names(operators: list[ir.Operator], context: Context) -> None:
+    """Reports an operator that has the name of the dynamic form of a formula, or of one of its variants."""
+    stems = {operator.name.stem for operator in operators if operator.formula}
+    reserved = {dynamic_name(operator.name): operator for operator in operators if operator.name.stem in stems}
+    for operator in operators:
+        if owner := reserved.get(operator.name):
+            message = f"the formula of `{owner.name}` needs the name `{operator.name}`"
+            context.report(operator, "duplicate-operator", message, related=owner)
 
 
 def _claim_name(helper: ir.Operator, owner: ir.Operator, by_name: dict[str, ir.Operator], context: Context) -> bool:

@@ -15,6 +15,7 @@ _OF_THE_RUNTIME = frozenset(
         *(Strategy.FORMULA_GRADIENT, Strategy.GRADIENT_ON_COPY, Strategy.NO_DERIVATIVE),
     }
 )
+_FORMS = {"functional": "Functional", "inplace": "InPlace", "out": "Out"}
 
 
 def has_formulas(library: ir.Library) -> bool:
@@ -44,3 +45,23 @@ def computing_operators(library: ir.Library) -> list[ir.Operator]:
         for operator in library.operators
         if operator.formula and not operator.formula.functional and not operator.is_backward
     ]
+
+
+def owner_of(operator: ir.Operator, library: ir.Library) -> ir.Operator:
+    """Returns the operator that takes single tensors and returns all results of the formula that `operator` serves."""
+    if operator.formula and operator.formula.functional:
+        owner = library.find(operator.formula.functional.text)
+    elif operator.formula:
+        owner = library.forward_of(operator) or operator
+    else:
+        group = library.group_of(operator)
+        owner = group.functional if group else None
+    assert owner is not None
+    return owner
+
+
+def form_of(operator: ir.Operator) -> str:
+    """Returns the `Form` of formula_table.h in which an operator calls its formula."""
+    if operator.is_backward:
+        return "Backward"
+    return "Updating" if operator.formula and operator.formula.functional else _FORMS[operator.schema.kind]

@@ -6,6 +6,7 @@ from schemac import ir
 from schemac.backends.library.formulas.functions import enumerator
 from schemac.backends.library.formulas.steps import literal
 from schemac.emit.cpp_code import function
+from schemac.formulas.dynamic import guarded_comparisons
 from schemac.formulas.integers import has_integers_of_its_own, integer_steps
 from schemac.formulas.programs import Program, may_tie, programs_of
 from schemac.formulas.schedule import Schedule, is_pointwise
@@ -31,6 +32,7 @@ class FormulaTable:
         self._tensors = [argument.name for argument in inputs if argument.leaf == "Tensor"]
         self._integers = integer_steps(operator, self._whole)
         self._shaping = shaping_steps(self._formula)
+        self._guarded = guarded_comparisons(self._formula)
         self._lines: list[str] = []
 
     def spell(self) -> str:
@@ -67,6 +69,7 @@ class FormulaTable:
             "kIsCondition": step.is_condition,
             "kMayBeInteger": index in self._integers if self._formula.is_elementwise else is_integer,
             "kShapes": step.function == "width" and index in self._shaping,
+            "kIsGuarded": index in self._guarded,
         }
         return [
             f"Function::{name}",
@@ -75,7 +78,7 @@ class FormulaTable:
             f"Extent::{extent}",
             self._programs[-1].domains[index],
             " | ".join(filter(flags.get, flags)) or 0,
-            *_setting(step),
+            *([self._guarded.index(index)] if index in self._guarded else _setting(step)),
         ]
 
     def _tensor_arguments(self) -> Iterator[list[object]]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from attrs import evolve
+
 from schemac import ir
-from schemac.backends.library.formulas import computing_operators, is_runtimes
+from schemac.backends.library.formulas import computing_operators, form_of, is_runtimes, owner_of
+from schemac.backends.library.formulas.dynamic import Dynamic, dynamic_operators
 from schemac.backends.library.formulas.functions import formula_support
 from schemac.backends.library.formulas.table import FormulaTable, array
 from schemac.backends.library.tags import registered_tags
@@ -12,19 +15,27 @@ from schemac.context import Context
 from schemac.emit.cpp_code import function
 from schemac.lowering.cpp_literals import cpp_string
 
-_FORMS = {"functional": "Functional", "inplace": "InPlace", "out": "Out"}
-
 
 def table_files(library: ir.Library, context: Context) -> Iterator[File]:
     """Yields the tables, and the source that compiles the runtime into a library."""
     tables = [FormulaTable(operator, library).spell() for operator in computing_operators(library)]
-    rows = [_registration(row, library, context) for row in library.registrations if is_runtimes(row, library)]
+    dynamic, served = dynamic_operators(library), [row for row in library.registrations if is_runtimes(row, library)]
+    rows = [_registration(row, library, context) for row in served]
+    rows += [_registration(row, library, context, form) for row in served if (form := dynamic.get(row.operator.name))]
     # Internal operators come and go with a formula's text, so they are defined here, and not in Register.cpp.
     internal = [operator for operator in library.operators if operator.is_internal]
+    internal += [
+        _defining(operator, dynamic[operator.name]) for operator in library.operators if operator.name in dynamic
+    ]
     registration = [*define_statements(internal, library), *_call("implement", "Registration", rows)]
     yield context.render("formula_tables", body="\n\n".join(tables), registrations="\n".join(registration))
     yield context.render("formula_runtime", part="kernels")
     yield from formula_support("formula_runtime", context)
+
+
+def _defining(operator: ir.Operator, dynamic: Dynamic) -> ir.Operator:
+    """Returns an operator from which to define the dynamic form of `operator`."""
+    return evolve(operator, schema=dynamic.schema, formula=None, tags=frozenset({"generated"}))
 
 
 def define_statements(operators: Sequence[ir.Operator], library: ir.Library) -> list[str]:
@@ -45,20 +56,9 @@ def _call(runtime_function: str, row_type: str, rows: Sequence[str]) -> list[str
     return [f"{table};", f"::schemac::formulas::{runtime_function}(library, to_{runtime_function});"] if rows else []
 
 
-def _registration(row: ir.Registration, library: ir.Library, context: Context) -> str:
-    owner, form = _owner(row.operator, library)
-    key, formula = context.profile.runtime_keys.get(row.key, row.key), f"&{owner.identifier}_formula"
-    return f'{{"{row.operator.name.text}", "{key}", Strategy::{row.strategy.name}, Form::{form}, {formula}}}'
-
-
-def _owner(operator: ir.Operator, library: ir.Library) -> tuple[ir.OperatorName, str]:
-    """Returns the operator whose table serves this one, and the form in which this one calls that formula."""
-    if forward := library.forward_of(operator):
-        return forward.name, "Backward"
-    if operator.formula:
-        return (
-            (operator.formula.functional, "Updating") if operator.formula.functional else (operator.name, "Functional")
-        )
-    group = library.group_of(operator)
-    assert group is not None
-    return group.functional.name, _FORMS[operator.schema.kind]
+def _registration(row: ir.Registration, library: ir.Library, context: Context, dynamic: Dynamic | None = None) -> str:
+    """Returns the row that registers a kernel for an operator, or for its `dynamic` form."""
+    operator, key = row.operator, context.profile.runtime_keys.get(row.key, row.key)
+    name, formula = dynamic.schema.name if dynamic else operator.name, owner_of(operator, library).name.identifier
+    fields = f'"{name.text}", "{key}", Strategy::{row.strategy.name}, Form::{form_of(operator)}, &{formula}_formula'
+    return f"{{{fields}, /*is_dynamic=*/true}}" if dynamic else f"{{{fields}}}"

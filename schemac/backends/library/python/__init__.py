@@ -6,8 +6,9 @@ from pathlib import PurePath
 
 from schemac import ir
 from schemac.backends.library.formulas import has_formulas, is_formula_variant, needs_only_the_runtime
+from schemac.backends.library.formulas.dynamic import dynamic_operators
 from schemac.backends.library.formulas.functions import formula_support
-from schemac.backends.library.python.formulas import formula_module, formula_statements
+from schemac.backends.library.python.formulas import FORMULAS_IMPORT, formula_module, formula_statements
 from schemac.backends.library.python.functions import function_source, is_called_plainly, packet_source, result_class
 from schemac.base.output import File
 from schemac.context import Context
@@ -84,7 +85,8 @@ def _package_files(library: ir.Library, context: Context) -> Iterator[File]:
         yield File(f"{library.name}/_python/{name}.py", text)
     modules = sorted({function.module for function in library.python_functions} - {""})
     for module in modules:
-        yield context.render("python_package", module=module, body=_module_body(library, module, []))
+        imports = [FORMULAS_IMPORT] if has_formulas(library) else []
+        yield context.render("python_package", module=module, body=_module_body(library, module, imports))
     ending = [f"from . import {module}" for module in modules]
     ending += map(packet_source, _overloaded(library))
     ending += formula_statements(library)
@@ -118,7 +120,9 @@ def _module_body(library: ir.Library, module: str, ending: list[str]) -> str:
         result_class(function, overload) for function in functions for overload in function.overloads
     )
     exports = f"__all__ = {[function.name for function in functions]}"
-    return "\n\n\n".join(filter(None, [exports, *classes, *map(function_source, functions), "\n".join(ending)]))
+    dynamic = dynamic_operators(library)
+    sources = [function_source(function, dynamic) for function in functions]
+    return "\n\n\n".join(filter(None, [exports, *classes, *sources, "\n".join(ending)]))
 
 
 BACKEND = Python()

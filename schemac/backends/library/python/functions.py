@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from schemac import ir
 from schemac.base.templates import indented
@@ -38,10 +38,10 @@ def result_class(function: ir.PythonFunction, overload: ir.Overload) -> str:
     return f"{name} = _schemac_{name} = {named_tuple}" if fields else ""
 
 
-def function_source(function: ir.PythonFunction) -> str:
+def function_source(function: ir.PythonFunction, dynamic: Collection[ir.OperatorName]) -> str:
     """Returns the source of a function. With several overloads, each gets a `def`, and the function picks one."""
     if len(function.overloads) == 1:
-        return _definition(function.name, function, function.overloads[0], function.doc)
+        return _definition(function.name, function, function.overloads[0], function.doc, dynamic)
     names = [f"_schemac_{function.name}_{index}" for index in range(len(function.overloads))]
     pairs = list(zip(names, function.overloads, strict=True))
     table = "".join(f"    ({name}, {_description(overload)}, {_direct(overload)}),\n" for name, overload in pairs)
@@ -50,7 +50,7 @@ def function_source(function: ir.PythonFunction) -> str:
     body = indented("\n".join([*lines, f"return {overloads}.call(args, kwargs)"]), "    ")
     return "\n\n\n".join(
         [
-            *(_definition(name, function, overload, "") for name, overload in pairs),
+            *(_definition(name, function, overload, "", dynamic) for name, overload in pairs),
             f'{overloads} = _schemac_support.Overloads(\n    "{function.name}",\n{table})\n'
             f"_schemac_{function.name}_shortcuts = {overloads}.shortcuts\n"
             f"_schemac_{function.name}_positional = {overloads}.shortcuts[()]",
@@ -142,19 +142,21 @@ def _description(overload: ir.Overload) -> str:
     return f"{str(overload.operator.schema)!a}, {len(overload.positional)}, {parameters!a}"
 
 
-def _definition(name: str, function: ir.PythonFunction, overload: ir.Overload, doc: str) -> str:
+def _definition(
+    name: str, function: ir.PythonFunction, overload: ir.Overload, doc: str, dynamic: Collection[ir.OperatorName]
+) -> str:
     """Returns the `def` of one overload, which calls the out variant if it has one and is given `out`."""
     named_tuple = f"_schemac_{result_class_name(function, overload)}"
     wrap = f"{named_tuple}._make({{}})" if overload.operator.schema.field_names else "{}"
     lines = [ascii(doc)] if doc else []
     if overload.out:
         out = python_parameter(out_parameter(overload)[0].name)
-        steps = _call(overload.out, wrap if overload.out.schema.returns else f"({{}}, {out})[1]")
+        steps = _call(overload.out, wrap if overload.out.schema.returns else f"({{}}, {out})[1]", dynamic)
         if len(overload.outs) > 1:
             steps.insert(0, f"{', '.join(python_parameter(argument.name) for argument in overload.outs)} = {out}")
         steps[:0] = _option_checks(function, overload)
         lines += [f"if {out} is not None:", indented("\n".join(steps), "    ")]
-    body = indented("\n".join(lines + _call(overload.operator, wrap)), "    ")
+    body = indented("\n".join(lines + _call(overload.operator, wrap, dynamic)), "    ")
     return f"def {name}({_parameter_list(overload)}):\n{body}"
 
 
@@ -209,14 +211,17 @@ def _keyword_argument(name: str, value: str) -> str:
     return f'**{{"{name}": {value}}}' if keyword.iskeyword(name) else f"{name}={value}"
 
 
-def _call(operator: ir.Operator, wrap: str) -> list[str]:
+def _call(operator: ir.Operator, wrap: str, dynamic: Collection[ir.OperatorName]) -> list[str]:
     """Returns the lines that call the operator and return its result. They try `_C` first, and then `torch.ops`.
 
-    `wrap` is the expression to return, with `{}` in place of the result.
+    `wrap` is the expression to return, with `{}` in place of the result. `dynamic` names the operators that have a
+    dynamic form.
     """
     schema, callee = operator.schema, _callee(operator)
     arguments = [_taken(operator, argument) for argument in schema.positional]
     arguments += [_keyword_argument(argument.name, _taken(operator, argument)) for argument in schema.keyword_only]
+    if operator.name in dynamic:
+        callee, arguments = "_schemac_formulas.call", [ascii(operator.name.text), callee, *arguments]
     ops_call = f"{callee}({', '.join(arguments)})"
     through_ops = f"return {wrap.format(ops_call)}"
     if not is_called_plainly(operator):

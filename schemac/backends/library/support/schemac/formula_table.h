@@ -98,6 +98,7 @@ enum StepFlags {
   kIsCondition = 1,
   kMayBeInteger = 2,  // it is an integer literal; or, if elementwise, it is or compares integers when some arguments are
   kShapes = 4,        // it is a width on which shapes depend
+  kIsGuarded = 8,     // it is a comparison whose outcome a dynamic operator is given, in the bit `number`
 };
 
 // One step of a formula, as schemac/formulas/structure.py and functions.py describe them. Its operands are earlier steps,
@@ -202,6 +203,7 @@ struct Registration {
   Strategy strategy;
   Form form;
   Formula* formula;
+  bool is_dynamic = false;  // see schemac/runtime/dynamic.h
 };
 
 // An operator to define. Each tag is the value of an at::Tag.

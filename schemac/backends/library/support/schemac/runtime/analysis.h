@@ -15,6 +15,7 @@ struct Fact {
   at::ScalarType dtype = at::kDouble;          // for a number, Bool, Long or Double
   at::ScalarType operand_dtype = at::kDouble;  // to which its operands are promoted
   bool is_number = false;
+  bool is_traced = false;  // it is a number whose value is not known, as it comes from a symbolic width or a 0-d tensor
   bool has_last = false;
   bool has_rows = false;  // it has other dimensions than the last
   short failure = -1;     // the step that fails, if this one cannot be computed
@@ -41,6 +42,7 @@ class Analysis {
     for (int index = 0; index < int(facts_.size()); ++index) {
       try {
         analyze(index);
+        mark_if_traced(index);
       } catch (const c10::Error&) {
         facts_[index].failure = index;
         errors_.emplace(index, std::current_exception());
@@ -144,6 +146,39 @@ class Analysis {
       compute_number(index, step);
     } else {
       facts_[index] = tensor_fact(step);
+    }
+  }
+
+  // A traced number gets a value that stands for all of its type: true, a fraction, or an integer. In an elementwise formula,
+  // that integer is one that float cannot hold.
+  void mark_if_traced(int index) {
+    const Step& step = formula_.steps[index];
+    Fact& fact = facts_[index];
+    if (!step.is_uniform() || fact.failure >= 0 || !has_traced_source(step)) {
+      return;
+    }
+    if (step.flags & kIsGuarded) {
+      return numbers_.set(index, call_.arguments.back().toInt() >> int(step.number) & 1);
+    }
+    if (whole_) {
+      const auto is_integer = [&](int operand) { return math::is_integer(numbers_[operand]); };
+      const bool are_integers = is_integer(index) && std::all_of(step.operands, step.operands + step.reads, is_integer);
+      fact.dtype = step.flags & kIsCondition ? at::kBool : step.flags & kMayBeInteger && are_integers ? at::kLong : at::kDouble;
+    }
+    fact.is_traced = true;
+    numbers_.set(index, fact.dtype == at::kBool ? 1 : fact.dtype != at::kLong ? 0.5 : whole_ ? 0x1p31 : 2);
+  }
+
+  bool has_traced_source(const Step& step) const {
+    switch (step.function) {
+      case Function::argument:
+        return call_.arguments[step.operands[0]].isTensor();
+      case Function::width:
+        return !(step.flags & kShapes) && !facts_[step.operands[0]].width.maybe_as_int();
+      case Function::choose:
+        return facts_[chosen(step)].is_traced;
+      default:
+        return std::any_of(step.operands, step.operands + step.reads, [&](int operand) { return facts_[operand].is_traced; });
     }
   }
 

@@ -16,7 +16,8 @@ using Mask = uint64_t;  // a bit for each result, or for each tensor
 
 struct State {
   const Registry* registry = nullptr;
-  std::optional<c10::OperatorHandle> forward, backward;  // valid only while `registry` is running
+  size_t argument_count = 0;  // of the formula itself
+  std::optional<c10::OperatorHandle> forward, backward, dynamic_forward, dynamic_backward;  // valid only while `registry` is running
 };
 
 inline const State& state_of(const Formula& formula) {
@@ -91,6 +92,11 @@ struct Call {
     return is_backward ? formula.backward : formula.forward;
   }
 
+  // Whether the arguments are those of a dynamic operator, which has one more. See dynamic.h.
+  bool is_dynamic() const {
+    return arguments.size() > state_of(formula).argument_count;
+  }
+
   // Returns the place in `tensors` of what an `argument` or `gradient` step reads.
   int place_of(const Step& step) const {
     const short position = step.operands[0];
@@ -137,7 +143,9 @@ struct Call {
 // Makes the call through the dispatcher, with `arguments` in place of its own.
 inline Tensors call_operator(const Call& call, torch::jit::Stack arguments) {
   const State& state = state_of(call.formula);
-  (call.is_backward ? state.backward : state.forward)->callBoxed(arguments);
+  const auto& forward = call.is_dynamic() ? state.dynamic_forward : state.forward;
+  const auto& backward = call.is_dynamic() ? state.dynamic_backward : state.backward;
+  (call.is_backward ? backward : forward)->callBoxed(arguments);
   return tensors_of(arguments);
 }
 

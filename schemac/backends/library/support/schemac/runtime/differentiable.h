@@ -75,8 +75,7 @@ class BranchShield final : public UnfusedRun::Observer {
     const Step& step = formula_.steps[index];
     const at::Tensor &taken = steps_[index].taken, &condition = steps_[step.operands[0]].condition;
     if ((step.function == Function::where || step.function == Function::mask) && place > 0) {
-      const bool is_uniform = formula_.steps[step.operands[0]].is_uniform();
-      const at::Tensor holds = is_uniform ? at::full({}, analysis_.numbers()[step.operands[0]] != 0, at::kBool) : condition;
+      const at::Tensor holds = condition.defined() ? condition : at::full({}, analysis_.numbers()[step.operands[0]] != 0, at::kBool);
       const at::Tensor branch = place == 1 ? holds : holds.logical_not();
       return taken.defined() ? taken.logical_and(branch) : branch;
     }

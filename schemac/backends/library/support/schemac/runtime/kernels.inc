@@ -49,12 +49,16 @@ std::vector<torch::jit::Stack> items_of(const c10::FunctionSchema& schema, Argum
 class BoxedFormula final : public c10::OperatorKernel {
  public:
   explicit BoxedFormula(const Registration& registration)
-      : formula_(*registration.formula), strategy_(registration.strategy), form_(registration.form) {}
+      : formula_(*registration.formula), strategy_(registration.strategy), form_(registration.form),
+        reads_numbers_(registration.is_dynamic && strategy_ == Strategy::STRUCTURED) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     const c10::FunctionSchema& schema = op.schema();
     const Arguments all = torch::jit::last(*stack, schema.arguments().size());
     const Arguments arguments = all.slice(0, all.size() - (form_ == Form::Out ? formula_.forward.results.size : 0));
+    if (reads_numbers_) {
+      read_numbers(formula_, &*(stack->end() - all.size()) + (form_ == Form::Backward ? formula_.forward.results.size : 0));
+    }
     if (strategy_ == Strategy::BUMP_VERSIONS) {
       mark_changed(written_in(schema, all));
       const at::AutoDispatchBelowADInplaceOrView below;
@@ -166,6 +170,7 @@ class BoxedFormula final : public c10::OperatorKernel {
   const Formula& formula_;
   Strategy strategy_;
   Form form_;
+  bool reads_numbers_;
 };
 
 torch::CppFunction kernel_of(const Registration& registration) {
@@ -198,6 +203,12 @@ SCHEMAC_EXPORT void implement(Registry* library, List<Registration> registration
     State& state = *static_cast<State*>(formula.state);
     state.registry = library;
     state.forward = c10::Dispatcher::singleton().findSchemaOrThrow(formula.name, formula.overload);
+    state.argument_count = state.forward->schema().arguments().size();
+    if (registration.is_dynamic && (registration.form == Form::Functional || registration.form == Form::Backward)) {
+      const std::string name = c10::str(*state.forward->operator_name().getNamespace(), "::", registration.name);
+      auto& dynamic = registration.form == Form::Backward ? state.dynamic_backward : state.dynamic_forward;
+      dynamic = c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "");
+    }
     if (formula.targets.size) {
       state.backward = c10::Dispatcher::singleton().findSchemaOrThrow(formula.backward.operator_name, "");
     }

@@ -2,8 +2,9 @@
 // microseconds a call, and is refused under torch.func.
 #pragma once
 
-#include <schemac/runtime/differentiable.h>
-#include <schemac/runtime/fused.h>
+#include <ATen/ops/empty_like.h>
+#include <schemac/runtime/dynamic.h>
+#include <schemac/runtime/gradients.h>
 #include <torch/csrc/autograd/functions/utils.h>
 #include <torch/csrc/autograd/saved_variable.h>
 
@@ -13,7 +14,8 @@ namespace schemac::formulas {
 // no intermediate value. Of the inputs, it leaves out those for which the gradient of a result can stand in.
 class FormulaNode final : public torch::autograd::Node {
  public:
-  FormulaNode(const Formula& formula, Arguments arguments, Arguments results) : formula_(formula), numbers_(arguments.size()), saved_(formula.tensors.size) {
+  FormulaNode(const Formula& formula, Arguments arguments, Arguments results)
+      : formula_(formula), numbers_(arguments.vec()), saved_(formula.tensors.size) {
     torch::autograd::edge_list edges(formula.targets.size);
     Mask read = 0;
     for (int index = 0; index < formula.targets.size; ++index) {
@@ -24,10 +26,8 @@ class FormulaNode final : public torch::autograd::Node {
       }
     }
     set_next_edges(std::move(edges));
-    for (size_t position = 0; position < arguments.size(); ++position) {
-      numbers_[position] = arguments[position].isTensor() ? c10::IValue() : arguments[position];
-    }
     for (int place = 0; place < formula.tensors.size; ++place) {
+      numbers_[formula.tensors[place].position] = c10::IValue();
       const at::Tensor* tensor = tensor_in(arguments[formula.tensors[place].position]);
       if (tensor && (read >> place & 1 || formula.tensors[place].is_optional)) {
         saved_[place] = torch::autograd::SavedVariable(*tensor, /*is_output=*/false);
@@ -49,12 +49,16 @@ class FormulaNode final : public torch::autograd::Node {
   }
 
  private:
-  using Gradients = torch::autograd::variable_list;
+  // One dimension at a time, since the shapes of jagged tensors cannot be compared whole.
+  static bool has_same_shape(const at::Tensor& one, const at::Tensor& two) {
+    const auto is_same = [](const c10::SymInt& size, const c10::SymInt& other) { return TORCH_GUARD_OR_FALSE(size.sym_eq(other)); };
+    return std::ranges::equal(one.sym_sizes(), two.sym_sizes(), is_same);
+  }
 
   static bool is_like_all(const at::Tensor& tensor, Arguments results) {
     return std::ranges::all_of(results, [&](const c10::IValue& value) {
       const at::Tensor& result = value.toTensor();
-      return result.dtype() == tensor.dtype() && result.device() == tensor.device() && TORCH_GUARD_OR_FALSE(c10::sym_equals(result.sym_sizes(), tensor.sym_sizes()));
+      return result.dtype() == tensor.dtype() && result.device() == tensor.device() && has_same_shape(result, tensor);
     });
   }
 
@@ -62,78 +66,61 @@ class FormulaNode final : public torch::autograd::Node {
   static at::Tensor stand_in(const at::Tensor& tensor) {
     const at::NoGradGuard no_gradients;
     if (tensor.is_nested() || tensor.device().type() == at::kLazy || tensor.is_xla()) {  // these cannot be expanded from one element
-      return tensor.detach().clone();
+      return at::empty_like(tensor);
     }
     return tensor.new_zeros({}).expand_symint(tensor.sym_sizes());
   }
 
-  // Computes all wanted gradients in one pass.
   Gradients apply(Gradients&& grads) override {
     const std::lock_guard lock(mutex_);
-    Gradients results(formula_.targets.size);
-    if (const Mask wanted = wanted_given(grads)) {
-      const torch::jit::Stack arguments = arguments_of(grads, wanted);
-      const Tensors computed = compute(Call(formula_, arguments, /*wants_gradients=*/true));
-      std::ranges::copy(computed, results.begin());
-    }
-    return results;
+    return gradients_of(formula_, grads, needed(), [&](torch::jit::Stack& arguments) { add_arguments(arguments); });
   }
 
-  // Returns the gradients that autograd needs, but for those that only undefined ones would add to.
-  Mask wanted_given(const Gradients& grads) const {
-    Mask given = 0, wanted = 0;
-    for (size_t result = 0; result < grads.size(); ++result) {
-      given |= grads[result].defined() ? bit(result) : 0;
-    }
+  // Returns the gradients that autograd needs.
+  Mask needed() const {
+    Mask needed = 0;
     for (int index = 0; index < formula_.targets.size; ++index) {
-      wanted |= task_should_compute_output(index) && formula_.targets[index].reads_gradients & given ? bit(index) : 0;
+      needed |= task_should_compute_output(index) ? bit(index) : 0;
     }
-    return wanted;
+    return needed;
   }
 
-  // Returns the arguments of the operator of the gradients.
-  torch::jit::Stack arguments_of(const Gradients& grads, Mask wanted) const {
-    const auto or_none = [](at::Tensor tensor) { return tensor.defined() ? c10::IValue(std::move(tensor)) : c10::IValue(); };
-    torch::jit::Stack arguments;
-    arguments.reserve(grads.size() + numbers_.size() + 1);
-    std::ranges::transform(grads, std::back_inserter(arguments), or_none);
+  // Appends the formula's own arguments.
+  void add_arguments(torch::jit::Stack& arguments) const {
+    const size_t first = arguments.size();
     arguments.insert(arguments.end(), numbers_.begin(), numbers_.end());
     for (int place = 0; place < formula_.tensors.size; ++place) {
-      arguments[grads.size() + formula_.tensors[place].position] = or_none(saved_[place].unpack());
+      arguments[first + formula_.tensors[place].position] = or_none(saved_[place].unpack());
     }
-    arguments.emplace_back(int64_t(wanted));
-    return arguments;
   }
 
-  // After an edit, the operator would be that of another formula.
-  Tensors compute(const Call& call) const {
-    if (is_plain(call)) {
-      return run(call);
+  // Tells compiled autograd which values are inputs of its graph, and which are constants.
+  void compiled_args(torch::dynamo::autograd::CompiledNodeArgs& collected) const override {
+    make_dynamic(formula_, numbers_);
+    collected.collect(c10::str(&formula_, state_of(formula_).registry->is_running()));
+    collected.collect(saved_, /*is_output=*/false);
+    for (const c10::IValue& number : numbers_) {
+      number.isTensor() ? collected.collect(number.toTensor()) : collected.collect(c10::str(number, ","));
     }
-    if (!state_of(formula_).registry->is_running()) {
-      return run_differentiably(call);
-    }
-    const Tensors computed = call_operator(call, call.all.vec());
-    Tensors results(formula_.targets.size);
-    for (Mask left = call.wanted, next = 0; left; left &= left - 1) {
-      results[std::countr_zero(left)] = computed[next++];
-    }
-    return results;
   }
 
-  // Whether nothing but the CPU kernel would see the call: no subclass, transform, mode, profiler or autograd.
-  static bool is_plain(const Call& call) {
-    const auto is_plain = [](const at::Tensor* tensor) {
-      using enum c10::DispatchKey;
-      constexpr c10::DispatchKeySet kUsual({CPU, ADInplaceOrView, AutogradCPU, AutocastCPU});
-      return !tensor || (kUsual.isSupersetOf(tensor->key_set()) && !needs_gradient(*tensor) && !has_tangent(*tensor));
-    };
-    const bool is_watched = c10::impl::tls_local_dispatch_key_set().included_ != c10::default_included_set || at::hasCallbacks();
-    return !is_watched && std::ranges::all_of(call.tensors, is_plain);
+  // Adds the node to the graph of compiled autograd, while proxies are in the place of its tensors.
+  Gradients apply_with_saved(const Gradients& grads, torch::dynamo::autograd::SwapSavedVariables& proxies) override {
+    torch::jit::Stack arguments;
+    proxies.before(saved_);
+    for (c10::IValue& number : numbers_) {
+      number.isTensor() ? proxies.before(number.toTensor()) : void();
+    }
+    add_arguments(arguments);
+    proxies.after(saved_);
+    for (c10::IValue& number : numbers_) {
+      number.isTensor() ? proxies.after(number.toTensor()) : void();
+    }
+    return trace_gradients(proxies.get_py_compiler(), formula_, grads, needed(), std::move(arguments), next_edges());
   }
 
   const Formula& formula_;
-  std::vector<c10::IValue> numbers_;  // None in the place of a tensor
+  mutable torch::jit::Stack numbers_;  // the arguments, with None in the place of the formula's tensors
   std::vector<torch::autograd::SavedVariable> saved_;
 };
 

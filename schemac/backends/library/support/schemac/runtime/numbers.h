@@ -55,8 +55,14 @@ class Numbers {
     }
   }
 
+  // A number that is given as a tensor is not read. Any number of its type stands in for it.
   at::Scalar scalar_of(const Step& argument) const {
-    return call_.arguments[argument.operands[0]].toScalar();
+    const c10::IValue& given = call_.arguments[argument.operands[0]];
+    if (!given.isTensor()) {
+      return given.toScalar();
+    }
+    const at::ScalarType dtype = given.toTensor().scalar_type();
+    return dtype == at::kBool ? at::Scalar(true) : dtype == at::kLong ? at::Scalar(2) : at::Scalar(0.5);
   }
 
  private:

@@ -125,6 +125,11 @@ class Steps {
     return keep({at::full({}, dtype() == at::kFloat ? float(value) : double(value), options_)});
   }
 
+  // Like `number`, for one that is held by a 0-d tensor of doubles.
+  C10_NOINLINE StepValue number(const at::Tensor& value, bool is_integer) {
+    return keeps_integers_ && is_integer ? input(value.to(at::kLong)) : keep({value.to(dtype()).to(options_.device())});
+  }
+
   // Keeps an integer step, given its values in double and in int64. An overflow shows as a difference of about 2^64.
   C10_NOINLINE StepValue integer(const at::Tensor& value, const at::Tensor& integers, std::initializer_list<const StepResult*> operands) {
     const at::Tensor exact = integers.to(at::kDouble);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/ops/expand_copy.h>
+#include <ATen/ops/scalar_tensor.h>
 #include <schemac/runtime/precision.h>
 #include <schemac/runtime/step_value.h>
 #include <schemac/runtime/unfused_rows.h>
@@ -22,7 +23,7 @@ class UnfusedRun {
       : call_(call), formula_(call.formula), analysis_(analysis), live_(live), observer_(observer), device_(call.device()),
         wide_(formula_.is_elementwise ? at::toOpMathType(analysis.dtype_of(0)) : needs_double(call, analysis, live) ? at::kDouble : at::kFloat),
         steps_(options(wide_), formula_.is_elementwise && largest_integer(call, analysis) >= integer_limit(wide_)),
-        values_(call.program().step_count), uses_left_(values_.size()) {
+        values_(call.program().step_count), traced_(values_.size()), uses_left_(values_.size()) {
     for (size_t index = 0; index < values_.size(); ++index) {
       for_each_read(index, [&](int operand) { ++uses_left_[operand]; });
     }
@@ -96,7 +97,7 @@ class UnfusedRun {
       const int other = step.operands[missing == step.operands];
       return !is_sum ? StepValue() : formula_.steps[other].is_uniform() ? number(index, other) : values_[other];
     }
-    if (step.function == Function::mask && formula_.steps[step.operands[0]].is_uniform()) {
+    if (step.function == Function::mask && formula_.steps[step.operands[0]].is_uniform() && !is_traced(step.operands[0])) {
       return values_[step.operands[1]];
     }
     return is_structure(step) ? steps_.keep({structure(index)}) : apply(index);
@@ -116,15 +117,59 @@ class UnfusedRun {
 
   // Returns the uniform step `uniform` as the value of the step `index`.
   StepValue number(int index, int uniform) {
-    const bool is_condition = formula_.steps[uniform].flags & kIsCondition;
-    return steps_.keep({Steps(options(is_condition ? at::kBool : working_dtype(index)), false).number(analysis_.numbers()[uniform]).tensor()});
+    Steps steps(options(formula_.steps[uniform].flags & kIsCondition ? at::kBool : working_dtype(index)), /*keeps_integers=*/false);
+    return steps_.keep({number_in(steps, uniform).tensor()});
+  }
+
+  // Returns a uniform step as a value of `steps`.
+  StepValue number_in(Steps& steps, int index) {
+    if (!is_traced(index)) {
+      return steps.number(analysis_.numbers()[index]);
+    }
+    if (!traced_[index].defined()) {
+      traced_[index] = compute_traced(index);
+    }
+    return steps.number(traced_[index], analysis_[index].dtype == at::kLong);
+  }
+
+  bool is_traced(int step) const {
+    return step >= 0 && formula_.steps[step].is_uniform() && analysis_[step].is_traced;
+  }
+
+  // Computes a number whose value the analysis does not know, as a 0-d tensor on the CPU.
+  C10_NOINLINE at::Tensor compute_traced(int index) {
+    const Step& step = formula_.steps[index];
+    if (step.function == Function::argument) {
+      return call_.arguments[step.operands[0]].toTensor();
+    }
+    if (step.function == Function::width) {
+      return at::scalar_tensor(analysis_[step.operands[0]].width, at::kLong);
+    }
+    if (is_structure(step)) {
+      Steps doubles(at::kDouble, /*keeps_integers=*/false);
+      const at::Tensor value = number_in(doubles, step.function == Function::choose ? analysis_.chosen(step) : step.operands[0]).tensor();
+      return analysis_[index].dtype == at::kLong ? value.trunc() : value;
+    }
+    const at::Tensor value = apply(index).tensor();
+    if (observer_ && step.flags & kIsCondition) {
+      observer_->computed(index, value);
+    }
+    return value;
+  }
+
+  // Returns the function of a step. The forms that take numbers need to know their values.
+  Function function_of(const Step& step) const {
+    const bool has_traced_number = is_traced(step.operands[1]) || is_traced(step.operands[2]);
+    return has_traced_number && step.function == Function::pow_by  ? Function::pow
+        : has_traced_number && step.function == Function::clamp_by ? Function::clamp
+                                                                   : step.function;
   }
 
   // Returns an operand of a step, as a value of `steps`.
   StepValue operand(int index, int place, Steps& steps) {
     const int operand = formula_.steps[index].operands[place];
     if (formula_.steps[operand].is_uniform()) {
-      return steps.number(analysis_.numbers()[operand]);
+      return number_in(steps, operand);
     }
     StepResult value = *values_[operand].step;
     value.value = observer_ ? observer_->operand(index, value.value) : value.value;
@@ -138,15 +183,16 @@ class UnfusedRun {
 
   StepValue apply(int index) {
     const Step& step = formula_.steps[index];
-    Steps own(options(working_dtype(index)), /*keeps_integers=*/false);
-    Steps& steps = formula_.is_elementwise ? steps_ : own;
+    const at::TensorOptions working = step.is_uniform() ? at::TensorOptions(at::kDouble) : options(working_dtype(index));
+    Steps own(working, /*keeps_integers=*/false), conditions(working.dtype(at::kBool), /*keeps_integers=*/false);
+    Steps& steps = formula_.is_elementwise && !step.is_uniform() ? steps_ : own;
     using T = StepValue;
     const auto value = [&](int place) { return operand(index, place, steps); };
     const auto number = [&](int place) { return analysis_.numbers()[step.operands[place]]; };
     const auto condition = [&](int place) {
-      return formula_.steps[step.operands[place]].is_uniform() ? steps.keep({at::full({}, number(place) != 0, options(at::kBool))}) : value(place);
+      return formula_.steps[step.operands[place]].is_uniform() ? steps.keep({operand(index, place, conditions).tensor()}) : value(place);
     };
-    switch (step.function) {
+    switch (function_of(step)) {
 #define SCHEMAC_CASE(name, result, size) \
   case Function::name:                   \
     return kept(result);
@@ -191,7 +237,7 @@ class UnfusedRun {
     if (!has_value(step)) {
       return at::zeros_like(*like, options(dtype));
     }
-    at::Tensor tensor = formula_.steps[step].is_uniform() ? steps_.number(analysis_.numbers()[step]).tensor() : values_[step].tensor();
+    at::Tensor tensor = formula_.steps[step].is_uniform() ? number_in(steps_, step).tensor() : values_[step].tensor();
     release(step);
     if (like && (formula_.is_elementwise || analysis_.has_last(formula_.targets[result].tensor))) {
       tensor = fitted(tensor, shape);
@@ -215,6 +261,7 @@ class UnfusedRun {
   at::ScalarType wide_;  // in which elementwise formulas and all gradients are computed
   Steps steps_;
   std::vector<StepValue> values_;
+  std::vector<at::Tensor> traced_;
   std::vector<int> uses_left_;
 };
 
