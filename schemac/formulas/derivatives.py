@@ -8,12 +8,14 @@ derivatives make, as that of sqrt(x) does below zero, is dropped and not multipl
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
+from itertools import combinations
 from typing import NamedTuple
 
 from schemac import ir
 from schemac.formulas.functions import FUNCTIONS
 from schemac.formulas.graph import Graph
 from schemac.formulas.reading import Reader
+from schemac.formulas.row_sums import row_sums
 from schemac.formulas.structure import read_operands
 from schemac.grammar.formula import parse_formula
 
@@ -41,7 +43,7 @@ def differentiate(
     for result, name in zip(formula.results, grads, strict=True):
         value = graph.argument(name, is_per_row=formula.steps[result].is_per_row)
         live = graph.apply("present", text=name) if len(grads) > 1 else None
-        backward.add(result, _Gradient(value, live))
+        backward.add(_before_cast(formula, result), _Gradient(value, live))
     reached = {}
     for index, step in reversed(list(enumerate(formula.steps))):
         if (gradient := backward.total(index)) and step.function == "argument":
@@ -53,6 +55,12 @@ def differentiate(
     return targets, ir.Formula(gradients.steps, gradients.results, is_elementwise=formula.is_elementwise)
 
 
+def _before_cast(formula: ir.Formula, result: int) -> int:
+    """Returns the step that takes a result's gradient. A last `.to(x.dtype)` is floating, or there would be none."""
+    step = formula.steps[result]
+    return step.operands[0] if step.function == "cast_like" else result
+
+
 class _Backward:
     """Collects the terms of each step's gradient, and passes their sum on to the step's operands."""
 
@@ -60,13 +68,23 @@ class _Backward:
         self._is_elementwise = is_elementwise
         self._graph, self._steps, self._apply = graph, graph.steps, graph.apply
         self._terms: dict[int, list[_Gradient]] = defaultdict(list)
+        self._branches: dict[frozenset[int | None], _Gradient] = {}  # where two branches are live -> their choice
 
     def add(self, index: int, term: _Gradient) -> None:
         """Adds a term to a step's gradient. One for a value per row is first summed over the columns."""
         step = self._steps[index]
         if not (step.is_uniform or step.is_condition):
             needs_sum = step.is_per_row and self._graph.has_columns(term.value)
-            self._terms[index].append(self._summed(term) if needs_sum else term)
+            for part in self._summed(term) if needs_sum else [term]:
+                self._merge(self._terms[index], part)
+
+    def _merge(self, terms: list[_Gradient], term: _Gradient) -> None:
+        """Appends a term. If both branches of a choice pass on one value, as in `y + b if c else y`, they are one term."""
+        for place, other in enumerate(terms):
+            if other.value == term.value and (whole := self._branches.get(frozenset({other.live, term.live}))):
+                del terms[place]
+                return self._merge(terms, _Gradient(term.value, whole.live))
+        return terms.append(term)
 
     def total(self, index: int) -> _Gradient | None:
         """Returns the sum of a step's terms, or None if it has none."""
@@ -110,10 +128,18 @@ class _Backward:
                 self.add(operand, _Gradient(value, gradient.live, gradient.is_masked and rule in ("g", "-g")))
 
     def _through_where(self, index: int, gradient: _Gradient, condition: int, if_true: int, if_false: int) -> None:
-        self.add(if_true, self._only_where(gradient, condition))
-        self.add(if_false, self._only_where(gradient, self._apply("not", condition)))
+        taken, other = self._only_where(gradient, condition), self._only_where(gradient, self._apply("not", condition))
+        self._branches[frozenset({taken.live, other.live})] = gradient
+        self.add(if_true, taken)
+        self.add(if_false, other)
 
     _through_choose = _through_where
+
+    def _through_pow_by(self, index: int, gradient: _Gradient, base: int, exponent: int) -> None:
+        if self._steps[exponent].function != "number" or float(self._steps[exponent].text) != 2:
+            return self._by_table(index, gradient)
+        doubled = self._apply("mul", base, self._graph.number(2))
+        return self.add(base, _Gradient(self._apply("mul", gradient.value, doubled), gradient.live))
 
     def _through_cast(self, index: int, gradient: _Gradient, operand: int) -> None:
         if self._steps[index].text not in _NOT_FLOATING:
@@ -165,32 +191,21 @@ class _Backward:
         live = condition if gradient.live is None else self._apply("and", gradient.live, condition)
         return _Gradient(gradient.value, live)
 
-    def _summed(self, term: _Gradient) -> _Gradient:
-        """Returns a term's sum over each row, which is live if the term is in any column."""
-        if term.live is None or not self._graph.has_columns(term.live):
-            return _Gradient(self._sum(term.value), term.live)
-        live = self._is_set(self._apply("sum", self._apply("as_number", term.live)))
-        return _Gradient(self._apply("sum", self.masked(term)), live, is_masked=True)
-
-    def _sum(self, value: int) -> int:
-        """Sums each row. Factors of whole rows move out of the sum, which then need not wait for them."""
-        outer = []
-        while self._steps[value].function in ("neg", "mul", "div"):
-            step = self._steps[value]
-            columns = [operand for operand in step.operands if self._graph.has_columns(operand)]
-            if len(columns) != 1 or (step.function == "div" and columns[0] != step.operands[0]):
-                break
-            outer.append((step.function, [operand for operand in step.operands if operand != columns[0]]))
-            value = columns[0]
-        return reduce(lambda total, by: self._apply(by[0], total, *by[1]), outer[::-1], self._apply("sum", value))
+    def _summed(self, term: _Gradient) -> list[_Gradient]:
+        """Returns terms that add up to a term's sum over each row, which is live if the term is in any column."""
+        if term.live is not None and self._graph.has_columns(term.live):
+            live = self._is_set(self._apply("sum", self._apply("as_number", term.live)))
+            return [_Gradient(self._apply("sum", self.masked(term)), live, is_masked=True)]
+        return [_Gradient(total, term.live) for total in row_sums(self._graph, term.value)]
 
     def _any_of(self, lives: Sequence[int | None], index: int) -> int | None:
         """Returns where any of the terms of the step `index` is live."""
-        known = [live for live in dict.fromkeys(lives) if live is not None]
-        has_both = any(self._steps[live].function == "not" and self._steps[live].operands[0] in known for live in known)
-        if None in lives or has_both:
-            return None
-        return reduce(lambda one, two: self._apply("or", one, two), [self._fit(live, index) for live in known])
+        known = list(dict.fromkeys(lives))
+        for pair in map(frozenset, combinations(known, 2)):
+            if pair in self._branches:
+                return self._any_of([self._branches[pair].live, *[live for live in known if live not in pair]], index)
+        conditions = [self._fit(live, index) for live in known if live is not None]
+        return None if None in known else reduce(lambda one, two: self._apply("or", one, two), conditions)
 
     def _fit(self, value: int, index: int) -> int:
         """Marks where a gradient must have the shape of its step, as its terms may have been broadcast differently."""

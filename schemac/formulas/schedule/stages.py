@@ -83,7 +83,8 @@ def _always_read(steps: Sequence[ir.Step], loop: Loop, roots: Sequence[int]) -> 
     """Returns the steps from which a loop computes `roots`, whichever branches a call takes."""
     reached = set(roots)
     for index in reversed(loop.steps):
-        reached.update(sources(steps, index) if index in reached and steps[index].function != "choose" else ())
+        is_choice = steps[index].function in ("choose", "mask")
+        reached.update(sources(steps, index) if index in reached and not is_choice else ())
     return reached
 
 

@@ -46,7 +46,7 @@ class _Loop:
     def __init__(self, program: Program, number: int) -> None:
         self._schedule, self._number, self._text = program.schedule, number, StepText(program)
         self._steps, self._loop = steps, loop = program.schedule.formula.steps, program.schedule.loops[number]
-        self._may_add = program.operator.is_backward
+        self._is_backward = program.operator.is_backward
         self._guards, self._stages = guards(steps, loop), stages(steps, loop)
         self._stage_of = {index: number for number, stage in enumerate(self._stages) for index in stage}
         # In a loop over columns, a value per row is loaded once. In a loop over rows, it is a vector like any other.
@@ -158,8 +158,13 @@ class _Loop:
         ]
 
     def _store(self, store: Access) -> str:
-        method = self._access("store_or_add" if self._may_add else "store", store.view)
+        method = self._access("store_or_add" if self._may_add(store.view) else "store", store.view)
         return f"lanes.{method}(view{store.view}, {self._text.stored(store.step)});"
+
+    def _may_add(self, view: int) -> bool:
+        """Whether a view may be of a gradient that is summed over rows, or is put together from slices."""
+        buffer = self._schedule.buffers[self._schedule.views[view].buffer]
+        return self._is_backward and (buffer.role == "result" or (buffer.role == "scratch" and not buffer.is_per_row))
 
     def _access(self, method: str, view: int) -> str:
         """Returns the method of Lanes for a view. One whose columns are apart has methods of its own."""
