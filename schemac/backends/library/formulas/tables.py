@@ -17,7 +17,7 @@ from schemac.lowering.cpp_literals import cpp_string
 
 
 def table_files(library: ir.Library, context: Context) -> Iterator[File]:
-    """Yields the tables, and the source that compiles the runtime into a library."""
+    """Yields the tables, and the sources that compile the runtime into a library."""
     tables = [FormulaTable(operator, library).spell() for operator in computing_operators(library)]
     dynamic, served = dynamic_operators(library), [row for row in library.registrations if is_runtimes(row, library)]
     rows = [_registration(row, library, context) for row in served]
@@ -31,6 +31,8 @@ def table_files(library: ir.Library, context: Context) -> Iterator[File]:
     yield context.render("formula_tables", body="\n\n".join(tables), registrations="\n".join(registration))
     yield context.render("formula_runtime", part="kernels")
     yield from formula_support("formula_runtime", context)
+    yield context.render("formula_cpu_runtime", part="cpu")
+    yield from formula_support("formula_cpu_runtime", context)
 
 
 def _defining(operator: ir.Operator, dynamic: Dynamic) -> ir.Operator:
