@@ -3,6 +3,7 @@
 Four threads are the ranks of a mesh of 2 by 2, so collectives really move values. No size divides evenly.
 """
 
+import logging
 import os
 import random as choices
 import threading
@@ -31,7 +32,7 @@ def distributed(tensor, mesh, chooser, may_be_partial):
     options = [Replicate(), *map(Shard, range(tensor.dim()))]
     options += [Partial()] if may_be_partial and tensor.is_floating_point() else []
     placements = [chooser.choice(options) for _ in range(mesh.ndim)]
-    shares = tensor / 2 ** placements.count(Partial())
+    shares = tensor / 2 ** placements.count(Partial()) if Partial() in placements else tensor
     whole = DTensor.from_local(shares, mesh, [own if own.is_partial() else Replicate() for own in placements])
     return whole.redistribute(mesh, placements).detach()
 
@@ -56,6 +57,7 @@ def fail(failure):
     os._exit(1)  # the other ranks are waiting for this one
 
 
+logging.disable(logging.WARNING)
 threading.excepthook = fail
 torch._C._distributed_c10d._set_thread_isolation_mode(True)
 _install_threaded_pg()

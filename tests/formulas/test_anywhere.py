@@ -198,12 +198,15 @@ def test_the_gradient_of_a_dense_tensor_beside_a_jagged_one(ops, name, shape):
     assert_close(actual, torch.autograd.grad(function(values, rows).square().sum(), dense))
 
 
-def test_a_result_that_reads_no_jagged_tensor_is_dense(ops):
-    values, weight = random((5, 4), (4,))
+@pytest.mark.parametrize("shape", [(4,), (1, 1, 4)])
+def test_a_result_that_reads_no_jagged_tensor_is_dense(ops, shape):
+    values, weight = random((5, 4), shape)
     actual = with_gradients(lambda ops, *pair: ops.parts(*pair), ops, [jagged(values).detach(), weight])
     assert [tensor.is_nested for tensor in actual] == [True, True, False, True, False]
     expected = with_gradients(lambda ops, *pair: ops.parts(*pair), ops, [values, weight])
-    assert_close([tensor.values() if tensor.is_nested else tensor for tensor in actual], expected)
+    assert actual[2].shape == shape
+    flat = [(tensor.values() if tensor.is_nested else tensor).flatten() for tensor in actual]
+    assert_close(flat, [tensor.flatten() for tensor in expected])
 
 
 def test_heads_may_come_before_the_ragged_dimension(ops):
@@ -323,7 +326,7 @@ def test_export_decomposes_only_on_request(ops, call):
     shapes = [{0: torch.export.Dim("rows"), 1: torch.export.Dim("columns")}] * 3
     program = torch.export.export(Module(), tuple(random(*[(3, 4)] * 3)), dynamic_shapes=shapes)
     assert "formulas" in namespaces(program.graph)
-    assert "torch.ops.formulas" in program.run_decompositions().graph_module.code
+    assert "formulas" in namespaces(program.run_decompositions().graph)
     table = torch.export.default_decompositions()
     table.update(ops.formula_decompositions())
     decomposed = program.run_decompositions(table)

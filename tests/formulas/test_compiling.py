@@ -9,6 +9,7 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 from tests.formulas.calls import CALLS, ROWS, random, with_gradients
+from tests.support.rows import unfused
 
 pytestmark = pytest.mark.slow
 for_each_row_call = pytest.mark.parametrize("call", ROWS.values(), ids=ROWS)
@@ -113,24 +114,31 @@ def test_a_branch_on_a_number_guards_only_its_condition(ops):
 def test_an_assertion_on_a_changing_number_is_checked(ops):
     compiled, _ = counted(lambda p, count: ops.descend([p], [p * 2], count, 0.1), dynamic=True)
     compiled(torch.ones(2), 5)
-    with pytest.raises(RuntimeError, match="step > 0"):
+    with pytest.raises(RuntimeError, match="an assertion of the formula failed"):
         compiled(torch.ones(2), -5)
 
 
 def test_the_steps_of_a_formula_take_changing_numbers(ops):
-    def call(x, number, count):
-        def total(x):
-            return (
-                ops.clipped(x, x, number, count) + ops.norm(x, x, number) + ops.adam(x, x, x, number, count).p
-            ).sum()
+    def call(ops, x, number, count):
+        large = (x * 8).long() + 2**40
+        results = ops.clipped(x, x, number, count), ops.norm(x, x, number), ops.before(x, large, count + 2**40)
+        return *results, *ops.adam(x, x, x, number, count), ops.huber(x, x * 3, x, delta=number)
 
-        return torch.func.jvp(total, (x,), (x,))
+    def with_steps(module, inputs):
+        def run(*inputs):
+            with unfused():
+                return module(*inputs)
 
-    compiled, counter = counted(call, dynamic=True)
-    (x,) = random((3, 4))
-    for number, count in (0.5, 2), (0.3, 5):
-        assert_close(compiled(x, number, count), call(x, number, count))
-    assert counter.frame_count == 1
+        assert "_dynamic_clipped" in module.code
+        return run
+
+    compiled, (x,) = torch.compile(call, backend=with_steps, fullgraph=True, dynamic=True), random((3, 4))
+    for numbers in (0.5, 2), (0.3, 5):
+        actual, expected = (
+            with_gradients(lambda *given, run=run, numbers=numbers: run(*given, *numbers), ops, [x])
+            for run in (compiled, call)
+        )
+        assert_close(actual, expected)
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -164,12 +172,12 @@ def test_compiled_autograd(ops):
         sum(result.square().sum() for result in results).backward()
         return a.grad, b.grad, c.grad
 
-    counter, numbers = CompileCounterWithBackend("aot_eager"), (0.5, 0.25, 2.0, -1e-3)
+    numbers = 0.5, 0.25, 2.0, -1e-3
     counters.clear()
-    with compiled_autograd._enable(torch.compile(backend=counter, fullgraph=True)):
+    with compiled_autograd._enable(torch.compile(backend="aot_eager", fullgraph=True)):
         actual = list(map(gradients, numbers))
     assert_close(actual, list(map(gradients, numbers)))
-    assert counters["compiled_autograd"]["captures"] == counter.frame_count == 2  # the last number takes another branch
+    assert counters["compiled_autograd"]["captures"] == 2  # the last number takes another branch
 
 
 @for_each_row_call

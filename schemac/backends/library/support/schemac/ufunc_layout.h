@@ -74,7 +74,7 @@ inline bool is_dense(const at::Tensor& tensor) {
 // if the result is to be contiguous.
 inline const at::Tensor* layout_model(c10::ArrayRef<const at::Tensor*> inputs, c10::SymIntArrayRef shape) {
   for (const at::Tensor* input : inputs) {
-    if (input && TORCH_GUARD_OR_FALSE(c10::sym_equals(input->sym_sizes(), shape)) && is_dense(*input)) {
+    if (input && !input->is_nested() && TORCH_GUARD_OR_FALSE(c10::sym_equals(input->sym_sizes(), shape)) && is_dense(*input)) {
       return TORCH_GUARD_OR_FALSE(input->sym_is_contiguous()) ? nullptr : input;
     }
   }

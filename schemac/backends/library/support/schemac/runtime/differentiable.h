@@ -1,10 +1,11 @@
 // Part of schemac. Runs a formula unfused for PyTorch to differentiate, as forward mode and higher derivatives need.
 //
 // PyTorch gives the branch that `where` does not take a gradient of zero, which that branch's own derivatives may turn into
-// NaN. So a first run finds the elements in which each step is taken, and in the second, a step's operands are detached
-// in all others.
+// NaN. So a first run finds the elements in which each step is taken, and in the second, a step's operands are ones in all
+// others. The second keeps the conditions of the first. Detaching the operands would not last through torch.export.
 #pragma once
 
+#include <ATen/ops/ones_like.h>
 #include <schemac/runtime/unfused.h>
 
 namespace schemac::formulas {
@@ -28,10 +29,14 @@ class BranchShield final : public UnfusedRun::Observer {
     is_ready_ = true;
   }
 
+  at::Tensor known(int step) override {
+    return steps_[step].condition;
+  }
+
   at::Tensor operand(int step, const at::Tensor& value) override {
     const at::Tensor& taken = steps_[step].taken;
     const bool needs_shield = is_ready_ && taken.defined() && value.is_floating_point() && !moves_columns(formula_.steps[step]);
-    return needs_shield ? value.where(taken, value.detach()) : value;
+    return needs_shield ? value.where(taken, at::ones_like(value)) : value;
   }
 
   void computed(int step, const at::Tensor& value) override {

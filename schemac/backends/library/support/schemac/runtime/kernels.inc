@@ -4,6 +4,7 @@
 #include <schemac/runtime/batching.h>
 #include <schemac/runtime/export.h>
 #include <schemac/runtime/node.h>
+#include <schemac/runtime/other_devices.h>
 #include <schemac/runtime/writes.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 
@@ -118,7 +119,7 @@ class BoxedFormula final : public c10::OperatorKernel {
       case Strategy::FORMULA_GRADIENT:
         return run_differentiably(call);
       default:
-        return run_unfused(call);
+        return run_steps(call);
     }
   }
 

@@ -29,9 +29,9 @@ class FormulaNode final : public torch::autograd::Node {
     for (int place = 0; place < formula.tensors.size; ++place) {
       numbers_[formula.tensors[place].position] = c10::IValue();
       const at::Tensor* tensor = tensor_in(arguments[formula.tensors[place].position]);
-      if (tensor && (read >> place & 1 || formula.tensors[place].is_optional)) {
+      if (tensor && read >> place & 1) {
         saved_[place] = torch::autograd::SavedVariable(*tensor, /*is_output=*/false);
-      } else if (tensor && !is_like_all(*tensor, results)) {
+      } else if (tensor && (formula.tensors[place].is_optional || !is_like_all(*tensor, results))) {
         saved_[place] = torch::autograd::SavedVariable(stand_in(*tensor), /*is_output=*/false);
       }
     }

@@ -2,7 +2,6 @@
 // PyTorch can differentiate them, and they keep each tensor's own precision.
 #pragma once
 
-#include <ATen/ops/expand_copy.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <schemac/runtime/precision.h>
 #include <schemac/runtime/step_value.h>
@@ -13,8 +12,9 @@ namespace schemac::formulas {
 // A step that has no value is zero or false: it belongs to a branch that is not taken, or to a gradient that is None.
 class UnfusedRun {
  public:
-  // Called for each step with its operands, which it may replace, and then for its value.
+  // Called for each step: for its value if that is known, or else with its operands, which it may replace; and then with its value.
   struct Observer {
+    virtual at::Tensor known(int step) = 0;
     virtual at::Tensor operand(int step, const at::Tensor& value) = 0;
     virtual void computed(int step, const at::Tensor& value) = 0;
   };
@@ -36,7 +36,8 @@ class UnfusedRun {
   Tensors results() {
     for (int index = 0; index < int(values_.size()); ++index) {
       if (live_.is_needed(index) && !formula_.steps[index].is_uniform()) {
-        values_[index] = compute(index);
+        const at::Tensor known = observer_ ? observer_->known(index) : at::Tensor();
+        values_[index] = known.defined() ? steps_.keep({known}) : compute(index);
         if (observer_ && values_[index].step) {
           observer_->computed(index, values_[index].tensor());
         }
@@ -247,9 +248,7 @@ class UnfusedRun {
       tensor = fitted(tensor, with_last);
     }
     tensor = tensor.dim() > std::ssize(shape) ? tensor.squeeze(-1) : tensor;
-    // These devices have no views below functionalization, which is where this runs.
-    const bool lacks_views = device_.type() == at::kLazy || device_.is_xla();
-    return (lacks_views ? at::expand_copy_symint(tensor, shape) : tensor.expand_symint(shape)).to(options(dtype), /*non_blocking=*/false, /*copy=*/true);
+    return tensor.expand_symint(shape).to(options(dtype), /*non_blocking=*/false, /*copy=*/true);
   }
 
   const Call& call_;
