@@ -79,7 +79,7 @@ class _Backward:
                 self._merge(self._terms[index], part)
 
     def _merge(self, terms: list[_Gradient], term: _Gradient) -> None:
-        """Appends a term. If both branches of a choice pass on one value, as in `y + b if c else y`, they are one term."""
+        """Appends a term. Two branches that pass on the same value, as in `y + b if c else y`, make one term."""
         for place, other in enumerate(terms):
             if other.value == term.value and (whole := self._branches.get(frozenset({other.live, term.live}))):
                 del terms[place]

@@ -8,8 +8,8 @@ _DEEPEST = 8  # steps inside a sum that are looked at
 def row_sums(graph: Graph, value: int, depth: int = _DEEPEST) -> list[int]:
     """Returns steps that add up to the sum of `value` over each row.
 
-    Factors of whole rows move out of the sum, as in sum(r * a + s * b) = r * sum(a) + s * sum(b). The sums of `a` and `b`
-    then need not wait for `r` and `s`, which come from other sums.
+    Factors of whole rows move out of the sum, as in sum(r * a + s * b) = r * sum(a) + s * sum(b). The sums of `a` and
+    `b` then need not wait for `r` and `s`, which come from other sums.
     """
     step = graph.steps[value := _with_row_factor(graph, value)]
     inner = _scaled_operand(graph, value) if depth else None

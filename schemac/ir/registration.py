@@ -13,7 +13,7 @@ class Strategy(Enum):
     STRUCTURED = "runs `meta`, and then `impl`"
     STRUCTURED_META = "runs `meta` alone"
     STRUCTURED_OUT = "runs `meta`, and calls the out variant"
-    ELEMENTWISE_META = "broadcasts and promotes the inputs, and computes nothing"
+    ELEMENTWISE_META = "works out the shapes and dtypes of its results, and computes nothing"
     RETURN_SELF = "returns `self`"
     RETURN_COPIES = "returns copies of the arguments that its variant writes to"
     VIA_FUNCTIONAL = "calls the functional variant, and writes its results back"

@@ -95,7 +95,7 @@ def _variants(operator: ir.Operator, library: ir.Library) -> Rows:
     for role, member in roles.items():
         if member:
             generated = " (generated)" if member.is_generated else ""
-            structured = " (structured)" if member.structured else ""
+            structured = " (structured)" if member.structured and not member.formula else ""
             yield role, f"{member.name.text}{generated}{structured}"
 
 
@@ -104,7 +104,9 @@ def _kernels(operator: ir.Operator, library: ir.Library, context: Context) -> It
     if operator.manual_kernel_registration:
         yield "any", "registered by hand"
     for _, key, strategy, kernel in sorted(library.registrations_of(operator), key=attrgetter("key")):
-        if kernel and strategy in (ir.Strategy.CALL_KERNEL, ir.Strategy.STRUCTURED):
+        if strategy is ir.Strategy.STRUCTURED and kernel and kernel.is_implied and library.computes_formula(operator):
+            yield key, "generated: it runs the formula's fused kernel"
+        elif kernel and strategy in (ir.Strategy.CALL_KERNEL, ir.Strategy.STRUCTURED):
             prefix = "structured_" if kernel.is_structured else ""
             yield key, f"{kernel.scope(context.cpp_namespace)}::{prefix}{kernel.name}"
         else:
@@ -134,7 +136,7 @@ def _aten_signatures(operator: ir.Operator, library: ir.Library, conventions: Co
     }
     for name, kernel in plain.items():
         yield "kernel", _spelled(name, conventions.native(operator, kernel).signature(operator))
-    if (group := library.group_of(operator)) and group.is_structured:
+    if (group := library.group_of(operator)) and group.is_structured and not library.computes_formula(operator):
         yield "structured", _spelled("meta", meta_signature(group, conventions))
         yield "structured", _spelled("impl", impl_signature(group, conventions))
 

@@ -127,11 +127,13 @@ def test_a_step_can_write_over_its_inputs(ops):
 
 def test_backward_is_one_call_and_computes_only_what_is_wanted(ops):
     gate, up = leaf(4), leaf(4)
-    for wanted, name in [((gate, up), "_swiglu_backward"), (up, "_swiglu_up_backward")]:
+    for wanted in [(gate, up), (up,)]:
         result = ops.swiglu(gate, up).sum()
         with Calls() as calls:
             torch.autograd.grad(result, wanted)
-        assert calls.names == [name]
+        assert calls.names == ["_swiglu_backward"]
+    (of_up,) = torch.ops.formulas._swiglu_backward(torch.ones_like(up), gate.detach(), None, 0b10)
+    torch.testing.assert_close(of_up, torch.nn.functional.silu(gate))
 
 
 @pytest.mark.parametrize("mode", [nullcontext, Calls])

@@ -58,6 +58,8 @@ def _formula(operator: ir.Operator, formula: ir.Formula) -> Rows:
         yield "Meta", Strategy.ELEMENTWISE_META
         yield "CompositeExplicitAutograd", Strategy.UNFUSED
         yield "FuncTorchBatched", Strategy.BATCHED
+        # `is_grads_batched` uses an older vmap, which has no fallback for an operator that returns a list.
+        yield from [("Batched", Strategy.UNFUSED)] if operator.is_backward else []
         yield "Autograd", Strategy.FORMULA_GRADIENT
 
 
