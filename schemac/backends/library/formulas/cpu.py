@@ -97,20 +97,15 @@ class _Loop:
     def _columns(self, folds: Sequence[str]) -> list[str]:
         """Returns the loop over a row. It runs in batches if it has stages, or `folds` to make after each batch."""
         goes_on = "{} < {}" if self._loop.domain is None else "Kind::goes_on({}, {})"
+        head = f"for (math::Lanes<T> lanes({{}}, count); {goes_on.format('lanes.index', '{}')}; lanes.advance())"
         if len(self._stages) == 1 and not folds:
-            return [
-                function(
-                    f"for (Count index = 0; {goes_on.format('index', 'count')}; index += T::kSize)", self._stage(0)
-                )
-            ]
+            return [function(head.format(0, "count"), self._stage(0))]
         vectors = _VECTORS_IN_A_STAGE if len(self._stages) > 1 else _VECTORS_IN_A_SUM
         batch = ["const Count end = count - start < kBatch ? count : start + kBatch;"]
         batch += [f"{self._type(index)} kept{index}[{vectors}];" for index in self._kept]
-        first, step = ("start, slot = 0", "T::kSize, ++slot") if self._kept else ("start", "T::kSize")
-        head = f"for (Count index = {first}; {goes_on.format('index', 'end')}; index += {step})"
-        batch += [function(head, self._stage(number)) for number in range(len(self._stages))]
-        loop = function(f"for (Count start = 0; {goes_on.format('start', 'count')}; start += kBatch)", [*batch, *folds])
-        return [f"constexpr Count kBatch = {vectors} * T::kSize;", loop]
+        batch += [function(head.format("start", "end"), self._stage(number)) for number in range(len(self._stages))]
+        batches = f"for (Count start = 0; {goes_on.format('start', 'count')}; start += kBatch)"
+        return [f"constexpr Count kBatch = {vectors} * T::kSize;", function(batches, [*batch, *folds])]
 
     def _reads(self, number: int) -> list[int]:
         """Returns the steps that a stage takes from elsewhere: vectors in memory, and the steps of earlier stages."""
@@ -122,7 +117,7 @@ class _Loop:
     def _stage(self, number: int) -> list[str]:
         """Only the last stage stores, after it has loaded, so that a result may take the place of an input."""
         is_last = number == len(self._stages) - 1
-        lines = ["[[maybe_unused]] math::Lanes<T> lanes(index, count);"]
+        lines = []
         used = [*self._stages[number], *[index for index, _ in self._loop.reductions if is_last]]
         if any(self._steps[index].function in ("is_column", "gather", "only") for index in used):
             lines.append("T column = lanes.columns();")
@@ -131,7 +126,7 @@ class _Loop:
         for index in self._stages[number]:
             lines += self._definition(index)
             if index in self._kept:
-                lines.append(f"kept{index}[slot] = v{index};")
+                lines.append(f"kept{index}[lanes.turn] = v{index};")
         if is_last:
             lines += [*map(self._store, self._loop.stores), *map(self._accumulate, self._loop.reductions)]
         return lines
@@ -141,7 +136,7 @@ class _Loop:
 
     def _fetch(self, index: int) -> str:
         if index not in self._vectors:
-            return f"{self._type(index)} v{index} = kept{index}[slot];"
+            return f"{self._type(index)} v{index} = kept{index}[lanes.turn];"
         view = self._vectors[index].view
         return self._text.loaded(index, f"lanes.{self._access('load', view)}(view{view})")
 
@@ -151,7 +146,7 @@ class _Loop:
             return [f"auto v{index} = {expression};"]
         may_be_needless, varying = self._guards[index]
         tests = [f"needs{index}"] if may_be_needless else []
-        tests += [f"(varying & {varying:#b} || index == 0)"] if varying else []
+        tests += [f"(varying & {varying:#b} || lanes.index == 0)"] if varying else []
         return [
             f"if (Kind::kIsAlike || ({' && '.join(tests)})) last{index} = {expression};",
             f"T v{index} = last{index};",

@@ -178,10 +178,19 @@ struct Mover {
 template <typename T>
 struct Lanes {
   using Number = typename T::Element;
-  Count index, left;
+  Count index, left, turn = 0;
   Mover<T> mover;
 
   SCHEMAC_INLINE Lanes(Count first, Count count) : index(first), left(count - first), mover{left} {}
+
+  // Only the last turn has another mask. The `asm` keeps that a branch, as computing the mask each turn costs a tenth.
+  SCHEMAC_INLINE void advance() {
+    index += T::kSize, left -= T::kSize, ++turn;
+    if (__builtin_expect(left < T::kSize, false)) {
+      asm volatile("");
+      mover = Mover<T>{left > 0 ? left : 0};
+    }
+  }
 
   SCHEMAC_INLINE T load(const Operand& operand) const {
     return mover.load(place_in(operand), operand.storage);

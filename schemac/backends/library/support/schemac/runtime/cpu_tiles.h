@@ -103,7 +103,9 @@ struct Tiling {
       return;
     }
     const int64_t width = std::min(array.width, columns);
-    const int64_t pitch = array.is_per_row ? 1 : slot.mode == Slot::Repeated ? kElementsAtOnce : width < 4 * kElementsAtOnce ? width : padded(width);
+    // Short rows that are converted lie side by side, to be converted in one run. Others start on a whole vector.
+    const bool is_packed = (slot.mode == Slot::Loaded || slot.mode == Slot::Stored) && width < 4 * kElementsAtOnce;
+    const int64_t pitch = array.is_per_row ? 1 : slot.mode == Slot::Repeated ? kElementsAtOnce : is_packed ? width : padded(width);
     const bool is_one_row = role == Role::Input && !array.is_per_row && array.strides.back() == 0;
     slot.pitch = is_one_row ? 0 : pitch;
     slot.size = padded(is_one_row ? pitch : pitch * rows);
