@@ -140,6 +140,12 @@ _EXPRESSIONS = """
     x.float() + x.double() + x.half() + x.bfloat16() + x.to(dtype=torch.float16) + x.type(torch.float32)
     x.int() + x.short() + x.char() + u.byte() + x.bool() + x.to(torch.int8)
     x.long().type_as(y) + i.to(y.dtype) + i.to(y) + x.to(torch.float8_e5m2).to(x.dtype).detach()
+    x.to(y.device) + i.to(x.device, y.dtype) + i.to(device=x.device, dtype=y.dtype) + x.data * x
+    torch.zeros_like(x, device=y.device).add_(x.to(y.dtype, False, True).mul_(2))
+    torch.view_as_real(x) if torch.is_complex(x) or y.is_complex() else x * 2
+    x.float() if x.dtype == torch.float32 or x.dtype == torch.bfloat16 else x.half()
+    x * (x.dtype == y.dtype) + (i.dtype != j.dtype) * 2 + (mask.dtype == torch.bool) * 4 + (j.dtype == torch.long) * 8
+    x + (x.to(torch.float8_e5m2).dtype == torch.float8_e5m2fnuz) + (i.dtype == torch.float32) * 2
     x * torch.finfo(x.dtype).eps + torch.finfo(torch.half).max + torch.iinfo(i.dtype).min / torch.iinfo(torch.int8).max
     x * math.sqrt(x.shape[-1]) + math.log(n) * math.pi + torch.pi + max(n, 2, k) + min(n, 1) + abs(-k) + math.pow(n, 2)
     i * int(k * 4) + math.floor(k) + math.ceil(k) + math.trunc(k) + x.dim() + x.ndim + n // 2

@@ -58,6 +58,10 @@ def _apply(step, x, *rest):
             return x
         case "width" | "rank" | "is_floating":
             return x.shape[-1] if name == "width" else x.dim() if name == "rank" else x.is_floating_point()
+        case "limit" if step.text == "tiny" and not x.is_floating_point():
+            return 0
+        case "limit" if x.dtype == torch.bool:
+            return int(step.text == "max")
         case "limit":
             return getattr((torch.finfo if x.is_floating_point() else torch.iinfo)(x.dtype), step.text)
         case "cast":

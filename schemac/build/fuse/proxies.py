@@ -27,7 +27,7 @@ _SHORT_PREFIXES = {"torch.nn.functional.": "F.", "torch.functional.": "torch."}
 _SIZE_METHODS = ("size", "dim", "numel", "stride", "element_size")
 _TENSOR_ATTRIBUTES = ("T", "mT", "data", "grad", "real", "imag", "values", "indices")
 _LEAVING_METHODS = ("item", "tolist", "numpy", "data_ptr", "backward", "register_hook")
-_ELEMENTS_HINT = "keep it a tensor; `torch.where` chooses between values by a tensor's elements"
+_ELEMENTS_HINT = "keep it a tensor, or pass it as a number argument; `torch.where` chooses by a tensor's elements"
 
 
 class NeedsNumber(BaseException):

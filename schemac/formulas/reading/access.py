@@ -6,7 +6,7 @@ from typing import Any
 from schemac.formulas.reading import columns, dtypes, pairs
 from schemac.formulas.reading.mistakes import Refusal
 from schemac.formulas.reading.trace import Trace
-from schemac.formulas.reading.values import Dtype, Limits, Module, Pairs, Pieces, Rows, Shape, Value, wrong_kind
+from schemac.formulas.reading.values import Device, Dtype, Limits, Module, Pairs, Pieces, Rows, Shape, Value, wrong_kind
 
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 GLOBALS = {
@@ -28,8 +28,15 @@ def attribute(trace: Trace, owner: Any, name: str) -> Any:
         return _of_module(trace, owner.path, name)
     if isinstance(owner, Limits):
         return dtypes.limit(trace, owner, name)
+    if isinstance(owner, Device) or name in ("is_cuda", "is_cpu"):
+        raise Refusal("a formula is the same on every device", "choose by the device before the call")
+    if name == "data":
+        return trace.alias(trace.apply("detach", trace.tensor(owner)), owner, is_view=True)
+    if name == "device":
+        trace.tensor(_measured(trace, owner))
+        return Device()
     if name not in ("shape", "dtype", "ndim"):
-        hint = "a tensor has `shape`, `dtype` and `ndim`, and a method must be called"
+        hint = "a tensor has `shape`, `dtype`, `ndim`, `device` and `data`, and a method must be called"
         raise Refusal(f"unknown attribute `{name}`", hint, code="formula-name")
     trace.need_general(f"use the {'dtype' if name == 'dtype' else 'shape'} of a tensor")
     step = trace.tensor(_measured(trace, owner))
@@ -92,11 +99,16 @@ def last_index(trace: Trace, tensor: Any, indexes: list[Any], added: int = 0) ->
     trace.tensor(tensor)
     *before, last = indexes
     is_whole = last is ... or last == _WHOLE
+    if any(index is None for index in before):
+        raise Refusal("a formula can only add a last dimension", columns.ADD_DIMENSION)
     if not all(index is ... or index == _WHOLE for index in before) or not (before or is_whole):
-        raise Refusal("a formula can only index the last dimension", "write `x[..., index]`")
+        hint = "write `x[..., index]`, or `x[..., 0:1]` for a column that broadcasts; index any other before the call"
+        raise Refusal("a formula can only index the last dimension", hint)
     if ... not in before and not is_whole:
         count = len(before) + (last is not None)
         message = f"this index needs a tensor of {count} dimension{'' if count == 1 else 's'}"
+        if last is None:
+            message += ", as a formula can only add a last dimension: add any other before the call"
         columns.require(trace, columns.rank(trace, tensor), "eq", count - added, message)
     return ... if is_whole else last
 

@@ -74,7 +74,7 @@ class Calls:
         has_dim = any(isinstance(argument, Keyword) and argument.name != "other" for argument in arguments)
         others = [argument.value if isinstance(argument, Keyword) else argument for argument in arguments[1:]]
         if has_dim or not others or (owner and not all(map(self._trace.is_tensor, others))):
-            hint = f"for the extreme of each row, write `x.a{name}(-1)`; for a bound, use `clamp`"
+            hint = f"write `x.a{name}(-1)` for each row's extreme, without its index; for a bound, use `clamp`"
             raise Refusal(f"`{name}` takes two values in a formula, and no dimension", hint)
 
     def _apply(self, row: Builtin, arguments: Sequence[Any], is_update: bool) -> Any:

@@ -9,13 +9,18 @@ from schemac.formulas.reading.values import Pieces, Value, wrong_kind
 from schemac.formulas.structure import END
 
 MAX_PIECES = 256
+ADD_DIMENSION = (
+    "to broadcast a tensor along another dimension, such as the heads, unsqueeze it before the call; "
+    "for one value in each row, write `.unsqueeze(-1)`"
+)
 
 
 def check_dim(trace: Trace, dim: Any) -> None:
     """Refuses any dimension but the last."""
     trace.need_general("work along a dimension")
     if trace.literal(dim[0] if isinstance(dim, tuple) and len(dim) == 1 else dim) != -1:
-        raise Refusal("a formula works only along the last dimension", "write `dim=-1`", dim)
+        hint = "write `dim=-1` if that is the last one, and otherwise transpose the tensor before the call"
+        raise Refusal("a formula works only along the last dimension", hint, dim)
 
 
 def width(trace: Trace, tensor: Any) -> Value:
@@ -50,6 +55,13 @@ def drop_dim(trace: Trace, tensor: Any, keepdim: Any) -> Any:
     if not isinstance(keepdim, bool):
         raise Refusal("`keepdim` must be `True` or `False`", about=keepdim)
     return tensor if keepdim else trace.new(squeeze(trace, tensor).step, has_dim=False)
+
+
+def unsqueeze_at(trace: Trace, tensor: Any, dim: Any) -> Value:
+    trace.need_general("work along a dimension")
+    if trace.literal(dim) != -1:
+        raise Refusal("a formula can only add a last dimension", ADD_DIMENSION, dim)
+    return unsqueeze(trace, tensor)
 
 
 def unsqueeze(trace: Trace, tensor: Any) -> Value:

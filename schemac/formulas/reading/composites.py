@@ -85,17 +85,17 @@ _ACTIVATIONS = {
     "hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)": (
         "_like(where(input <= min_val, min_val, where(input >= max_val, max_val, input)), input)"
     ),
-    "hardsigmoid(input, inplace=False)": "relu6(input + 3) / 6",
-    "hardswish(input, inplace=False)": "input * relu6(input + 3) / 6",
+    "hardsigmoid(input, inplace=False)": "relu6(input + 3) * (1 / 6)",
+    "hardswish(input, inplace=False)": "input * hardsigmoid(input)",
     "leaky_relu(input, negative_slope=0.01, inplace=False)": "where(input > 0, input, input * negative_slope)",
     "elu(input, alpha=1.0, inplace=False)": "where(input > 0, input, _times(alpha, expm1(input)))",
-    "celu(input, alpha=1.0, inplace=False)": "where(input > 0, input, _times(alpha, expm1(input / alpha)))",
+    "celu(input, alpha=1.0, inplace=False)": "where(input > 0, input, _times(alpha, expm1(input * (1 / alpha))))",
     "selu(input, inplace=False)": "1.0507009873554805 * elu(input, 1.6732632423543772)",
     "mish(input, inplace=False)": "input * tanh(softplus(input))",
     "softsign(input)": "input / (abs(input) + 1)",
     "tanhshrink(input)": "input - tanh(input)",
     "softplus(input, beta=1.0, threshold=20.0)": (
-        "where(input * beta > threshold, input, log1p(exp(input * beta)) / beta)"
+        "where(input * beta > threshold, input, log1p(exp(input * beta)) * (1 / beta))"
     ),
     "glu(input, dim=-1)": """
 assert input.shape[-1] % 2 == 0, '`glu` needs an even width'
@@ -104,12 +104,15 @@ value * sigmoid(gate)""",
 }
 
 _TENSORS = {
-    "full_like(input, fill_value, *, dtype=None)": _CAST + "_filled(input, fill_value)",
-    "zeros_like(input, *, dtype=None)": "full_like(input, 0, dtype=dtype)",
-    "ones_like(input, *, dtype=None)": "full_like(input, 1, dtype=dtype)",
-    "empty_like(input, *, dtype=None)": "full_like(input, 0, dtype=dtype)",
+    "full_like(input, fill_value, *, dtype=None, device=None)": (
+        _CAST + "_check_device(device)\n_filled(input, fill_value)"
+    ),
+    "zeros_like(input, *, dtype=None, device=None)": "full_like(input, 0, dtype=dtype, device=device)",
+    "ones_like(input, *, dtype=None, device=None)": "full_like(input, 1, dtype=dtype, device=device)",
+    "empty_like(input, *, dtype=None, device=None)": "full_like(input, 0, dtype=dtype, device=device)",
     "fill_(input, value)": "input.copy_(value)",
     "zero_(input)": "input.copy_(0)",
+    "is_complex(input)": "False",  # a call refuses a complex tensor
     "type_as(input, other)": "input.to(other.dtype)",
     "view_as(input, other)": "input.reshape(other.shape)",
     "narrow(input, dim, start, length)": """
@@ -167,7 +170,7 @@ else:
     total = _sum(where(x == 0, 0, abs(x) ** ord))
     result = where(total == 0, 0, where(total == 0, 1, total) ** (1 / ord))
 _drop(result, keepdim)""",
-    "normalize(input, p=2.0, dim=1, eps=1e-12)": "input / vector_norm(input, p, -1, True).clamp_min(eps)",
+    "normalize(input, p=2.0, dim=1, eps=1e-12)": "input * (1 / vector_norm(input, p, -1, True).clamp_min(eps))",
     "logsumexp(input, dim, keepdim=False)": """
 input = input * 1.0
 peak = detach(_amax(input))

@@ -5,7 +5,7 @@ from typing import Any
 
 from schemac.formulas.reading.mistakes import Refusal
 from schemac.formulas.reading.trace import Trace
-from schemac.formulas.reading.values import Dtype, Limits, Value, wrong_kind
+from schemac.formulas.reading.values import Device, Dtype, Limits, Value, wrong_kind
 
 # The name under `torch.` -> the at::ScalarType.
 DTYPES = {
@@ -56,6 +56,35 @@ def cast(trace: Trace, tensor: Any, dtype: Any, copy: Any = False) -> Value:
     elif dtype.like != step:
         step = trace.apply("cast_like", step, dtype.like)
     return trace.broadcast(step, [tensor]) if copy is True else trace.alias(step, tensor)
+
+
+def to(trace: Trace, tensor: Any, settings: tuple[Any, ...], dtype: Any, device: Any, copy: Any) -> Value:
+    """`tensor.to(...)`, whose `settings` by position are a device, a dtype, `non_blocking` and `copy`."""
+    if settings and isinstance(settings[0], Device):
+        settings = settings[1:]
+    if len(settings) > 3 or (settings and dtype is not None):
+        raise Refusal("`to` takes one dtype", "it is `to(dtype, non_blocking=False, copy=False)`")
+    check_device(trace, device)
+    dtype = settings[0] if settings else tensor if dtype is None else dtype
+    return cast(trace, tensor, dtype, settings[2] if len(settings) == 3 else copy)
+
+
+def check_device(trace: Trace, device: Any) -> None:
+    if device is not None and not isinstance(device, Device):
+        raise Refusal("a formula cannot move a tensor to another device", "move it before the call", device)
+
+
+def are_same(trace: Trace, left: Dtype, right: Dtype) -> Value:
+    """`left == right`, where one is the dtype of a tensor. No two dtypes share both `max` and `tiny`."""
+    same = [trace.function("eq", _mark(trace, left, name), _mark(trace, right, name)) for name in ("max", "tiny")]
+    return trace.function("and", *same)
+
+
+def _mark(trace: Trace, dtype: Dtype, name: str) -> Value:
+    """Returns the `max` or `tiny` of any dtype. As in the runtime, `tiny` is 0 unless the dtype is a floating one."""
+    if not dtype.name or dtype.name in _FLOATS:
+        return limit(trace, Limits(dtype, is_floating=True), name)
+    return trace.constant(0 if name == "tiny" else 1 if dtype.name == "Bool" else _INTEGERS[dtype.name][1])
 
 
 def with_dtype_of(trace: Trace, value: Any, like: Any) -> Value:

@@ -4,10 +4,11 @@ import operator
 from typing import Any
 
 from schemac.formulas.functions import COMPARISONS
+from schemac.formulas.reading import dtypes
 from schemac.formulas.reading.branches import as_value, is_given, negated, truth
 from schemac.formulas.reading.mistakes import Refusal
 from schemac.formulas.reading.trace import Trace
-from schemac.formulas.reading.values import Dtype, Value
+from schemac.formulas.reading.values import Device, Dtype, Shape, Value
 
 _ON_MASKS = {"bit_and": "and", "bit_or": "or", "invert": "not"}
 
@@ -21,7 +22,7 @@ def operate(trace: Trace, name: str, *operands: Any) -> Any:
             raise Refusal("`is` can only compare with `None`", "write `==`", operands[1])
         given = is_given(trace, operands[0], trace.state)
         return as_value(negated(trace, given) if name == "is" else given)
-    if name in COMPARISONS and (result := _compared_now(trace, name, *operands)) is not None:
+    if name in COMPARISONS and (result := _compared(trace, name, *operands)) is not None:
         return result
     if name == "add" and all(isinstance(operand, tuple) for operand in operands):
         trace.spend(sum(map(len, operands)))
@@ -43,13 +44,18 @@ def operate_elementwise(trace: Trace, name: str, *operands: Any) -> Any:
     return operate(trace, name, *operands)
 
 
-def _compared_now(trace: Trace, name: str, left: Any, right: Any) -> bool | None:
-    """Returns the result of a comparison, or None unless it is known at compile time."""
+def _compared(trace: Trace, name: str, left: Any, right: Any) -> bool | Value | None:
+    """Returns the result of a comparison, or None if it is one of tensors or numbers that a call must compute."""
     numbers = trace.literal(left), trace.literal(right)
     if None not in numbers:
         return bool(getattr(operator, name)(*numbers))
-    if any(isinstance(side, Dtype) and not side.name for side in (left, right)):
-        raise Refusal("a formula cannot compare the dtype of a tensor", "it can ask `x.is_floating_point()`")
+    if isinstance(left, Shape) or isinstance(right, Shape):
+        raise Refusal("a formula cannot compare whole shapes", "it can compare `x.shape[-1]` and `x.ndim`")
+    if isinstance(left, Device) or isinstance(right, Device):
+        raise Refusal("a formula is the same on every device", "compare devices before the call")
+    if name in ("eq", "ne") and isinstance(left, Dtype) and isinstance(right, Dtype) and not (left.name and right.name):
+        are_same = dtypes.are_same(trace, left, right)
+        return are_same if name == "eq" else trace.function("not", are_same)
     is_setting = any(isinstance(side, str | Dtype) for side in (left, right))
     if name in ("eq", "ne") and is_setting and not (trace.is_tensor(left) or trace.is_tensor(right)):
         return (not isinstance(left, Value) and left == right) == (name == "eq")

@@ -72,7 +72,8 @@ def reshape(trace: Trace, tensor: Any, shape: tuple[Any, ...]) -> Pairs | Value:
     trace.need_general("change the shape of a tensor")
     sizes = sizes_of(trace, shape[0]) if len(shape) == 1 and isinstance(shape[0], Shape | tuple) else shape
     if len(sizes) not in (2, 3) or not isinstance(sizes[0], Rows):
-        raise Refusal("a formula cannot change the rows of a tensor", _RESHAPES)
+        hint = f"it takes any number of leading dimensions, so leave this out or reshape before the call; {_RESHAPES}"
+        raise Refusal("a formula cannot change the rows of a tensor", hint)
     flat = interleave(trace, tensor) if isinstance(tensor, Pairs) else trace.view(trace.columns(tensor), tensor)
     _check_rows(trace, flat, sizes[0].tensor)
     if len(sizes) == 3:

@@ -66,8 +66,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "clone(input)": lambda trace, tensor: trace.broadcast(trace.read(tensor), [tensor]),
     "contiguous(input)": _contiguous,
     "copy_(input, src, non_blocking=False)": lambda trace, tensor, source, _: updates.copy(trace, tensor, source),
-    "to(input, dtype, non_blocking=False, copy=False)": (
-        lambda trace, tensor, dtype, _, copy: dtypes.cast(trace, tensor, dtype, copy)
+    "to(input, *settings, dtype=None, device=None, non_blocking=False, copy=False)": (
+        lambda trace, tensor, dtype, device, _, copy, rest: dtypes.to(trace, tensor, rest, dtype, device, copy)
     ),
     "int(x)": partial(dtypes.to_python, dtype="Long"),
     "float(x)": partial(dtypes.to_python, dtype="Double"),
@@ -78,7 +78,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "size(input, axis=None)": access.size,
     "gather(input, dim, index)": columns.gather,
     "squeeze(input, dim=None)": columns.squeeze,
-    "unsqueeze(input, dim)": columns.unsqueeze,
+    "unsqueeze(input, axis)": columns.unsqueeze_at,
     "chunk(input, chunks, dim=0)": columns.chunk,
     "split(tensor, split_size_or_sections, dim=0)": columns.split,
     "Tensor.split(input, split_size, dim=0)": columns.split,
@@ -97,6 +97,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "_like(input, like)": dtypes.with_dtype_of,
     "_filled(like, value)": updates.filled,
     "_limit(input, name)": dtypes.limit_of_tensor,
+    "_check_device(device)": dtypes.check_device,
     "_is_tensor(input)": Trace.is_tensor,
     "_only_size(shape)": _only_size,
 }

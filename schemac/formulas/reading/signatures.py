@@ -15,6 +15,13 @@ _SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "dim": "axis"}
 _HINTS = {
     **dict.fromkeys(("argmax", "argmin", "aminmax"), "for the extreme of each row, use `amax` or `amin`"),
     **{name[7:]: f"it is a method, as in `x.{name[7:]}()`" for name in _HEADS if name.startswith("Tensor.")},
+    **dict.fromkeys(
+        ("dropout", "rand_like", "randn_like", "bernoulli", "bernoulli_", "uniform_", "normal_"),
+        "a formula draws no random numbers: draw them, or a mask, before the call and pass that tensor",
+    ),
+    **dict.fromkeys(("linear", "matmul", "mm", "bmm", "einsum"), "compute a matrix product outside the formula"),
+    **dict.fromkeys(("transpose", "permute", "movedim", "t"), "move dimensions before or after the call"),
+    **dict.fromkeys(("expand", "expand_as", "broadcast_to"), "leave it out, as tensors broadcast by themselves"),
     "around": "write `round(x)`",
 }
 

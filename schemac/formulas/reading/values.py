@@ -41,6 +41,11 @@ class Dtype:
 
 
 @frozen
+class Device:
+    """`x.device`, which is the device of the whole call."""
+
+
+@frozen
 class Limits:
     """The result of `torch.finfo` or `torch.iinfo`."""
 
@@ -113,6 +118,7 @@ class Unusable:
 _WORDS: dict[type, str] = {
     Value: "a tensor or a number",
     Dtype: "a dtype",
+    Device: "a device",
     Limits: "the limits of a dtype",
     Shape: "a shape",
     Rows: "a shape",
