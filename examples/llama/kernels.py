@@ -20,7 +20,8 @@ def rms_norm(x: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:
 def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, eps: float = 1e-6) -> tuple[Tensor, Tensor]:
     """Returns the normalized sum, and the sum itself as the next residual."""
     total = x + residual
-    return rms_norm(total, weight, eps), total
+    h = total.float()
+    return weight * (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + eps)).to(total.dtype), total
 
 
 @schemac.fuse
@@ -42,7 +43,7 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
 def silu_and_mul(x: Tensor) -> Tensor:
     """SwiGLU of one projection that holds the gate and then the value."""
     gate, up = x.chunk(2, dim=-1)
-    return swiglu(gate, up)
+    return F.silu(gate) * up
 
 
 @schemac.fuse
