@@ -158,6 +158,14 @@ def test_the_formula_is_python_that_computes_what_the_function_does(function):
         torch.testing.assert_close(tensors_in(list(items.values())), given, rtol=0, atol=0)
 
 
+def test_an_attribute_that_is_read_and_not_used_is_left_out():
+    def doubled(x: Tensor) -> Tensor:
+        _device, _rank, _data = x.device, x.ndim, x.data
+        return x * 2
+
+    assert keys_of(doubled)["formula"] == "return x * 2\n"
+
+
 def test_the_entry_reads_like_the_function():
     assert entry_of(rms_norm).text == (
         "- func: rms_norm(Tensor x, Tensor weight, float eps=1e-06) -> Tensor\n"

@@ -81,13 +81,14 @@ class Tensor(Operand, torch.Tensor):  # type: ignore[misc]
             return Shape("{}.shape", self._value)
         if name == "dtype":
             return Plain(_record("{}.dtype", self).results[0], torch.dtype)
+        kind = Kind.EXPRESSION if name in ("data", "device", "ndim") else Kind.ATTRIBUTE  # these may go unused
         if name in _TENSOR_ATTRIBUTES:
-            return Tensor.of(_record(f"{{}}.{name}", self, kind=Kind.ATTRIBUTE).results[0])
+            return Tensor.of(_record(f"{{}}.{name}", self, kind=kind).results[0])
         if not hasattr(torch.Tensor, name):
             raise AttributeError(f"'Tensor' object has no attribute '{name}'")
         if callable(getattr(torch.Tensor, name)):
             return functools.partial(_method, self, name)
-        return Plain(_record(f"{{}}.{name}", self, kind=Kind.ATTRIBUTE).results[0], int if name == "ndim" else object)
+        return Plain(_record(f"{{}}.{name}", self, kind=kind).results[0], int if name == "ndim" else object)
 
     def __setattr__(self, name: str, value: object) -> None:
         self._value.trace.refuse(f"a fused function cannot set `.{name}`", "`copy_` updates a tensor's elements")
