@@ -191,5 +191,6 @@ def test_the_loss_takes_the_count_of_an_accumulated_batch(models, batch):
 
 
 def test_generation_gives_the_same_tokens(models, batch):
-    patched, stock = [model.eval().generate(batch["input_ids"], min_new_tokens=12, max_new_tokens=12) for model in models]
+    settings = {"min_new_tokens": 12, "max_new_tokens": 12, "use_cache": True}
+    patched, stock = [model.eval().generate(batch["input_ids"], **settings) for model in models]
     assert torch.equal(patched, stock)
