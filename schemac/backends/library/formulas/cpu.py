@@ -26,10 +26,11 @@ def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
     ]
     calls = [f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, Kind>(tile);" for number in range(count)]
     parts = [*loops, function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls)]
+    is_quick = "BFloat16" in dtypes or not is_pointwise(program.schedule.formula)
     kernels = [
         ("float, math::Any", dtypes != ("Double",)),
         ("double, math::Any", "Double" in dtypes),
-        ("float, math::AllBFloat16", "BFloat16" in dtypes and is_pointwise(program.schedule.formula)),
+        (f"float, math::{'AllBFloat16' if is_pointwise(program.schedule.formula) else 'ShortRows'}", is_quick),
     ]
     table = ", ".join([f"{name}_loops<{arguments}>" if is_built else "nullptr" for arguments, is_built in kernels])
     yield context.render("formula_cpu", name=name, body="\n\n".join(parts), kernels=table)
@@ -45,13 +46,14 @@ class _Loop:
     def __init__(self, program: Program, number: int) -> None:
         self._schedule, self._number, self._text = program.schedule, number, StepText(program)
         self._steps, self._loop = steps, loop = program.schedule.formula.steps, program.schedule.loops[number]
-        self._may_add = program.operator.is_backward
+        self._is_backward = program.operator.is_backward
         self._guards, self._stages = guards(steps, loop), stages(steps, loop)
         self._stage_of = {index: number for number, stage in enumerate(self._stages) for index in stage}
         # In a loop over columns, a value per row is loaded once. In a loop over rows, it is a vector like any other.
         self._once = [load for load in loop.loads if steps[load.step].is_per_row and loop.domain is not None]
         self._vectors = {load.step: load for load in loop.loads if load not in self._once}
         read = {index for number in range(len(self._stages)) for index in self._reads(number)}
+        self._streams = program.schedule.streams(number)
         self._kept = sorted(read - self._vectors.keys())
 
     def lines(self) -> list[str]:
@@ -82,7 +84,7 @@ class _Loop:
         """Returns the statements that compute one row."""
         reductions = [(index, view, self._steps[index].function) for index, view in self._loop.reductions]
         lines = [self._text.loaded(index, f"T(math::first<S>(view{view}))") for index, view in self._once]
-        lines += [f"math::{_ACCUMULATORS[name]}<T> total{index};" for index, _, name in reductions]
+        lines += [f"math::{_ACCUMULATORS[name]}<T, Kind> total{index};" for index, _, name in reductions]
         lines += [f"T last{index}(0);" for index in self._guards]
         lines += self._columns([f"total{index}.fold();" for index, _, name in reductions if name == "sum"])
         for index, view, name in reductions:
@@ -94,16 +96,20 @@ class _Loop:
 
     def _columns(self, folds: Sequence[str]) -> list[str]:
         """Returns the loop over a row. It runs in batches if it has stages, or `folds` to make after each batch."""
+        goes_on = "{} < {}" if self._loop.domain is None else "Kind::goes_on({}, {})"
         if len(self._stages) == 1 and not folds:
-            return [function("for (Count index = 0; index < count; index += T::kSize)", self._stage(0))]
+            return [
+                function(
+                    f"for (Count index = 0; {goes_on.format('index', 'count')}; index += T::kSize)", self._stage(0)
+                )
+            ]
         vectors = _VECTORS_IN_A_STAGE if len(self._stages) > 1 else _VECTORS_IN_A_SUM
         batch = ["const Count end = count - start < kBatch ? count : start + kBatch;"]
         batch += [f"{self._type(index)} kept{index}[{vectors}];" for index in self._kept]
-        head = "for (Count index = start; index < end; index += T::kSize)"
-        if self._kept:
-            head = "for (Count index = start, slot = 0; index < end; index += T::kSize, ++slot)"
+        first, step = ("start, slot = 0", "T::kSize, ++slot") if self._kept else ("start", "T::kSize")
+        head = f"for (Count index = {first}; {goes_on.format('index', 'end')}; index += {step})"
         batch += [function(head, self._stage(number)) for number in range(len(self._stages))]
-        loop = function("for (Count start = 0; start < count; start += kBatch)", [*batch, *folds])
+        loop = function(f"for (Count start = 0; {goes_on.format('start', 'count')}; start += kBatch)", [*batch, *folds])
         return [f"constexpr Count kBatch = {vectors} * T::kSize;", loop]
 
     def _reads(self, number: int) -> list[int]:
@@ -120,6 +126,7 @@ class _Loop:
         used = [*self._stages[number], *[index for index, _ in self._loop.reductions if is_last]]
         if any(self._steps[index].function in ("is_column", "gather", "only") for index in used):
             lines.append("T column = lanes.columns();")
+        lines += [f"lanes.prefetch(view{view});" for view in self._streams if number == 0]
         lines += map(self._fetch, self._reads(number))
         for index in self._stages[number]:
             lines += self._definition(index)
@@ -151,8 +158,13 @@ class _Loop:
         ]
 
     def _store(self, store: Access) -> str:
-        method = self._access("store_or_add" if self._may_add else "store", store.view)
+        method = self._access("store_or_add" if self._may_add(store.view) else "store", store.view)
         return f"lanes.{method}(view{store.view}, {self._text.stored(store.step)});"
+
+    def _may_add(self, view: int) -> bool:
+        """Whether a view may be of a gradient that is summed over rows, or is put together from slices."""
+        buffer = self._schedule.buffers[self._schedule.views[view].buffer]
+        return self._is_backward and (buffer.role == "result" or (buffer.role == "scratch" and not buffer.is_per_row))
 
     def _access(self, method: str, view: int) -> str:
         """Returns the method of Lanes for a view. One whose columns are apart has methods of its own."""
