@@ -62,7 +62,10 @@ bench: .venv/installed
 	$(BIN)/python -m benches.ufunc
 	$(BIN)/python -m benches.library
 	$(BIN)/python -m benches.formulas
+	$(BIN)/python -m benches.rows
+	$(BIN)/python -m benches.llama
 	$(BIN)/python -m benches.edits
+	$(BIN)/python -m benches.cpp_edits
 
 clean:
 	rm -rf .venv .venv-demo .venv-other build

@@ -31,6 +31,12 @@ FIRST_COMPILE = FIRST_RESULT.format("torch.compile(lambda gate, up: gate * torch
 TWELVE = [f"x{index}" for index in range(12)]
 CHAIN = " + ".join(f"tanh({a} * {b}) * sigmoid({a} - {b}) / (1 + {b} * {b})" for a, b in itertools.pairwise(TWELVE))
 ADAM_STEP = "m1 = b * m + (1 - b) * g; p - rate * m1 / (1 - b ** step), m1"
+RMS_NORM = """
+def f(x: Tensor, weight: Tensor) -> Tensor:
+    h = x.float()
+    return weight * (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + {})).to(x.dtype)
+"""
+SOFTMAX = "def f(x: Tensor, bias: Tensor) -> Tensor: return (x * {} + bias).softmax(-1)"
 _numbers = itertools.count(2)
 
 
@@ -64,6 +70,17 @@ def edit_row(folder, tensors, formula, is_new):
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
+def fuse_row(source):
+    """Returns the same for a function under `fuse`, whose `source` has `{}` in the place of a number."""
+    inputs, times = [torch.rand(32, 1024), torch.rand(1024)], []
+    for _ in range(1 + TURNS):
+        scope = {"torch": torch, "Tensor": torch.Tensor, "__name__": __name__}
+        exec(source.format(next(_numbers)), scope)
+        ours = seconds(lambda function=scope["f"]: schemac.fuse(function)(*inputs))
+        times.append((ours, seconds(partial(torch.compile(scope["f"]), *inputs))))
+    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+
+
 def first_row(folder):
     """Returns the seconds to the first result in a new process, with empty caches."""
     source = write(folder, "first", entry("f", *FORMULAS["swiglu"]))
@@ -82,6 +99,8 @@ def edits(folder):
         "a new library with `swiglu`": partial(edit_row, folder, *FORMULAS["swiglu"], is_new=True),
         "an edit to `lstm_cell`": partial(edit_row, folder, *FORMULAS["lstm_cell"], is_new=False),
         "an edit to a formula of 12 tensors": partial(edit_row, folder, ", ".join(TWELVE), CHAIN, is_new=False),
+        "an edit to RMSNorm under `fuse`": partial(fuse_row, RMS_NORM),
+        "an edit to a softmax under `fuse`": partial(fuse_row, SOFTMAX),
         "the first formula on a machine": partial(first_row, folder),
     }
     print("| to the first result after | schemac | Inductor | speed-up |\n|---|---|---|---|")

@@ -52,8 +52,11 @@ def loads(
 
 
 def load_text(text: str, warn: Callable[[str], None]) -> Any:
-    """Like `loads`, but passes each warning to `warn`, for a caller whose user has not written the text."""
-    return _load(_file_of(text), "a text", ((), (), ()), None, False, False, warn)
+    """Like `loads`, for a caller whose user has not written the text.
+
+    It passes each warning to `warn`, and shows progress only for the runtime, as all else takes a moment.
+    """
+    return _load(_file_of(text), "a text", ((), (), ()), None, False, True, warn, announces_runtime=True)
 
 
 def _file_of(text: str) -> Path:
@@ -75,6 +78,7 @@ def _load(
     stub: bool,
     quiet: bool,
     warn: Callable[[str], None] = _warn_the_caller,
+    announces_runtime: bool = False,
 ) -> Any:
     """`origin` tells a library that was edited from another one that only has the same name."""
     if importlib.util.find_spec("torch") is None:
@@ -87,7 +91,7 @@ def _load(
     cache = Cache(path.parent.resolve() / path.name, Flags.of(*flags), Path(profile).resolve() if profile else None)
     with _loading:
         try:
-            entry = cache.find() or cache.build(quiet)
+            entry = cache.find() or cache.build(quiet, announces_runtime)
         except OSError as error:
             hint = "SCHEMAC_CACHE names the folder in which libraries are built"
             raise _error("build-failed", str(error), path, hint) from None

@@ -43,7 +43,7 @@ class Cache:
                 return Entry(record["name"], path.parent / record["name"], record["warnings"], record["definitions"])
         return None
 
-    def build(self, quiet: bool) -> Entry:
+    def build(self, quiet: bool, announces_runtime: bool = False) -> Entry:
         """Builds the library and adds it to the cache, then removes old builds."""
         from schemac.build import package, units  # these import the compiler, which a cached load does not need
 
@@ -56,7 +56,7 @@ class Cache:
             request = units.BuildRequest(
                 self._source, capabilities, self._flags, self._profile, shares_runtime=True, expects_edits=True
             )
-            built = package.build(request, self._folder, lock, quiet)
+            built = package.build(request, self._folder, lock, quiet, announces_runtime)
             folder = self._folder / "builds" / digest([built.inputs, built.gpus])
             package.write_package(built, folder / built.name)
             outputs = fingerprints.of_files(folder / built.name / name for name in built.files)

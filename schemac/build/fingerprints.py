@@ -7,6 +7,7 @@ trusted to say that a file is unchanged.
 import os
 import time
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from schemac.base.digests import Stamp, digest, file_digest, schemac_files, stamp_of
@@ -62,6 +63,7 @@ def untouched_since(nanoseconds: int, paths: Iterable[str | Path]) -> bool:
     return all(os.path.exists(path) and os.stat(path).st_ctime_ns < nanoseconds for path in paths)
 
 
+@cache
 def of_schemac() -> str:
-    """Returns a digest of schemac's own files."""
+    """Returns a digest of schemac's own files. It is taken once, as a process keeps the code that it has imported."""
     return digest(list(map(file_digest, schemac_files())))

@@ -31,16 +31,16 @@ class Built(NamedTuple):
     definitions: dict[str, str]  # the schema and the tags of each operator, by its name
 
 
-def build(request: BuildRequest, folder: Path, lock: int, quiet: bool) -> Built:
+def build(request: BuildRequest, folder: Path, lock: int, quiet: bool, announces_runtime: bool = False) -> Built:
     """Generates, compiles and links a library, and starts again if one of its files changes meanwhile.
 
     `folder` keeps the generated sources and the object files from one build to the next. `lock` is the file descriptor
-    of its lock, which the caller holds.
+    of its lock, which the caller holds. With `announces_runtime`, even a quiet build shows that it builds the runtime.
     """
     for _ in range(_ATTEMPTS):
         started = time.time_ns()
         plan = plan_build(request, folder / "generated")
-        runtime = shared_runtime(plan, quiet) if plan.runtime_sources else None
+        runtime = shared_runtime(plan, quiet and not announces_runtime) if plan.runtime_sources else None
         plan = linked_to(runtime, plan, request.flags) if runtime else plan
         if request.expects_edits and not request.flags.link:
             plan = linked_to_stand_ins(plan, folder / "stand_ins")

@@ -29,7 +29,7 @@ def prune(cache: Path) -> None:
     _prune_precompiled(cache)
     for folder in cache.iterdir():
         with suppress(OSError):  # it is being built in, or is not ours to remove
-            if _is_build_folder(folder) and _is_unused(folder):
+            if _is_unused(folder) and _is_build_folder(folder):
                 with locked(folder, wait=False):
                     if _is_unused(folder):
                         _remove(folder)
@@ -38,7 +38,7 @@ def prune(cache: Path) -> None:
 def _prune_precompiled(cache: Path) -> None:
     """Removes all but the last used precompiled headers. A compiler that was to use one reads its text instead."""
     with suppress(OSError):  # another process is pruning
-        folders = [path.parent.parent for path in cache.glob(f"*/{PRECOMPILED}")]
+        folders = [cache / name for name in os.listdir(cache) if os.path.exists(f"{cache}/{name}/{PRECOMPILED}")]
         by_use = sorted(filter(_is_build_folder, folders), key=lambda folder: (folder / LOCK).stat().st_mtime)
         for folder in by_use[:-_PRECOMPILED_KEPT]:
             (folder / PRECOMPILED).unlink()
@@ -53,7 +53,7 @@ def _is_build_folder(folder: Path) -> bool:
 
 
 def _is_unused(folder: Path) -> bool:
-    return time.time() - (folder / LOCK).stat().st_mtime > _SECONDS_KEPT
+    return time.time() - os.stat(f"{folder}/{LOCK}").st_mtime > _SECONDS_KEPT
 
 
 def _remove(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from schemac.base.inputs import read_text
 from schemac.base.options import StrPath
 
 T = TypeVar("T", bound=AttrsInstance)
+_parsed = lru_cache(maxsize=16)(tomllib.loads)  # each load after an edit reads the same files; nothing changes a result
 
 
 def read_profile(profile_class: type[T], built_in: Sequence[str], users_file: StrPath | None) -> T:
@@ -69,7 +70,7 @@ def _require_exact(value: object, expected: type) -> object:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return _parsed(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise bad_profile(path, str(error)) from None
 

@@ -93,10 +93,12 @@ def first_link(folder: Path, path: str) -> Path | None:
 
 def refuse_inputs(paths: Collection[str], folder: Path, inputs: Collection[Path]) -> None:
     """Raises CompileError if writing one of `paths` in `folder` would overwrite one of `inputs`."""
-    real_inputs = {Path(os.path.realpath(path)) for path in inputs} if paths else set()
-    names = {path.name for path in (*inputs, *real_inputs)}
-    for path in paths:
-        if path.rpartition("/")[2] in names and Path(os.path.realpath(folder / path)) in real_inputs:
+    names = {path.name for path in inputs} if paths else set()
+    names |= {os.path.basename(os.path.realpath(path)) for path in inputs if paths and os.path.islink(path)}
+    suspects = [path for path in paths if path.rpartition("/")[2] in names]
+    real_inputs = {os.path.realpath(path) for path in inputs if suspects}
+    for path in suspects:
+        if os.path.realpath(folder / path) in real_inputs:
             message = "the output would overwrite this input"
             hint = "choose another place for it"
             raise CompileError(Diagnostic("output-over-input", message, Location(str(folder / path)), hint))
