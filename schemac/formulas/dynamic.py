@@ -14,7 +14,7 @@ from schemac.formulas.integers import integer_steps
 from schemac.formulas.structure import STRUCTURES, shaping_steps, steps_read_by
 
 # The functions that a guarded comparison may apply to its numbers. None of them can raise in Python.
-GUARDED_ARITHMETIC = {"add": "{} + {}", "sub": "{} - {}", "mul": "{} * {}", "neg": "-{}"}
+GUARDED_ARITHMETIC = {"add": "{} + {}", "sub": "{} - {}", "mul": "{} * {}", "neg": "-{}", "abs": "abs({})"}
 _MOST_GUARDS = 63
 
 

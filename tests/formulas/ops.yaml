@@ -92,6 +92,9 @@ operators:
   - func: share(Tensor x, Tensor? bias=None) -> Tensor
     formula: x / x.shape[-1] if bias is None else x / x.shape[-1] + bias
 
+  - func: ranked(Tensor x, Tensor y, float weight) -> Tensor
+    formula: x.lerp(y, weight) * x.dim()
+
   - func: decay(Tensor(a!) p, Tensor g, float rate) -> Tensor
     formula: |
       p.sub_(rate * g * g.mean(-1, keepdim=True))

@@ -198,15 +198,23 @@ def test_the_gradient_of_a_dense_tensor_beside_a_jagged_one(ops, name, shape):
     assert_close(actual, torch.autograd.grad(function(values, rows).square().sum(), dense))
 
 
-@pytest.mark.parametrize("shape", [(4,), (1, 1, 4)])
+@pytest.mark.parametrize("shape", [(4,), (1, 1, 4), (3, 1, 4)])
 def test_a_result_that_reads_no_jagged_tensor_is_dense(ops, shape):
     values, weight = random((5, 4), shape)
+
+    def on_values(ops, values, weight):
+        rows = weight[[0, 0, 2, 2, 2], 0] if shape[0] == 3 else weight.view(-1)
+        return *ops.parts(values, rows)[:2], weight * weight
+
     actual = with_gradients(lambda ops, *pair: ops.parts(*pair), ops, [jagged(values).detach(), weight])
     assert [tensor.is_nested for tensor in actual] == [True, True, False, True, False]
-    expected = with_gradients(lambda ops, *pair: ops.parts(*pair), ops, [values, weight])
-    assert actual[2].shape == shape
-    flat = [(tensor.values() if tensor.is_nested else tensor).flatten() for tensor in actual]
-    assert_close(flat, [tensor.flatten() for tensor in expected])
+    expected = with_gradients(on_values, ops, [values, weight])
+    assert_close([tensor.values() if tensor.is_nested else tensor for tensor in actual], expected)
+
+
+def test_a_jagged_tensor_keeps_its_rank(ops):
+    (values,) = random((5, 4))
+    assert_close(ops.ranked(jagged(values), jagged(values), 0.5).values(), values * 3)
 
 
 def test_heads_may_come_before_the_ragged_dimension(ops):
@@ -215,10 +223,16 @@ def test_heads_may_come_before_the_ragged_dimension(ops):
     assert_close(result.transpose(1, 2).values(), ops.norm(values, weight[[0, 0, 2, 2, 2], :, 0]))
 
 
-def test_a_ragged_row_is_never_taken_for_the_whole_batch(ops):
-    (values,) = random(5)
-    expected = torch.stack([ops.row_root(row) for row in values.split([2, 0, 3])])
-    assert_close(ops.row_root(jagged(values)), expected)
+@pytest.mark.parametrize("name", ["rows", "an untaken branch in a row", "a width and an optional", "an update"])
+def test_each_sequence_is_a_row_if_the_last_dimension_is_ragged(ops, name):
+    def by_sequence(ops, *values):
+        calls = [ROWS[name](ops, *rows) for rows in zip(*[value.split([2, 0, 3]) for value in values], strict=True)]
+        return [torch.hstack(results) for results in zip(*calls, strict=True)]
+
+    values = random(5, 5, 5)
+    actual = with_gradients(ROWS[name], ops, [jagged(value.clone()).detach() for value in values])
+    expected = with_gradients(by_sequence, ops, values)
+    assert_close([tensor.values() if tensor.is_nested else tensor for tensor in actual], expected)
 
 
 def test_jagged_tensors_are_written_to(ops):

@@ -111,6 +111,13 @@ def test_a_branch_on_a_number_guards_only_its_condition(ops):
     assert counter.frame_count == 3
 
 
+def test_the_weight_of_lerp_may_change(ops):
+    compiled, counter = counted(lambda x, weight: ops.ranked(x, x * 3, weight), dynamic=True)
+    for weight in 0.125, 0.25, 0.375:
+        assert compiled(torch.ones(2), weight).tolist() == [1 + 2 * weight] * 2
+    assert counter.frame_count == 1
+
+
 def test_an_assertion_on_a_changing_number_is_checked(ops):
     compiled, _ = counted(lambda p, count: ops.descend([p], [p * 2], count, 0.1), dynamic=True)
     compiled(torch.ones(2), 5)
