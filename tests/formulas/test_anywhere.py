@@ -109,8 +109,19 @@ def test_shards_are_updated_in_one_call_without_copies(ops, mesh, dt):
         ops.descend(tensors[:2], tensors[2:3], 1, 0.1)
 
 
+def test_second_derivatives_of_a_dtensor(ops, mesh, dt):
+    def second(x, target):
+        x.requires_grad_()
+        (first,) = torch.autograd.grad(ops.root(ops.loss(x, target) - 1.3).sum(), x, create_graph=True)
+        return torch.autograd.grad(first.square().sum(), x)[0]
+
+    shards = [*random((3, 4)), torch.tensor([1, 0, 3])]
+    actual = second(*[dt.DTensor.from_local(shard.clone(), mesh, [dt.Shard(0)]) for shard in shards])
+    assert_close(actual.to_local(), second(*shards))
+
+
 def test_a_plain_tensor_beside_a_dtensor_is_refused(ops, mesh, dt):
-    with pytest.raises(RuntimeError, match="got mixed torch.Tensor and DTensor"):
+    with pytest.raises(RuntimeError, match=r"got mixed torch.Tensor and DTensor"):
         ops.norm(dt.DTensor.from_local(torch.ones(3, 4), mesh, [dt.Shard(0)]), torch.ones(4))
 
 

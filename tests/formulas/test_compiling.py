@@ -118,6 +118,14 @@ def test_the_weight_of_lerp_may_change(ops):
     assert counter.frame_count == 1
 
 
+def test_a_changing_integer_that_is_given_for_a_float_is_a_float(ops):
+    compiled, counter = counted(lambda x, weight: ops.ranked(x, x * 3, weight), dynamic=True)
+    x = torch.ones(2, dtype=torch.int64)
+    for weight in 2, 3:
+        assert_close(compiled(x, weight), ops.ranked(x, x * 3, weight))
+    assert counter.frame_count == 1
+
+
 def test_an_assertion_on_a_changing_number_is_checked(ops):
     compiled, _ = counted(lambda p, count: ops.descend([p], [p * 2], count, 0.1), dynamic=True)
     compiled(torch.ones(2), 5)
@@ -209,7 +217,7 @@ def test_saved_tensor_hooks_and_anomaly_mode(ops, call):
 @pytest.mark.filterwarnings("ignore:Error detected in")
 def test_anomaly_mode_names_the_formula(ops):
     x = torch.zeros(2, 4, requires_grad=True)
-    with torch.autograd.set_detect_anomaly(True), pytest.raises(RuntimeError, match="formulas::normBackward.* nan"):
+    with torch.autograd.set_detect_anomaly(True), pytest.raises(RuntimeError, match=r"formulas::normBackward.* nan"):
         ops.norm(x, x, 0.0).sum().backward()
 
 

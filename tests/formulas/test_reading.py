@@ -61,6 +61,7 @@ def test_a_mistake_points_at_its_column(library_file, errors, marked, code, hint
         (HEAD + "x\n  dispatch: {CPU: f}", "duplicate-kernel"),
         (HEAD + "x\n  dtypes: Long", "unknown-dtype"),
         (HEAD + "x\n- func: _f_backward() -> int", "duplicate-operator"),
+        (HEAD + "x * k\n- func: _dynamic_f() -> int", "duplicate-operator"),
     ],
 )
 def test_a_bad_entry(library_file, errors, entry, code):

@@ -23,7 +23,7 @@ def dynamic_operators(library: ir.Library) -> dict[ir.OperatorName, Dynamic]:
     families: dict[ir.OperatorName, list[ir.Operator]] = {}
     for operator in filter(library.computes_formula, library.operators):
         families.setdefault(owner_of(operator, library).name, []).append(operator)
-    found = {}
+    found: dict[ir.OperatorName, Dynamic] = {}
     for family in families.values():
         owner = owner_of(family[0], library)
         rows = [row for operator in family for row in library.registrations_of(operator)]

@@ -60,7 +60,8 @@ def _dynamic_row(operator: ir.Operator, owner: ir.Operator, dynamic: Dynamic) ->
         read = sorted(optional & {formula.steps[step].text for step in steps_read_by(formula, [index])})
         given = [f"{values[name]} is not None" for name in read]
         comparisons.append(" and ".join([*given, _in_python(formula, index, values)]))
-    fields = f"{dynamic.schema.name.text!a}, {outs!a}, {dynamic.numbers}, lambda values: [{', '.join(comparisons)}]"
+    types = {position: owner.schema.inputs[position].leaf for position in dynamic.numbers}
+    fields = f"{dynamic.schema.name.text!a}, {outs!a}, {types}, lambda values: [{', '.join(comparisons)}]"
     return f"{operator.name.text!a}: ({fields}),"
 
 

@@ -13,7 +13,9 @@ inline Tensors run_functionalized(const Call& call) {
   torch::jit::Stack arguments = call.all.vec();
   for (c10::IValue& argument : arguments) {
     const at::Tensor* tensor = tensor_in(argument);
-    argument = tensor && !tensor->is_cpu() && !functional::isFunctionalTensor(*tensor) ? functional::to_functional_tensor(*tensor) : argument;
+    if (tensor && !tensor->is_cpu() && !functional::isFunctionalTensor(*tensor)) {
+      argument = functional::to_functional_tensor(*tensor);
+    }
   }
   const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
   const c10::impl::ForceDispatchKeyGuard functionalizing(keys.included_, keys.excluded_.remove(c10::DispatchKey::Functionalize));

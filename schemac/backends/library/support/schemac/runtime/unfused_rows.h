@@ -51,6 +51,13 @@ inline Shape shape_with_last(const Analysis& analysis, int step) {
   return shape;
 }
 
+// Returns 0, 1, 2 and so on, in a tensor that can be used beside `like`. A DTensor takes no plain tensor beside it.
+inline at::Tensor column_numbers(const at::Tensor& like, const c10::SymInt& width) {
+  const at::TensorOptions options = like.options().dtype(at::kLong);
+  const bool is_subclass = like.key_set().has(c10::DispatchKey::Python) && !like.is_nested();
+  return is_subclass ? like.new_ones_symint({width}, options).cumsum(0).sub(1) : at::arange(width, options);
+}
+
 // Computes a step of the table of structures, other than a cast, from the values of the operands that it reads.
 inline at::Tensor apply_structure(const Formula& formula, const Analysis& analysis, int index, const at::Tensor& x, const at::Tensor& y) {
   const Step& step = formula.steps[index];
@@ -75,7 +82,7 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
     case Function::fit:
       return fitted(x, shape_with_last(analysis, like));
     case Function::is_column:
-      return at::arange(analysis[like].width, x.options().dtype(at::kLong)).eq(x);
+      return column_numbers(x, analysis[like].width).eq(x);
     case Function::part:
       return Cut(analysis, formula, like, step.number).of(x);
     case Function::spread:
