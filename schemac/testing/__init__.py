@@ -10,9 +10,10 @@ from schemac.driver.compile import analyze, parse
 from schemac.testing import tokens
 from schemac.testing.entries import library_texts
 from schemac.testing.formulas import formulas
+from schemac.testing.row_formulas import row_formulas
 from schemac.testing.tokens import schema_texts
 
-__all__ = ["formulas", "libraries", "library_texts", "schema_texts", "schemas", "types"]
+__all__ = ["formulas", "libraries", "library_texts", "row_formulas", "schema_texts", "schemas", "types"]
 
 
 def schemas() -> st.SearchStrategy[ir.Schema]:
