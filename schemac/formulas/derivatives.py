@@ -42,8 +42,10 @@ def differentiate(
         value = graph.argument(name, is_per_row=formula.steps[result].is_per_row)
         live = graph.apply("present", text=name) if len(grads) > 1 else None
         backward.add(result, _Gradient(value, live))
+        backward.use(result, live)
     reached = {}
     for index, step in reversed(list(enumerate(formula.steps))):
+        backward.use_operands(index)
         if (gradient := backward.total(index)) and step.function == "argument":
             reached[step.text] = backward.masked(gradient)
         elif gradient:
@@ -60,6 +62,29 @@ class _Backward:
         self._is_elementwise = is_elementwise
         self._graph, self._steps, self._apply = graph, graph.steps, graph.apply
         self._terms: dict[int, list[_Gradient]] = defaultdict(list)
+        # A step -> the uniform condition under which a call uses it, or None for always.
+        self._used_if: dict[int, int | None] = {}
+
+    def use(self, index: int, condition: int | None) -> None:
+        """Notes that a call uses a step if a uniform condition holds."""
+        known = self._used_if.get(index, condition)
+        if known is None or condition is None:
+            self._used_if[index] = None
+        else:
+            self._used_if[index] = known if known == condition else self._apply("or", known, condition)
+
+    def use_operands(self, index: int) -> None:
+        """Notes when a call uses the operands of a step. All steps that read it must have been noted."""
+        step = self._steps[index]
+        if step.is_uniform or index not in self._used_if:
+            return
+        if step.function == "choose":
+            condition, if_true, if_false = step.operands
+            self.use(if_true, self._both(self._used_if[index], condition))
+            self.use(if_false, self._both(self._used_if[index], self._apply("not", condition)))
+        else:
+            for operand in read_operands(step):
+                self.use(operand, self._used_if[index])
 
     def add(self, index: int, term: _Gradient) -> None:
         """Adds a term to a step's gradient. One for a value per row is first summed over the columns."""
@@ -145,12 +170,18 @@ class _Backward:
         self.add(operand, self._moved(gradient, index, lambda value: self._apply("spread", value, index)))
 
     def _through_cat(self, index: int, gradient: _Gradient, *operands: int) -> None:
+        """The parts of a join that a call does not use hold garbage, as no loop runs over its columns."""
+        used_if = self._used_if[index]
         for place, operand in enumerate(operands):
 
             def part(value: int, place: int = place) -> int:
                 return self._apply("part", value, index, text=str(place))
 
-            self.add(operand, self._moved(gradient, index, part))
+            if gradient.live is None or self._steps[gradient.live].is_uniform:
+                self.add(operand, _Gradient(part(self._fit(gradient.value, index)), gradient.live))
+            else:
+                moved = self._moved(gradient, index, part)
+                self.add(operand, moved if used_if is None else self._only_where(moved, used_if))
 
     _through_interleave = _through_cat
 
@@ -162,8 +193,10 @@ class _Backward:
         return _Gradient(move(self._fit(self.masked(gradient), index)), live, is_masked=True)
 
     def _only_where(self, gradient: _Gradient, condition: int) -> _Gradient:
-        live = condition if gradient.live is None else self._apply("and", gradient.live, condition)
-        return _Gradient(gradient.value, live)
+        return _Gradient(gradient.value, self._both(gradient.live, condition))
+
+    def _both(self, live: int | None, condition: int) -> int:
+        return condition if live is None else self._apply("and", live, condition)
 
     def _summed(self, term: _Gradient) -> _Gradient:
         """Returns a term's sum over each row, which is live if the term is in any column."""

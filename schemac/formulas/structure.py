@@ -26,7 +26,7 @@ STRUCTURES: Mapping[str, Structure] = MappingProxyType(
     {
         # Facts about a call.
         "present": Structure("call", 0, is_condition=True),  # whether the optional argument `text` was given
-        "width": Structure("call", 0),  # (x): x.shape[-1]
+        "width": Structure("call", 0),  # (x): x.shape[-1]; if `text` is set, that is 1 for a 0-d tensor
         "rank": Structure("call", 0),  # (x): x.dim()
         "is_floating": Structure("call", 0, is_condition=True),  # (x): whether its dtype is a floating one
         "limit": Structure("call", 0),  # (x): the `eps`, `max`, `min` or `tiny` of its dtype, as `text` says
@@ -40,7 +40,7 @@ STRUCTURES: Mapping[str, Structure] = MappingProxyType(
         "assign": Structure("operands", 1),  # (x, like): empty_like(like).copy_(x), for a tensor or a number x
         # Reductions of a row, all of which keep the last dimension.
         "sum": Structure("row", 1),
-        "amax": Structure("row", 1),
+        "amax": Structure("row", 1),  # if `text` is set, it is -inf for a row without columns, and not an error
         "amin": Structure("row", 1),
         "only": Structure("row", 1),  # the one element of a row of one column
         "gather": Structure("row", 2),  # (x, index): x.gather(-1, index), for one index in each row

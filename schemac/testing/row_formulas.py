@@ -15,7 +15,7 @@ _TYPES |= {"bias": "Tensor?", "k": "float", "flag": "bool"}
 _POINTWISE = (
     *("{a} + {b}", "{a} - {b}", "{b} - {a} * k", "{a} * {b}", "{b} * {a}.tanh()", "{a} / (1 + {b} * {b})", "-{a}"),
     *("{a}.sigmoid()", "F.silu({a}) + {b}", "{a}.tanh().exp()", "({a} * {a} + 1).rsqrt()", "{a} * {b}.detach()"),
-    *("torch.maximum({a}, {b} + 0.3)", "torch.where({b} > 0.3, {a}, {b}.sin())", "{a}.float()", "{a}.double()"),
+    *("torch.maximum({a}, {b} + 0.3125)", "torch.where({b} > 0.25, {a}, {b}.sin())", "{a}.float()", "{a}.double()"),
     *("{a} if flag else {b}", "{a}.cos() if flag else {a} * {b}", "{a} + {b} if bias is None else {a}"),
 )
 _WITH_INPUTS = (

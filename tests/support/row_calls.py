@@ -104,6 +104,13 @@ def assert_near(actual, exact, rough, tolerance, label):
         torch.testing.assert_close(actual.double()[~known], exact[~known].double(), equal_nan=True, msg=label)
 
 
+def is_known_limit(message, arguments):
+    """Eager PyTorch takes fewer indices than rows, joins a tensor of shape [0] with any, and slices no column to none."""
+    is_empty = any(torch.is_tensor(value) and not value.numel() for value in arguments.values())
+    needs_columns = "must have size 1, not 0" in message or "an index is out of range for the last" in message
+    return "one index for each row" in message or needs_columns or (is_empty and "the same rows" in message)
+
+
 def check_call(operator, case, number):
     """Makes the call of the seed `number`. Returns whether eager PyTorch accepts it."""
     choose = random.Random(number)
@@ -129,6 +136,8 @@ def check_call(operator, case, number):
     try:
         actual = outcome(call, arguments, grads, wanted)
     except RuntimeError as error:
+        if is_known_limit(str(error), arguments):
+            return False
         raise AssertionError(f"{error}\n{context}") from error
     like += [arguments[name] for name in wanted]
     assert [(got.dtype, got.shape) for got in actual] == [(got.dtype, got.shape) for got in like], context

@@ -18,8 +18,8 @@ def check_dim(trace: Trace, dim: Any) -> None:
         raise Refusal("a formula works only along the last dimension", "write `dim=-1`", dim)
 
 
-def width(trace: Trace, tensor: Any) -> Value:
-    return Value(trace.apply("width", trace.columns(tensor)))
+def width(trace: Trace, tensor: Any, text: str = "") -> Value:
+    return Value(trace.apply("width", trace.columns(tensor), text=text))
 
 
 def rank(trace: Trace, tensor: Any) -> Value:
@@ -33,8 +33,8 @@ def require(trace: Trace, left: Any, comparison: str, right: Any, message: str) 
     trace.check(trace.apply(comparison, *sides), message)
 
 
-def reduced(trace: Trace, tensor: Any, function: str) -> Value:
-    return trace.new(trace.apply(function, trace.columns(tensor)))
+def reduced(trace: Trace, tensor: Any, function: str, text: str = "") -> Value:
+    return trace.new(trace.apply(function, trace.columns(tensor), text=text))
 
 
 def gather(trace: Trace, tensor: Any, index: Any) -> Value:

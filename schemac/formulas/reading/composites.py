@@ -129,7 +129,7 @@ _ROWS = {
         _CAST + "_drop(_sum(input) if dtype is None else _like(_sum(input), input), keepdim)"
     ),
     "mean(input, dim=None, keepdim=False, *, dtype=None)": (
-        _CAST + _FLOATS("mean") + "_drop(_sum(input) / input.shape[-1], keepdim)"
+        _CAST + _FLOATS("mean") + "_drop(_sum(input) / _count(input), keepdim)"
     ),
     "amax(input, dim=None, keepdim=False)": "_drop(_amax(input), keepdim)",
     "amin(input, dim=None, keepdim=False)": "_drop(_amin(input), keepdim)",
@@ -139,7 +139,7 @@ _ROWS = {
 center = input.mean(-1, True)
 lost = correction if correction is not None else 1 if unbiased else 0
 offset = input - center
-_drop(_sum(offset * offset) / max(input.shape[-1] - lost, 0), keepdim), _drop(center, keepdim)""",
+_drop(_sum(offset * offset) / max(_count(input) - lost, 0), keepdim), _drop(center, keepdim)""",
     f"var({_SPREAD})": "var_mean(input, -1, unbiased, keepdim, correction=correction)[0]",
     f"std({_SPREAD})": "_root(var(input, -1, unbiased, keepdim, correction=correction))",
     "_root(square)": "where(square == 0, 0, sqrt(where(square == 0, 1, square)))",
@@ -170,14 +170,14 @@ _drop(result, keepdim)""",
     "normalize(input, p=2.0, dim=1, eps=1e-12)": "input / vector_norm(input, p, -1, True).clamp_min(eps)",
     "logsumexp(input, dim, keepdim=False)": """
 input = input * 1.0
-peak = detach(_amax(input))
+peak = detach(_peak(input))
 peak = where(isinf(peak), 0, peak)
 _drop(log(_sum(exp(input - peak))) + peak, keepdim)""",
     "softmax(input, dim=None, dtype=None)": (
-        _CAST + _FLOATS("softmax") + "powers = exp(input - detach(_amax(input)))\npowers * (1 / _sum(powers))"
+        _CAST + _FLOATS("softmax") + "powers = exp(input - detach(_peak(input)))\npowers * (1 / _sum(powers))"
     ),
     "log_softmax(input, dim=None, dtype=None)": (
-        _CAST + _FLOATS("log_softmax") + "shifted = input - detach(_amax(input))\nshifted - log(_sum(exp(shifted)))"
+        _CAST + _FLOATS("log_softmax") + "shifted = input - detach(_peak(input))\nshifted - log(_sum(exp(shifted)))"
     ),
     "layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5)": """
 _normalizes(input, normalized_shape, weight, bias)
@@ -202,7 +202,7 @@ assert input.ndim == 2 and target.ndim == 1, '`cross_entropy` needs logits of tw
 assert input.is_floating_point(), '`cross_entropy` needs floating logits'
 column = target.unsqueeze(-1)
 counts = column != ignore_index
-peak = detach(_amax(input))
+peak = detach(_peak(input))
 total = log(_sum(exp(input - peak)))
 loss = total - (input.gather(-1, where(counts, column, 0)) - peak)
 if label_smoothing != 0:

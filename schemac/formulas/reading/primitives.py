@@ -91,6 +91,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "repeat_interleave(input, repeats, dim=None)": pairs.repeat_interleave,
     # Only the bodies of composites can call these.
     **{f"_{name}(input)": partial(columns.reduced, function=name) for name in ("sum", "amax", "amin")},
+    "_peak(input)": partial(columns.reduced, function="amax", text="or -inf"),
+    "_count(input)": partial(columns.width, text="or 1"),
     "_drop(input, keepdim)": columns.drop_dim,
     "_clamp(input, min, max)": _plain("clamp"),
     "_times(factor, input)": _times,

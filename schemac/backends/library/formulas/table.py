@@ -134,6 +134,8 @@ def _setting(step: ir.Step) -> list[str]:
         return [literal(step.text)]
     if step.function in ("slice", "part"):
         return [step.text]
+    if step.function in ("amax", "width") and step.text:
+        return ["1"]
     if step.function == "cast":
         return [f"int(Dtype::{step.text})"]
     return ["0", cpp_string(step.text)] if step.function in ("require", "limit", "argument") else []

@@ -88,7 +88,7 @@ struct Rounding {
 
   double kind;
   double fraction_bits, smallest_normal, largest;  // of the dtype
-  double beyond;                                   // what a larger value becomes
+  double beyond;                                   // what a larger value becomes; for integers, the lowest one
 };
 
 // A step has one value for a whole call, one for each row, or one for each element.
@@ -110,7 +110,9 @@ struct Step {
   Extent extent;
   short domain;  // steps of one domain have one width; -1 if it has no columns
   int flags;
-  long double number = 0;  // a literal, the step of a slice, the Dtype of a cast, or the side of a join
+  // A literal, the step of a slice, the Dtype of a cast, or the side of a join. It is 1 for an `amax` that allows a row
+  // without columns, and for a `width` that allows a 0-d tensor.
+  long double number = 0;
   const char* text = nullptr;
 
   bool is_uniform() const { return extent == Extent::Call; }

@@ -56,6 +56,18 @@ SCHEMAC_INLINE T with_fewer_digits(T x, const Rounding<S>& to) {
   return T::of_bits(abs(where(nearest > T(to.largest), T(to.beyond), nearest)).bits() | (x.bits() & T(-0.0f).bits()));
 }
 
+// Rounds toward zero. As in PyTorch, a value that a small integer dtype cannot hold wraps around.
+template <typename T, typename S>
+SCHEMAC_INLINE T as_integer(T x, const Rounding<S>& to) {
+  T whole = trunc(x) + T(0);  // an integer has no -0
+  if (to.largest > 0xffff) {
+    return where(abs(whole) < T(to.largest + 1), whole, T(to.beyond));
+  }
+  const S span = to.largest - to.beyond + 1;
+  T rest = where(abs(whole) < T(0x1p31f), whole - floor(whole * T(1 / span)) * T(span), T(0));
+  return where(rest > T(to.largest), rest - T(span), rest);
+}
+
 template <typename T, typename S>
 SCHEMAC_INLINE T rounded(T x, const Rounding<S>& to) {
   if (to.kind == formulas::Rounding::None) {
@@ -66,7 +78,14 @@ SCHEMAC_INLINE T rounded(T x, const Rounding<S>& to) {
       return (Floats::Native)(as_bfloat16(x) << 16);
     }
   }
-  return to.kind == formulas::Rounding::Integer ? trunc(x) + T(0) : with_fewer_digits(x, to);  // an integer has no -0
+  if (to.kind == formulas::Rounding::Integer) {
+    return as_integer(x, to);
+  }
+  if constexpr (sizeof(S) == sizeof(double)) {  // PyTorch narrows a double to a float first
+    typedef float Halved __attribute__((vector_size(sizeof(T) / 2)));
+    x = __builtin_convertvector(__builtin_convertvector(x.lanes, Halved), typename T::Native);
+  }
+  return with_fewer_digits(x, to);
 }
 
 template <typename T, typename S>

@@ -186,7 +186,7 @@ class Analysis {
       case Function::number:
         return set_number(index, step.flags & kMayBeInteger ? at::kLong : at::kDouble, step.number);
       case Function::width:
-        check(x.has_last, "a tensor without dimensions has no last one");
+        check(x.has_last || step.number, "a tensor without dimensions has no last one");
         return set_number(index, at::kLong, known_width(x, step));
       case Function::rank:
         return set_number(index, at::kLong, shape_of(step.operands[0]).size());
@@ -254,7 +254,7 @@ class Analysis {
         return reduced(x);
       case Function::amax:
       case Function::amin:
-        check(x.width.sym_gt(0), "a row without columns has no largest or smallest value");
+        check(step.number ? true : x.width.sym_gt(0), "a row without columns has no largest or smallest value");
         return reduced(x);
       case Function::only:
         check(x.width.sym_eq(1), "a last dimension that is squeezed, or that holds an index for each row, must have size 1, not ", x.width);

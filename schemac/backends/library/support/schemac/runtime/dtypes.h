@@ -63,13 +63,16 @@ inline Rounding rounding_of(at::ScalarType from, at::ScalarType to, bool is_doub
   if (from == to || to == at::kDouble || (to == at::kFloat && !is_double) || (is_whole(from) && is_whole(to))) {
     return {Rounding::None, 0, 0, 0, 0};
   }
-  if (is_whole(to) || (to == at::kBFloat16 && !is_double)) {
-    return {double(is_whole(to) ? Rounding::Integer : Rounding::BFloat16), 0, 0, 0, 0};
-  }
   const Limits limits = limits_of(to);
-  // PyTorch's `epsilon` of this dtype is not the distance from 1 to the next number.
-  const double fraction_bits = to == at::kFloat8_e5m2fnuz ? 2 : -std::log2(limits.eps);
-  return {Rounding::Floating, fraction_bits, limits.smallest_normal, limits.largest, limits.beyond};
+  if (is_whole(to) || (to == at::kBFloat16 && !is_double)) {
+    return {double(is_whole(to) ? Rounding::Integer : Rounding::BFloat16), 0, 0, limits.largest, limits.lowest};
+  }
+  return {Rounding::Floating, -std::log2(limits.eps), limits.smallest_normal, limits.largest, limits.beyond};
+}
+
+// Whether a Rounding can describe a dtype. It cannot for those that have no -0, or no zero at all.
+inline bool has_rounding(at::ScalarType dtype) {
+  return dtype != at::kFloat8_e4m3fnuz && dtype != at::kFloat8_e5m2fnuz && dtype != at::kFloat8_e8m0fnu;
 }
 
 } // namespace schemac::formulas

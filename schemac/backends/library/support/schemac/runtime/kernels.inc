@@ -148,6 +148,9 @@ class BoxedFormula final : public c10::OperatorKernel {
       const Call call(formula_, items[item]);
       const Writes writes(call, form_, written_in(schema, items[item]));
       plan_of(call, writes.checked_destinations());
+      if (item > 0 && may_fail_halfway(call)) {
+        run(call);
+      }
     }
     std::vector<Tensors> returned(schema.returns().size());
     for (const torch::jit::Stack& item : items) {

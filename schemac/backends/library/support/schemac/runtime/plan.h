@@ -11,6 +11,14 @@ namespace schemac::formulas {
 // For each result of a formula, the tensor that the kernel may write it to, or null. It is empty if there is none.
 using Destinations = c10::ArrayRef<const at::Tensor*>;
 
+// Whether the elements of a call's tensors can make it raise, which must leave all destinations as they were. They can hold
+// a bad index, or an integer zero to divide by.
+inline bool may_fail_halfway(const Call& call) {
+  const auto has = [&](Function function) { return std::ranges::count(call.formula.steps, function, &Step::function) > 0; };
+  const bool has_integers = std::ranges::any_of(call.tensors, [](const at::Tensor* tensor) { return tensor && is_whole(tensor->scalar_type()); });
+  return has(Function::gather) || (has_integers && (has(Function::floor_divide) || has(Function::remainder)));
+}
+
 struct Allocation {
   at::DimVector sizes, strides;
   at::ScalarType dtype = at::ScalarType::Undefined;  // for a result that is not wanted
@@ -56,9 +64,7 @@ class Planner {
   Allocation allocation(int result) const {
     const auto [shape, dtype, model] = analysis_.output(result);
     Allocation made{plain(shape), {}, dtype};
-    // A bad index is found only halfway, and must leave the destination as it was.
-    const bool may_fail = std::ranges::count(formula_.steps, Function::gather, &Step::function);
-    const at::Tensor* destination = destinations_.empty() || may_fail ? nullptr : destinations_[result];
+    const at::Tensor* destination = destinations_.empty() || may_fail_halfway(call_) ? nullptr : destinations_[result];
     made.is_in_place = destination && destination->sizes() == made.sizes && destination->scalar_type() == dtype;
     const at::Tensor* like = made.is_in_place ? destination : model;
     made.strides = like ? at::DimVector(like->strides()) : c10::contiguous_strides(made.sizes);

@@ -18,6 +18,10 @@ inline bool is_comparison(const Formula& formula, const Step& step) {
   return step.flags & kIsCondition && !is_structure(step) && step.reads == 2 && !(formula.steps[step.operands[0]].flags & kIsCondition);
 }
 
+inline bool is_cast(const Step& step) {
+  return step.function == Function::cast || step.function == Function::cast_like || step.function == Function::assign;
+}
+
 struct Arithmetic {
   bool is_double;
   bool is_exact;
@@ -71,11 +75,12 @@ class IntegerCheck {
   IntegerCheck(const Call& call, const Analysis& analysis, bool is_double)
       : formula_(call.formula), analysis_(analysis), limit_(integer_limit(is_double ? at::kDouble : at::kFloat)) {
     values_.resize(formula_.forward.step_count);
+    signs_.resize(formula_.forward.step_count);
   }
 
   bool passes(const Liveness& live) {
     for (int index = 0; index < int(values_.size()); ++index) {
-      if ((formula_.steps[index].is_uniform() || live.is_shaped(index)) && !follow(index)) {
+      if ((formula_.steps[index].is_uniform() || live.is_shaped(index)) && !(follow(index) && follow_signs(index))) {
         return false;
       }
     }
@@ -87,6 +92,32 @@ class IntegerCheck {
     double size = INFINITY;  // a bound on its magnitude
     bool is_exact = true;    // false for an integer that may have been rounded
   };
+
+  struct Signs {
+    bool may_be_negative = true;
+    bool may_be_minus_zero = false;  // in a kernel, where eager PyTorch has the zero of integers
+  };
+
+  // Sets the Signs of a step, and returns false if it may tell such a -0 from 0, as 1 / (-1 * 0) does.
+  bool follow_signs(int index) {
+    using enum Function;
+    const Step& step = formula_.steps[index];
+    const at::ScalarType dtype = analysis_[index].dtype;
+    Signs& signs = signs_[index];
+    if (is_leaf(step) || dtype == at::kBool) {
+      signs.may_be_negative = step.is_uniform() ? analysis_.numbers()[index] < 0 : limits_of(dtype).lowest < 0;
+      return true;
+    }
+    const auto any = [&](bool Signs::*sign) {
+      return std::any_of(step.operands, step.operands + step.reads, [&](int operand) { return signs_[operand].*sign; });
+    };
+    const auto is_one_of = [&](std::initializer_list<Function> functions) { return std::ranges::count(functions, step.function) > 0; };
+    signs.may_be_negative = any(&Signs::may_be_negative) || is_one_of({sub, neg}) || !is_whole(dtype);
+    const bool makes_one = is_whole(dtype) && signs.may_be_negative && is_one_of({mul, neg, floor_divide, remainder});
+    signs.may_be_minus_zero = makes_one || (any(&Signs::may_be_minus_zero) && !is_one_of({add, sum}));
+    const bool shows_it = is_one_of({atan2, rsqrt, pow}) || (step.function == pow_by && analysis_.numbers()[step.operands[1]] < 0);
+    return step.function == div ? !signs_[step.operands[1]].may_be_minus_zero : !(shows_it && signs.may_be_minus_zero);
+  }
 
   // Sets the Value of a step, and returns whether a kernel computes it as eager PyTorch does.
   bool follow(int index) {
@@ -123,15 +154,17 @@ class IntegerCheck {
     return value.size <= std::min(limit_, limits.largest) && (limits.lowest < 0 || !may_be_negative) && numbers_fit(step, fact.dtype) && has_safe_operand(step);
   }
 
-  static bool is_cast(const Step& step) {
-    return step.function == Function::cast || step.function == Function::cast_like || step.function == Function::assign;
+  static bool follow_cast(Value& value, const Value& x, at::ScalarType from, at::ScalarType to) {
+    const Limits own = limits_of(to);
+    const double any_size = std::max(own.largest, -own.lowest);
+    value = {fits(x, from, to) ? std::min(x.size, any_size) : any_size, x.is_exact};
+    return is_whole(from) ? fits(x, from, to) : to != at::kBool;
   }
 
-  static bool follow_cast(Value& value, const Value& x, at::ScalarType from, at::ScalarType to) {
+  // Whether the integer dtype `to` has the range for a value of the dtype `from`.
+  static bool fits(const Value& x, at::ScalarType from, at::ScalarType to) {
     const Limits own = limits_of(to), other = limits_of(from);
-    const bool fits = (own.lowest <= other.lowest && other.largest <= own.largest) || (x.size <= own.largest && (own.lowest < 0 || other.lowest == 0));
-    value = {std::min(x.size, std::max(own.largest, -own.lowest)), x.is_exact};
-    return is_whole(from) ? fits : to != at::kBool;
+    return (own.lowest <= other.lowest && other.largest <= own.largest) || (x.size <= own.largest && (own.lowest < 0 || other.lowest == 0));
   }
 
   // Whether the result of a step is one of its operands' values, or small whatever they are.
@@ -187,11 +220,14 @@ class IntegerCheck {
     return !divides || (formula_.steps[step.operands[1]].is_uniform() && analysis_.numbers()[step.operands[1]] != 0);
   }
 
-  // Eager PyTorch wraps a number that the dtype of its operation cannot hold, or raises.
+  // Eager PyTorch wraps a number or a 0-d tensor that the dtype of its operation cannot hold, or raises.
   bool numbers_fit(const Step& step, at::ScalarType dtype) const {
     const Limits limits = limits_of(dtype);
     return std::all_of(step.operands, step.operands + step.reads, [&](int operand) {
-      const math::Exact value = formula_.steps[operand].is_uniform() ? analysis_.numbers()[operand] : 0;
+      if (!formula_.steps[operand].is_uniform()) {
+        return fits(values_[operand], analysis_[operand].dtype, dtype);
+      }
+      const math::Exact value = analysis_.numbers()[operand];
       return limits.lowest <= value && value <= limits.largest;
     });
   }
@@ -200,6 +236,7 @@ class IntegerCheck {
   const Analysis& analysis_;
   double limit_;
   c10::SmallVector<Value, 48> values_;
+  c10::SmallVector<Signs, 48> signs_;
 };
 
 // Whether a call must compute in double: as a step has that dtype, or as float cannot count the columns of a gather. A
@@ -212,7 +249,9 @@ inline bool needs_double(const Call& call, const Analysis& analysis, const Liven
       const bool is_only_read = step.function == Function::argument && !fact.has_last && !fact.has_rows && !std::ranges::count(call.formula.forward.results, index);
       const bool is_too_wide = step.function == Function::gather && analysis[step.operands[0]].width.maybe_as_int().value_or(0) >= 1 << 24;
       const bool compares_doubles = is_comparison(call.formula, step) && fact.operand_dtype == at::kDouble;
-      if ((fact.dtype == at::kDouble && !is_only_read) || compares_doubles || is_too_wide) {
+      const bool truncates_double = is_cast(step) && is_whole(fact.dtype) && analysis[step.operands[0]].dtype == at::kDouble &&
+          !analysis[step.operands[0]].is_number;
+      if ((fact.dtype == at::kDouble && !is_only_read) || compares_doubles || truncates_double || is_too_wide) {
         return true;
       }
     }
@@ -225,7 +264,10 @@ inline Arithmetic arithmetic_of(const Call& call, const Analysis& analysis, cons
     return elementwise_arithmetic(call, analysis);
   }
   const bool is_double = needs_double(call, analysis, live);
-  return {is_double, IntegerCheck(call, analysis, is_double).passes(live)};
+  const bool can_round = std::ranges::all_of(call.program().constants, [&](const Constant& constant) {
+    return constant.kind != Constant::Rounding || has_rounding(analysis[constant.step].dtype);
+  });
+  return {is_double, can_round && IntegerCheck(call, analysis, is_double).passes(live)};
 }
 
 } // namespace schemac::formulas

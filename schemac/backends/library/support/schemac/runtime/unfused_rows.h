@@ -59,6 +59,9 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
     case Function::sum:
       return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true);
     case Function::amax:
+      if (step.number && TORCH_GUARD_OR_FALSE(analysis[step.operands[0]].width.sym_eq(0))) {
+        return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true).sub(INFINITY);
+      }
       return x.amax(-1, /*keepdim=*/true);
     case Function::amin:
       return x.amin(-1, /*keepdim=*/true);

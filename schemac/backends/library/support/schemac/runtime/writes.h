@@ -71,6 +71,9 @@ class Writes {
     may_be_same ? at::assert_no_partial_overlap(target, other) : at::assert_no_overlap(target, other);
     const bool is_same_view = target.const_data_ptr() == other.const_data_ptr() && target.sizes() == other.sizes() &&
         target.strides() == other.strides() && target.dtype() == other.dtype();
+    if (is_same_view && !may_be_same && target.numel()) {
+      at::assert_no_overlap(target, target);  // PyTorch gives up on two views that have gaps
+    }
     return !is_same_view && at::get_overlap_status(target, other) != at::MemOverlapStatus::No;
   }
 
