@@ -119,14 +119,20 @@ def times(kernel, arguments):
     """Returns the microseconds of the fused kernel, of Inductor's, and of a handwritten one if there is one."""
     check(kernel, arguments)
     torch._dynamo.reset()
-    functions = [kernel.fused, torch.compile(kernel.fused.__wrapped__, dynamic=False, fullgraph=True), kernel.handwritten]
+    functions = [
+        kernel.fused,
+        torch.compile(kernel.fused.__wrapped__, dynamic=False, fullgraph=True),
+        kernel.handwritten,
+    ]
     return microseconds([call_of(function, arguments) for function in functions if function])
 
 
 def main(*words):
     keep_freed_memory()
     torch.manual_seed(0)
-    print(f"On {DEVICE}, with {torch.get_num_threads()} threads: microseconds, and speed-ups over Inductor and by hand.")
+    print(
+        f"On {DEVICE}, with {torch.get_num_threads()} threads: microseconds, and speed-ups over Inductor and by hand."
+    )
     ratios = defaultdict(list)
     for kernel, size, dtype, width, is_backward in itertools.product(KERNELS, SIZES, DTYPES, WIDTHS, (False, True)):
         width, name = min(width, SIZES[size]), kernel.fused.__name__

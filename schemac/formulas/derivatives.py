@@ -101,13 +101,18 @@ class _Backward:
         lives = [term.live for term in terms]
         is_shared = len(set(lives)) == 1 and (lives[0] is None or not self._needs_fit(lives[0]))
         values = [term.value if is_shared else self.masked(term) for term in terms]
-        spreads = [value for value in values if self._steps[value].function == "spread"]
-        values = [value for value in values if self._steps[value].function != "spread"]
+        spreads = [value for value in values if self._comes_from_slice(value, index)]
+        values = [value for value in values if value not in spreads]
         values += [reduce(lambda one, two: self._apply("overlay", one, two), spreads)] if spreads else []
         value = reduce(lambda one, two: self._apply("add", one, two), [self._fit(value, index) for value in values])
         if is_shared:
             return _Gradient(value, lives[0], all(term.is_masked for term in terms))
         return _Gradient(value, self._any_of(lives, index), is_masked=True)
+
+    def _comes_from_slice(self, value: int, index: int) -> bool:
+        """Whether a term is the gradient of one slice of this very step, so that it has its shape and no other use."""
+        step = self._steps[value]
+        return step.function == "spread" and self._steps[step.operands[1]].operands[0] == index
 
     def masked(self, gradient: _Gradient) -> int:
         """Returns the step of a gradient that is zero wherever it is not live."""

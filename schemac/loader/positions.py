@@ -1,6 +1,9 @@
 """Finds lines and columns in a YAML file. Only diagnostics need them, so nothing is computed until one asks."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import yaml
@@ -17,6 +20,7 @@ class Positions:
     def __init__(self, path: str, content: bytes) -> None:
         self._path = path
         self._content = content
+        self._characters: dict[Any, list[tuple[int, int, int]]] = {}  # of each scalar that a diagnostic pointed into
 
     def of_mark(self, mark: Any) -> Location:
         """Returns the location of one of libyaml's marks."""
@@ -64,24 +68,32 @@ class Positions:
         return self._inside(node, match.start() if match else offset)
 
     def _inside(self, node: Any, offset: int) -> Location:
-        """Returns the location of the character at `offset` in a scalar's value.
+        """Returns the location of the character at `offset` in a scalar's value, or of the last one before it."""
+        if node not in self._characters:
+            self._characters[node] = list(self._find_characters(node))
+        characters = self._characters[node]
+        count = bisect_right(characters, offset, key=itemgetter(0))
+        if not count or node.value[characters[-1][0] + 1 : offset + 1].strip():
+            return self.of_mark(node.start_mark)
+        _, line, column = characters[count - 1]
+        return self._location(line, column + (offset >= len(node.value.rstrip())))
+
+    def _find_characters(self, node: Any) -> Iterator[tuple[int, int, int]]:
+        """Yields the offset, line and column of each character of a scalar's value that is not a space.
 
         Quotes, escapes and folded lines make the value differ from the file's text, so its characters are matched
         against the file one by one.
         """
-        wanted = iter("".join(node.value[: offset + 1].split()))
+        wanted = re.finditer(r"\S", node.value)
         character = next(wanted, None)
         line, column = node.start_mark.line, node.start_mark.column
         if node.style in ("|", ">"):
             line, column = line + 1, 0
         for number in range(line, min(node.end_mark.line + 1, len(self._lines))):
-            text = self._lines[number]
-            while character is not None and (found := text.find(character, column)) >= 0:
+            while character and (found := self._lines[number].find(character[0], column)) >= 0:
+                yield character.start(), number, found
                 column, character = found + 1, next(wanted, None)
-                if character is None:
-                    return self._location(number, column if offset >= len(node.value.rstrip()) else found)
             column = 0
-        return self.of_mark(node.start_mark)
 
     def _location(self, line: int, column: int) -> Location:
         return Location(self._path, line + 1, column + 1, self._line(line))

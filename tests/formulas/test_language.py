@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import schemac
 from schemac.formulas.reading.composites import ALIASES, COMPOSITES
 from schemac.formulas.reading.primitives import PRIMITIVES
+from schemac.build.verify.unfused import Refused, Unfused
 from tests.formulas.language_cases import CASES, case, library
-from tests.support import steps
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_values_dtypes_shapes_and_gradients_are_those_of_eager(formulas, name):
         arguments = CASES[name].inputs(torch.float64, variant)
         tensors = [value for value in arguments.values() if torch.is_tensor(value)]
         leaves = [tensor.requires_grad_() for tensor in tensors if tensor.is_floating_point()]
-        actual, expected = steps.run(formulas[name], arguments), CASES[name].eager(arguments)
+        actual, expected = Unfused(formulas[name], arguments).results, CASES[name].eager(arguments)
         torch.testing.assert_close(actual, expected, equal_nan=True)
         if leaves:
             torch.testing.assert_close(gradients(actual, leaves), gradients(expected, leaves), rtol=1e-5, atol=1e-6)
@@ -44,7 +44,7 @@ def test_values_dtypes_shapes_and_gradients_are_those_of_eager(formulas, name):
 def test_narrower_inputs_give_the_dtypes_of_eager(formulas, dtype):
     for name, found in CASES.items():
         arguments = found.inputs(dtype)
-        actual, expected = steps.run(formulas[name], arguments), found.eager(arguments)
+        actual, expected = Unfused(formulas[name], arguments).results, found.eager(arguments)
         assert [result.dtype for result in actual] == [result.dtype for result in expected], name
 
 
@@ -90,7 +90,7 @@ def test_a_call_of_another_formula_is_inlined(read, text, same):
     formula = read(case(text).entry("f"))
     for variant in (0, 1):
         arguments = case(text).inputs(variant=variant)
-        torch.testing.assert_close(steps.run(formula, arguments), case(same).eager(arguments))
+        torch.testing.assert_close(Unfused(formula, arguments).results, case(same).eager(arguments))
 
 
 def test_an_elementwise_formula_calls_another(read):
@@ -136,8 +136,8 @@ def test_a_call_checks_what_eager_checks(read, text, message):
     formula, arguments = read(case(text).entry("f")), case(text).inputs()
     with pytest.raises((RuntimeError, IndexError, ValueError, AssertionError)):
         case(text).eager(arguments)
-    with pytest.raises(AssertionError, match=message):
-        steps.run(formula, arguments)
+    with pytest.raises(Refused, match=message):
+        Unfused(formula, arguments)
 
 
 # `$` marks the place of the mistake.

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tests.formulas.language_cases import Case, case
+from tests.support.row_calls import check_call
 from tests.support.rows import assert_like_eager, gradients, results_of, unfused
 
 pytestmark = pytest.mark.slow
@@ -24,6 +25,11 @@ CASES = {
     "counted": case("i.sum(-1), i.amax(-1)", 2),
     "reduced": case("x.sum(-1), x.amax(-1), x.amin(-1)", 3),
     "softened": case("x.softmax(-1), x.log_softmax(-1), x.logsumexp(-1), x.mean(-1), x.var(-1, False)", 5),
+    "half_used": case("h = y - x * k\nreturn torch.cat((torch.where(x > 0, h * x, y), y), -1), h.mean(-1)", 2),
+    "branch_joined": case("torch.cat((x * y, y), -1).tanh().sum(-1) if flag else (x * y).sum(-1)"),
+    "doubled": case("h = x * x\nreturn (h + h)[..., 1:] + (x + y)[..., :-1] + y[..., 1:] + (y + x)[..., 1:]"),
+    "row_condition": case("a = x.amax(-1, True)\nb = a + y\nreturn torch.where(a > 0, b, a.sin()) + x, b", 2),
+    "paired": case("a = x.mean(-1).unsqueeze(-1)\nreturn torch.stack((a, a * 2), -1).flatten(-2)"),
     "scaled": case("x * w * k"),
     "picked": case("x.gather(-1, target.unsqueeze(-1))"),
     "normalized_": case("p.sub_(p.mean(-1, keepdim=True)).mul_(w); m.add_(p * x)", 0),
@@ -45,7 +51,9 @@ def assert_same_bits(actual, expected, inputs):
     """All NaNs count as one, and the two zeros as different."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if actual.is_floating_point():
-        actual, expected = (tensor.double().nan_to_num(1e300, 2e300, 3e300).view(torch.int64) for tensor in (actual, expected))
+        actual, expected = (
+            tensor.double().nan_to_num(1e300, 2e300, 3e300).view(torch.int64) for tensor in (actual, expected)
+        )
     assert inputs.expand(actual.shape)[actual != expected][:5].tolist() == []
 
 
@@ -80,7 +88,24 @@ def test_a_double_without_dimensions_keeps_its_digits_as_an_integer(edges):
 
 
 def integers(dtype):
-    sizes = [0, 1, 2, 7, 100, 127, 128, 255, 300, 2**15 - 1, 2**15, 2**24 - 1, 2**24 + 1, 2**31 - 1, 2**53 + 1, 2**63 - 1]
+    sizes = [
+        0,
+        1,
+        2,
+        7,
+        100,
+        127,
+        128,
+        255,
+        300,
+        2**15 - 1,
+        2**15,
+        2**24 - 1,
+        2**24 + 1,
+        2**31 - 1,
+        2**53 + 1,
+        2**63 - 1,
+    ]
     return torch.tensor([*sizes, *[-size for size in sizes]]).to(dtype)
 
 
@@ -117,16 +142,22 @@ def test_reductions_of_nan_and_infinities(edges, name, width, dtype):
 
 
 @pytest.mark.filterwarnings("ignore:var")
+@pytest.mark.parametrize("name", ["softened", "paired"])
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0), (0, 3), (0, 0)])
-def test_rows_without_columns_and_tensors_without_dimensions(edges, shape):
-    assert_like_eager(edges.softened, CASES["softened"], {"x": torch.ones(shape)})
+def test_rows_without_columns_and_tensors_without_dimensions(edges, name, shape):
+    assert_like_eager(getattr(edges, name), CASES[name], {"x": torch.ones(shape)})
     with unfused():
-        assert_like_eager(torch.ops.edges.softened, CASES["softened"], {"x": torch.ones(shape)})
+        assert_like_eager(getattr(edges, name), CASES[name], {"x": torch.ones(shape)})
 
 
 def test_a_row_without_columns_has_no_largest_value(edges):
     with pytest.raises(RuntimeError, match="without columns"):
         edges.reduced(torch.ones(3, 0))
+
+
+@pytest.mark.parametrize("name", ["half_used", "branch_joined", "doubled", "row_condition"])
+def test_gradients_through_parts_that_are_unused_or_used_twice(edges, name):
+    assert sum(check_call(getattr(edges, name), CASES[name], number) for number in range(40)) > 20
 
 
 def test_sums_of_a_million_stay_accurate(edges):
@@ -182,7 +213,9 @@ def test_an_update_writes_its_view_and_nothing_else(edges, name, view, shape):
         arguments = {own.name: arguments[own.name] for own in CASES[name].arguments}
         expected = {key: base.clone() for key, base in bases.items()}
         written = [own.name for own in CASES[name].arguments if own.is_mutable]
-        for key, value in zip(written, CASES[name].eager({key: value.double() for key, value in arguments.items()}), strict=True):
+        for key, value in zip(
+            written, CASES[name].eager({key: value.double() for key, value in arguments.items()}), strict=True
+        ):
             view(expected[key]).copy_(value)
         getattr(edges, name)(**arguments)
         torch.testing.assert_close(bases, expected, **({"rtol": 0.02, "atol": 0.05} if dtype == torch.bfloat16 else {}))
@@ -226,7 +259,9 @@ def test_an_index_out_of_range_is_an_error_and_nothing_is_written(edges, index):
 
 
 def test_the_items_of_lists_differ_in_shape_and_dtype(edges):
-    params = [torch.randn(shape).to(dtype) for shape, dtype in zip([(3, 5), (7,), (0, 2), (2, 2, 40)], FLOATS, strict=True)]
+    params = [
+        torch.randn(shape).to(dtype) for shape, dtype in zip([(3, 5), (7,), (0, 2), (2, 2, 40)], FLOATS, strict=True)
+    ]
     targets = [torch.ones(param.shape[:-1]).long() for param in params]
     expected = [param - param[..., 1:2] for param in params]
     edges.shifted_(params, targets)

@@ -1,5 +1,6 @@
 """Draws calls of the formulas of `row_formulas`, and compares each with the same text in eager PyTorch."""
 
+import contextlib
 import math
 import random
 
@@ -8,9 +9,26 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from schemac.testing import row_formulas
 from tests.formulas.language_cases import Case
+from tests.support.rows import unfused
 
 WIDTHS = [0, 1, 2, 3, 6, 7, 8, 9, 15, 16, 17, 33, 63, 64, 65, 130, 1023, 1024, 1025, 2047, 2048, 2049, 9001]
-ROWS = [(), (1,), (2,), (5,), (17,), (300,), (1100,), (0,), (3, 4), (2, 1), (1, 3), (2, 0), (3, 270), (2, 3, 5), (4, 1, 2)]
+ROWS = [
+    (),
+    (1,),
+    (2,),
+    (5,),
+    (17,),
+    (300,),
+    (1100,),
+    (0,),
+    (3, 4),
+    (2, 1),
+    (1, 3),
+    (2, 0),
+    (3, 270),
+    (2, 3, 5),
+    (4, 1, 2),
+]
 FLOATS = [torch.float64, torch.float32, torch.bfloat16, torch.float16]
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 MOST_ELEMENTS = 80_000
@@ -61,7 +79,9 @@ def draw_arguments(case, choose):
     shapes = {"x": full, "y": full, "mask": full, "weight": (width,), "bias": (width,), "scale": rows, "index": rows}
     odds = choose.choice([0, 0.3, 0.7])
     for name in ("x", "y", "mask", "weight", "bias", "scale"):
-        shapes[name] = broadcast_shape(rows if name == "scale" else full, choose) if choose.random() < odds else shapes[name]
+        shapes[name] = (
+            broadcast_shape(rows if name == "scale" else full, choose) if choose.random() < odds else shapes[name]
+        )
     dtypes = choose.choice([[torch.float64], [torch.float32], [choose.choice(FLOATS)], FLOATS[1:], FLOATS])
     values = {name: torch.randn(shape).to(choose.choice(dtypes)) for name, shape in shapes.items()}
     values["mask"] = values["mask"] > 0
@@ -95,11 +115,14 @@ def converted(arguments, dtype):
 
 def assert_near(actual, exact, rough, tolerance, label):
     """`rough` was computed in float32. Its own error, where the formula cancels or jumps, is allowed several times."""
+    exact = exact.double().where(exact.to(actual.dtype).isfinite(), exact.to(actual.dtype))
     known = exact.isfinite()
     if known.any():
         size, error = exact[known].abs().max(), (rough - exact)[known].abs().max()
         allowed = tolerance * (1 + size) + (0 if tolerance < 1e-8 else 8 * error.nan_to_num(math.inf))
-        torch.testing.assert_close(actual.double()[known], exact[known].double(), rtol=0, atol=allowed.item(), msg=label)
+        torch.testing.assert_close(
+            actual.double()[known], exact[known].double(), rtol=0, atol=allowed.item(), msg=label
+        )
     if "result" in label(""):  # a gradient may be finite where eager's is not, by the rule for `where`
         torch.testing.assert_close(actual.double()[~known], exact[~known].double(), equal_nan=True, msg=label)
 
@@ -112,7 +135,10 @@ def is_known_limit(message, arguments):
 
 
 def check_call(operator, case, number):
-    """Makes the call of the seed `number`. Returns whether eager PyTorch accepts it."""
+    """Makes the call of the seed `number`. Returns whether eager PyTorch accepts it.
+
+    Every fourth runs unfused, as on a device without a kernel.
+    """
     choose = random.Random(number)
     torch.manual_seed(number)
     arguments = draw_arguments(case, choose)
@@ -134,7 +160,8 @@ def check_call(operator, case, number):
         return list(results) if isinstance(results, tuple) else [results]
 
     try:
-        actual = outcome(call, arguments, grads, wanted)
+        with unfused() if number % 4 == 3 else contextlib.nullcontext():
+            actual = outcome(call, arguments, grads, wanted)
     except RuntimeError as error:
         if is_known_limit(str(error), arguments):
             return False
@@ -146,7 +173,8 @@ def check_call(operator, case, number):
     least = TOLERANCES[torch.float64 if dtypes == {torch.float64} and "float()" not in case.text else torch.float32]
     labels = [*(f"result {place}" for place in range(len(grads))), *(f"gradient of {name}" for name in wanted)]
     for label, got, *references in zip(labels, actual, exact, rough, strict=True):
-        tolerance = max(least, TOLERANCES[got.dtype])
+        terms = max(result.numel() for result in like) / max(got.numel(), 1)  # that may cancel in each element
+        tolerance = max(least, TOLERANCES[got.dtype]) + least * math.sqrt(terms) / 16
         try:
             assert_near(got, *references, tolerance, lambda message, label=label: f"{label}: {message}")
         except AssertionError as error:

@@ -9,6 +9,7 @@ from schemac.base.diagnostics import CompileError, Diagnostic, Location
 from schemac.build import load
 from schemac.build.verify.report import Report
 from schemac.driver.compile import analyze
+from schemac.profiles.library import LibraryProfile
 
 
 def verify(
@@ -19,9 +20,9 @@ def verify(
     With `time`, each formula that passes is also timed. Raises CompileError if there is nothing to verify.
     """
     library, place = analyze(source, profile=Path(profile) if profile else None), Location(str(source))
-    groups = [group for group in library.groups if group.functional.formula and not group.functional.is_backward]
-    if not groups:
-        hint = "`verify` checks the operators that have `elementwise`"
+    operators = [operator for operator in library.operators if operator.formula and not operator.is_internal]
+    if not operators:
+        hint = "`verify` checks the operators that have `elementwise` or `formula`"
         raise CompileError(Diagnostic("no-formulas", f"`{library.name}` has no formulas to verify", place, hint))
     if importlib.util.find_spec("torch") is None:
         raise CompileError(Diagnostic("no-pytorch", "verifying a library needs PyTorch, which is not installed", place))
@@ -30,8 +31,8 @@ def verify(
     from schemac.build.verify.timing import measure
 
     module = load(source, profile=profile, stub=False)
-    for group in groups:
-        subject = Subject.of(group, library, module)
+    for operator in operators:
+        subject = Subject.of(operator, library, module, LibraryProfile.load(profile))
         for device in devices():
             report = check(subject, device)
             yield report._replace(timings=measure(subject, device)) if time and report.passed else report

@@ -5,7 +5,7 @@ formula is also run in the precision that the kernel computes in, and several ti
 precision in each step. An element is allowed a few times the furthest that those runs stray from its value.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +14,9 @@ from torch import Tensor
 from schemac import ir
 from schemac.build.verify.cases import Case
 from schemac.build.verify.unfused import Unfused
+from schemac.build.verify.widened import Widened, broadcast
 from schemac.formulas.functions import FUNCTIONS
+from schemac.formulas.schedule import is_pointwise
 
 _TRIALS = 16  # runs with random errors, in pairs whose errors are opposite
 _STEP_ERROR = 4  # the greatest random error in one step, in epsilons
@@ -22,121 +24,139 @@ _MARGIN = 4  # the allowed error, as a multiple of the greatest that was seen
 _ROUNDED_ARITHMETIC = {"add", "sub", "mul", "div", "pow_by", "sqrt", "rsqrt"}
 # These or their derivatives cancel internally, so their error scales with their operand and not with their result.
 _CANCELLING = {"gelu", "gelu_tanh", "silu"}
-_CPU = torch.device("cpu")
 
 
 class Expected(NamedTuple):
     """The value and the allowed error of each element. The error is infinite where rounding can give any value."""
 
+    dtype: torch.dtype
     value: Tensor
     allowed: Tensor
+    may_be_nan: Tensor
 
     def excess(self, actual: Tensor) -> Tensor:
         """Returns 0 for each element that is acceptable, and for the others the error over the allowed error."""
-        low, high = (self.value - self.allowed).to(actual.dtype), (self.value + self.allowed).to(actual.dtype)
-        is_acceptable = (low <= actual) & (actual <= high) | actual.isnan() & self.value.isnan() | self.allowed.isinf()
-        allowed = self.allowed + _rounding_error(self.value, actual.dtype)
-        ratio = ((actual - self.value).abs() / allowed).nan_to_num(nan=torch.inf, posinf=torch.inf)
+        stored = self.dtype if self.dtype.is_floating_point and self.dtype.itemsize > 1 else torch.float64
+        low, high = (self.value - self.allowed).to(stored), (self.value + self.allowed).to(stored)
+        actual = actual.double()
+        is_acceptable = (low <= actual) & (actual <= high) | actual.isnan() & self.may_be_nan | self.allowed.isinf()
+        limits = torch.finfo(stored)
+        rounding = self.value.nan_to_num(0, 0, 0).abs().clamp(min=limits.tiny) * limits.eps
+        ratio = ((actual - self.value).abs() / (self.allowed + rounding)).nan_to_num(nan=torch.inf, posinf=torch.inf)
         return torch.where(is_acceptable, 0, ratio.clamp(min=1))
-
-    def summed_to(self, tensor: Tensor) -> "Expected":
-        """Returns the gradient of a tensor that was broadcast. Each term may be rounded to its dtype before the sum."""
-        if tensor.shape == self.value.shape:
-            return self
-        summing = _STEP_ERROR * _MARGIN * _rounding_error(self.value, _computed_in(tensor.dtype))
-        allowed = self.allowed + _rounding_error(self.value, tensor.dtype) + summing
-        overflows = self.value.isfinite() & (self.value.abs() + allowed).to(tensor.dtype).isinf()
-        allowed = allowed.masked_fill(overflows, torch.inf)
-        return Expected(self.value.sum_to_size(tensor.shape), allowed.sum_to_size(tensor.shape))
 
 
 def expect(formula: ir.Formula, case: Case) -> tuple[list[Expected], dict[str, Expected]]:
-    """Returns a formula's results, and the gradient of each tensor before any sum over broadcast dimensions."""
-    precision = _computed_in(case.dtype)
-    exact = [runs[0] for runs in _run(Unfused(formula, case.numbers, torch.float64, _CPU), case, torch.float64, 1)]
-    eager = _run(Unfused(formula, case.numbers, precision, _CPU, compared_as=case.dtype), case, precision, 1)
-    trials = _Noisy(formula, case.numbers, precision)
-    noisy = _run(trials, case, torch.float64, _TRIALS)
-    expected = [_from_samples(value, torch.cat(samples)) for value, *samples in zip(exact, eager, noisy, strict=True)]
+    """Returns a formula's results, and the gradient of each tensor that can have one."""
+    case = case.with_tensors(lambda tensor: tensor.detach().cpu())
+    call = Unfused(formula, case.arguments)
+    precision = _precision(call)
+    # The branch that `where` does not take adds nothing to a gradient. Autograd gives it zeros, and cannot tell those
+    # from others. So where a zero meets a derivative that is not finite, both the NaN and the sum without it are right.
+    has_where = any(formula.steps[index].function == "where" for index in call.values)
+    exact = _run(Widened(call, torch.float64, drops_zeros=has_where), case)
+    plain = _run(Widened(call, torch.float64), case) if has_where else exact
+    eager = _run(Widened(call, precision, rounds_numbers=True, drops_zeros=has_where), case)
+    trials = _Noisy(call, precision, drops_zeros=has_where)
+    samples = map(torch.cat, zip(eager, _run(trials, case), strict=True))
+    likes = [*call.results, *[case.tensors[name] for name in case.differentiable]]
+    expected = [
+        Expected(like.dtype, value[0], _allowed(value[0], others), (value.isnan() | unshielded.isnan())[0])
+        for like, value, unshielded, others in zip(likes, exact, plain, samples, strict=True)
+    ]
     count = len(formula.results)
     # A derivative may be finite on both sides of a pole, and not for a kernel that lands on it.
-    found = [
-        Expected(value, allowed.masked_fill(trials.is_near_pole, torch.inf)) for value, allowed in expected[count:]
-    ]
-    return expected[:count], dict(zip(case.tensors, found, strict=True))
+    return expected[:count], {
+        name: found._replace(allowed=found.allowed.masked_fill(trials.near_poles(name, found.value), torch.inf))
+        for name, found in zip(case.differentiable, expected[count:], strict=True)
+    }
 
 
 def gradients(results: Sequence[Tensor], grads: Sequence[Tensor], tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     """Returns the gradients of `tensors`, given those of `results`. A tensor that none reaches gets zeros."""
     used = [index for index, result in enumerate(results) if result.requires_grad]
-    if not used:
+    if not (used and tensors):
         return [torch.zeros_like(tensor) for tensor in tensors]
     return torch.autograd.grad(
         [results[at] for at in used], tensors, [grads[at] for at in used], materialize_grads=True
     )
 
 
-def _run(function: Unfused, case: Case, dtype: torch.dtype, runs: int) -> list[Tensor]:
+def _precision(call: Unfused) -> torch.dtype:
+    """Returns the least precise dtype that a kernel may compute a step in."""
+    dtypes = {value.dtype for value in (*call.values.values(), *call.results) if isinstance(value, Tensor)}
+    return torch.float64 if {dtype for dtype in dtypes if dtype.is_floating_point} == {torch.float64} else torch.float32
+
+
+def _run(function: Widened, case: Case) -> list[Tensor]:
     """Returns the results and then the gradients in float64, each with a first dimension that counts the runs."""
-
-    def repeated(tensor: Tensor) -> Tensor:
-        return tensor.detach().to(_CPU, dtype).expand(runs, *case.shape).clone()
-
-    tensors = {name: repeated(tensor).requires_grad_() for name, tensor in case.tensors.items()}
+    tensors = {name: function.repeated(tensor) for name, tensor in case.tensors.items()}
+    leaves = [tensors[name].requires_grad_() for name in case.differentiable]
     results = function(tensors)
-    found = gradients(results, list(map(repeated, case.grads)), list(tensors.values()))
+    found = gradients(results, list(map(function.repeated, case.grads)), leaves)
     return [tensor.detach().double() for tensor in (*results, *found)]
 
 
-def _from_samples(value: Tensor, samples: Tensor) -> Expected:
+def _allowed(value: Tensor, samples: Tensor) -> Tensor:
     agrees = (samples == value) | samples.isnan() & value.isnan()
     errors = torch.where(agrees, 0, (samples - value).abs().nan_to_num(nan=torch.inf, posinf=torch.inf))
-    return Expected(value, _MARGIN * errors.amax(0))
+    return _MARGIN * errors.amax(0)
 
 
-def _computed_in(dtype: torch.dtype) -> torch.dtype:
-    return torch.promote_types(dtype, torch.float32)
+class _Noisy(Widened):
+    """Runs in float64, and adds to each inexact value and each gradient a random error as `precision` might."""
 
-
-def _rounding_error(value: Tensor, dtype: torch.dtype) -> Tensor:
-    """Returns a bound on the error of rounding each finite value to `dtype`."""
-    limits = torch.finfo(dtype)
-    return value.nan_to_num(0, 0, 0).abs().clamp(min=limits.tiny) * limits.eps
-
-
-class _Noisy(Unfused):
-    """Runs in float64, and adds to each inexact value and each gradient a random error as `precision` might.
-
-    The first dimension of its tensors counts the trials. After a run, `is_near_pole` marks the elements for which some
-    step was finite in only some of the trials.
-    """
-
-    def __init__(self, formula: ir.Formula, numbers: Mapping[str, float], precision: torch.dtype) -> None:
-        super().__init__(formula, numbers, torch.float64, _CPU)
+    def __init__(self, call: Unfused, precision: torch.dtype, drops_zeros: bool) -> None:
+        super().__init__(call, torch.float64, _TRIALS, drops_zeros=drops_zeros)
         self._limits, self._generator = torch.finfo(precision), torch.Generator().manual_seed(0)
-        self.is_near_pole = torch.tensor(False)
+        self._is_pointwise, self._is_near_pole = is_pointwise(call.formula), torch.tensor(False)
 
-    def apply(self, function: str, operands: Sequence[Any]) -> Tensor:
-        result = self._with_errors(function, operands)
-        if function in ("add", "sub"):  # a sum that is no greater than its own error may also be exactly zero
-            data = result.data
+    def near_poles(self, name: str, like: Tensor) -> Tensor:
+        """Marks the elements of an argument for which some step was finite in only some of the trials."""
+        is_per_row = any(step.function == "argument" and step.text == name and step.is_per_row for step in self._steps)
+        own = self.padded(self.repeated(like), is_per_row)[0]
+        marks, _ = torch.broadcast_tensors(self._is_near_pole, own)
+        return marks.sum_to_size(own.shape).bool().reshape(like.shape)
+
+    def apply(self, step: ir.Step, operands: Sequence[Any]) -> Tensor:
+        if step.function not in FUNCTIONS:
+            result = super().apply(step, list(map(self._with_noisy_gradient, operands)))
+            if step.function == "sum" and result.is_floating_point():  # its error scales with its terms
+                size = operands[0].detach().nan_to_num(0, 0, 0).abs().sum(-1, keepdim=True)
+                return torch.addcmul(result, self._noise(result), size)
+            return result
+        result = self._with_errors(step, operands)
+        if step.function in ("add", "sub") and result.is_floating_point():
+            data = result.data  # a sum that is no greater than its own error may also be exactly zero
             data[0].masked_fill_(data.abs().amin(0) < data.amax(0) - data.amin(0), 0)
         is_finite = result.isfinite()
-        self.is_near_pole = self.is_near_pole | (is_finite.any(0) != is_finite.all(0))
+        is_near_pole = is_finite.any(0) != is_finite.all(0)
+        self._is_near_pole = self._is_near_pole | (is_near_pole if self._is_pointwise else is_near_pole.any(-1, True))
         return result
 
-    def _with_errors(self, function: str, operands: Sequence[Any]) -> Tensor:
-        operands = list(map(self._with_noisy_gradient, operands))
+    def _with_errors(self, step: ir.Step, operands: Sequence[Any]) -> Tensor:
+        function = step.function
+        operands = [self._with_noisy_gradient(operand) for operand in self._broadcast(operands)]
         is_costly = FUNCTIONS[function].is_costly
         if is_costly and len(operands) == 1:  # a derivative such as `1 / (1 - x * x)` magnifies its own rounding
             operands = [self._disturbed(operands[0].clone())]
-        result = super().apply(function, operands)
+        result = super().apply(step, operands)
         if function == "tanh":  # its derivative rounds the square in `1 - result * result`, and then cancels
             finite = operands[0].nan_to_num(0, 0, 0)
             return torch.addcmul(self._disturbed(result), self._noise(result), finite - finite.detach())
         if function in _CANCELLING:
             return torch.addcmul(result, self._noise(result), operands[0].nan_to_num(0, 0, 0), value=_MARGIN)
-        return self._disturbed(result) if is_costly or function in _ROUNDED_ARITHMETIC else result
+        is_rounded = result.is_floating_point() and (is_costly or function in _ROUNDED_ARITHMETIC)
+        return self._disturbed(result) if is_rounded else result
+
+    def _broadcast(self, operands: Sequence[Any]) -> list[Any]:
+        """A gradient that sums several terms has an error of its own, beside those of the terms."""
+        return [
+            wide
+            if getattr(own, "shape", ()) == getattr(wide, "shape", ())
+            else self._with_noisy_gradient(own).expand_as(wide)
+            for own, wide in zip(operands, broadcast(operands), strict=True)
+        ]
 
     def _with_noisy_gradient(self, operand: Any) -> Any:
         if isinstance(operand, Tensor) and operand.requires_grad:

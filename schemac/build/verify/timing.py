@@ -6,9 +6,10 @@ from functools import partial
 import torch
 from torch import Tensor
 from torch._dynamo.exc import BackendCompilerFailed
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.benchmark import Timer
 
-from schemac.build.verify.cases import Case, Layout, dtype_name, fractions, make_case
+from schemac.build.verify.cases import Case, Layout, dtype_name, fractions
 from schemac.build.verify.expected import gradients
 from schemac.build.verify.report import Timing
 from schemac.build.verify.subject import Subject
@@ -16,6 +17,7 @@ from schemac.build.verify.unfused import Unfused
 
 Contender = Callable[[Mapping[str, Tensor]], list[Tensor]]
 _ELEMENTS = {"cpu": 2**20, "cuda": 2**24}
+_WIDTH = 1024  # of the rows of a `formula`
 _ROUNDS = 3
 _SECONDS_EACH = 0.1
 
@@ -23,16 +25,25 @@ _SECONDS_EACH = 0.1
 def measure(subject: Subject, device: torch.device) -> tuple[Timing, ...]:
     """Times a call, and a call with its backward, on large contiguous tensors of the formula's first dtype."""
     dtype, elements = subject.dtypes[0], _ELEMENTS[device.type]
-    case = make_case(subject.schema, Layout("timed", ((elements,),), fractions), dtype, device)
-    fused, eager = partial(subject.call, numbers=case.numbers), Unfused(subject.formula, case.numbers, dtype, device)
+    shape = (elements,) if subject.formula.is_elementwise else (elements // _WIDTH, _WIDTH)
+    case = subject.inputs.case(Layout("timed", (shape,), fractions), dtype, device)
+    if case is None:
+        return ()
+    elements = max(tensor.numel() for tensor in case.tensors.values())
+    call = Unfused(subject.formula, case.arguments)
+    # As a graph, the unfused form costs no more than the same text in Python would.
+    eager = make_fx(lambda tensors: call.again(tensors))(case.tensors)
+
+    def fused(tensors: Mapping[str, Tensor]) -> list[Tensor]:
+        """An update is made in place, unless autograd needs the old values."""
+        return subject.call({**tensors, **case.numbers}, copies=tensors is not case.tensors)
+
     # Once glibc has freed a block this large, it keeps smaller ones for reuse, as in a program that has run a while.
     # Otherwise the time of a contender with many temporaries is mostly page faults.
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    torch.compiler.reset()  # all formulas share one Python function, which Dynamo recompiles only a few times
+    torch.compiler.reset()  # Dynamo recompiles a function only a few times
     inductor = torch.compile(eager, fullgraph=True, dynamic=False)
-    jobs = (
-        {"forward": _forward, "with backward": _with_backward} if subject.formula.backwards else {"forward": _forward}
-    )
+    jobs = {"forward": _forward} | ({"with backward": _with_backward} if subject.formula.backwards else {})
     timings = []
     with torch.cuda.device(device.index if device.type == "cuda" else -1):  # the timer waits for the current GPU
         for name, job in jobs.items():
@@ -47,8 +58,10 @@ def _forward(contender: Contender, case: Case) -> None:
 
 
 def _with_backward(contender: Contender, case: Case) -> None:
-    tensors = {name: tensor.detach().requires_grad_() for name, tensor in case.tensors.items()}
-    gradients(contender(tensors), case.grads, list(tensors.values()))
+    tensors = {
+        name: tensor.detach().requires_grad_(name in case.differentiable) for name, tensor in case.tensors.items()
+    }
+    gradients(contender(tensors), case.grads, [tensors[name] for name in case.differentiable])
 
 
 def _compiles(run: Callable[[], None]) -> bool:

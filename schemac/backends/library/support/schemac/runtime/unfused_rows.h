@@ -67,6 +67,8 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
       return x.amin(-1, /*keepdim=*/true);
     case Function::gather:
       return x.gather(-1, y.to(at::kLong));
+    case Function::unsqueeze:
+      return x.dim() ? x : x.unsqueeze(0);
     case Function::slice:
       return Cut(analysis, formula, index, 0).of(x);
     case Function::cat:
@@ -75,8 +77,11 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
       return at::stack({x, y}, -1).flatten(-2);
     case Function::expand:
       return broadcast_with(x, shape_with_last(analysis, like));
-    case Function::fit:
-      return fitted(x, shape_with_last(analysis, like));
+    case Function::fit: {
+      Shape shape = shape_with_last(analysis, like);
+      shape.back() = step.extent == Extent::Row ? 1 : shape.back();  // a condition on whole rows gets no columns
+      return fitted(x, shape);
+    }
     case Function::is_column:
       return at::arange(analysis[like].width, x.options().dtype(at::kLong)).eq(x);
     case Function::part:
