@@ -54,8 +54,8 @@ class _Value(NamedTuple):
 def row_formulas(draw: st.DrawFn, max_steps: int = 8) -> RowFormula:
     """Draws a formula that is smooth almost everywhere, and of moderate size for inputs of moderate size.
 
-    Its arguments are some of these: `x`, `y`, `weight` and the optional `bias`, which are floating, and the bool `mask`,
-    all of which broadcast together; `scale` and the int64 `index`, with one value for each row; `k` and `flag`.
+    Its arguments are some of these: the floating `x`, `y`, `weight` and optional `bias`, and the bool `mask`, which
+    broadcast together; `scale` and the int64 `index`, with one value for each row; and the numbers `k` and `flag`.
     """
     values, lines = [_Value("y", _FULL), _Value("x", _FULL)], []
     for _ in range(draw(st.integers(max_steps // 3, max_steps))):

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import schemac
+from schemac.build.verify.unfused import Refused, Unfused
 from schemac.formulas.reading.composites import ALIASES, COMPOSITES
 from schemac.formulas.reading.primitives import PRIMITIVES
-from schemac.build.verify.unfused import Refused, Unfused
 from tests.formulas.language_cases import CASES, case, library
 
 

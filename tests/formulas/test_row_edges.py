@@ -1,5 +1,6 @@
 """Formulas over rows at the edges: casts, integers, updates, indices, values that are not finite, and long sums."""
 
+import contextlib
 import itertools
 import math
 
@@ -30,6 +31,7 @@ CASES = {
     "doubled": case("h = x * x\nreturn (h + h)[..., 1:] + (x + y)[..., :-1] + y[..., 1:] + (y + x)[..., 1:]"),
     "row_condition": case("a = x.amax(-1, True)\nb = a + y\nreturn torch.where(a > 0, b, a.sin()) + x, b", 2),
     "paired": case("a = x.mean(-1).unsqueeze(-1)\nreturn torch.stack((a, a * 2), -1).flatten(-2)"),
+    "biased": case("(x + w).type_as(x)"),
     "scaled": case("x * w * k"),
     "picked": case("x.gather(-1, target.unsqueeze(-1))"),
     "normalized_": case("p.sub_(p.mean(-1, keepdim=True)).mul_(w); m.add_(p * x)", 0),
@@ -150,6 +152,12 @@ def test_rows_without_columns_and_tensors_without_dimensions(edges, name, shape)
         assert_like_eager(getattr(edges, name), CASES[name], {"x": torch.ones(shape)})
 
 
+@pytest.mark.parametrize("shape", [(0,), (3, 0), (0, 3)])
+def test_an_empty_tensor_may_be_expanded(edges, shape):
+    x = torch.ones(()).expand(shape)
+    assert edges.scaled(x, x, 2.0).shape == edges.softened(x)[0].shape == shape
+
+
 def test_a_row_without_columns_has_no_largest_value(edges):
     with pytest.raises(RuntimeError, match="without columns"):
         edges.reduced(torch.ones(3, 0))
@@ -158,6 +166,13 @@ def test_a_row_without_columns_has_no_largest_value(edges):
 @pytest.mark.parametrize("name", ["half_used", "branch_joined", "doubled", "row_condition"])
 def test_gradients_through_parts_that_are_unused_or_used_twice(edges, name):
     assert sum(check_call(getattr(edges, name), CASES[name], number) for number in range(40)) > 20
+
+
+def test_a_narrow_gradient_is_summed_in_float(edges):
+    x, w = torch.ones(257, 1).bfloat16(), torch.zeros(1, requires_grad=True)
+    for mode in (contextlib.nullcontext(), unfused()):
+        with mode:
+            assert torch.autograd.grad(edges.biased(w, x), w, x)[0] == 257
 
 
 def test_sums_of_a_million_stay_accurate(edges):

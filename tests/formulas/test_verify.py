@@ -12,28 +12,33 @@ from attrs import evolve
 
 import schemac
 from schemac.build.verify import checks, timing
-from schemac.build.verify.cases import CONTIGUOUS, Case, cases, make_case
+from schemac.build.verify.cases import CONTIGUOUS, Case, Inputs
 from schemac.build.verify.expected import expect
 from schemac.build.verify.subject import Subject
 from schemac.build.verify.unfused import eager_function
 from schemac.cli import main
 from schemac.formulas.functions import FUNCTIONS
+from schemac.profiles.library import LibraryProfile
 
 SOURCE = Path(__file__).with_name("ops.yaml")
+ROWS = SOURCE.with_name("verified.yaml")
 CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
-def subjects(ops):
-    library = schemac.analyze(SOURCE)
-    groups = [group for group in library.groups if group.functional.elementwise]
-    return {group.functional.name.name: Subject.of(group, library, ops) for group in groups}
+def subjects(ops, load):
+    found = {}
+    for source, module in ((SOURCE, ops), (ROWS, load(ROWS))):
+        library = schemac.analyze(source)
+        operators = [operator for operator in library.operators if operator.formula_key]
+        found |= {own.name.name: Subject.of(own, library, module, LibraryProfile.load()) for own in operators}
+    return found
 
 
 @pytest.fixture
 def formula_of(library_file):
-    def read(text, arguments="Tensor gate, Tensor up"):
-        path = library_file(f"  - func: f({arguments}) -> Tensor\n    elementwise: {text}\n")
+    def read(text, arguments="Tensor gate, Tensor up", key="elementwise", returns="Tensor"):
+        path = library_file(f"  - func: f({arguments}) -> {returns}\n    {key}: {json.dumps(text)}\n")
         return schemac.analyze(path).find("f")
 
     return read
@@ -45,9 +50,8 @@ def command(ops, monkeypatch):
 
     def run(name, *flags, formula=None):
         library = schemac.analyze(SOURCE)
-        group = library.group_of(library.find(name))
-        group = evolve(group, functional=evolve(group.functional, formula=formula or group.functional.formula))
-        monkeypatch.setattr("schemac.build.verify.analyze", lambda *_, **__: evolve(library, groups=(group,)))
+        operator = evolve(library.find(name), formula=formula or library.find(name).formula)
+        monkeypatch.setattr("schemac.build.verify.analyze", lambda *_, **__: evolve(library, operators=(operator,)))
         monkeypatch.setattr("schemac.build.verify.load", lambda *_, **__: ops)
         monkeypatch.setattr(checks, "devices", lambda: [CPU])
         return main(["verify", str(SOURCE), *flags])
@@ -56,7 +60,7 @@ def command(ops, monkeypatch):
 
 
 def failures(subject, dtypes):
-    outcomes = (outcome for case in cases(subject.schema, dtypes, CPU) for outcome in checks.compare(subject, case))
+    outcomes = (outcome for case in subject.inputs.cases(dtypes, CPU) for outcome in checks.compare(subject, case))
     return list(filter(None, outcomes))
 
 
@@ -90,6 +94,77 @@ def test_a_wrong_gradient_at_a_kink_is_caught(subjects, formula_of):
     wrong = formula_of("min(max(x, low), high)", "Tensor x, Tensor low, Tensor high").formula
     failed = failures(subjects["between"]._replace(formula=wrong), (torch.float32,))
     assert {failure.check.split()[0] for failure in failed} == {"gradient"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["norm", "rotary", "loss", "quantized", "rooted", "step_"])
+def test_a_correct_formula_over_rows_passes(subjects, name):
+    report = checks.check(subjects[name]._replace(dtypes=(torch.float32, torch.bfloat16)), CPU)
+    assert report.failures == ()
+    assert report.checks > 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "check"),
+    [
+        ("norm", "bias)", "bias, 1.1e-5)", "result 0"),
+        (
+            "norm",
+            "weight,",
+            "None if weight is None else weight + 1e-4 * (weight - weight.detach()),",
+            "gradient of weight",
+        ),
+        ("norm", "bias)", "bias) * (1 if bias is not None else 1.0001)", "result 0 of verified::norm.out"),
+        ("rotary", "a * sin", "a * sin.detach()", "gradient of sin"),
+        ("loss", "target,", "target, ignore_index=2,", "result 0"),
+        ("quantized", ".round()", "", "result 0"),
+        ("rooted", "x.sqrt()", "x.sqrt() + (x - x.detach()) / 1000", "gradient of x"),
+        ("step_", "rate * grads", "rate * grads * 1.0001", "new value of params"),
+    ],
+)
+def test_a_small_error_in_a_formula_over_rows_is_caught(subjects, library_file, name, right, wrong, check):
+    subject = subjects[name]
+    text = subject.operator.formula_source.replace(right, wrong)
+    path = library_file(f"  - func: {subject.schema}\n    formula: {json.dumps(text)}\n")
+    subject = subject._replace(formula=schemac.analyze(path).find(name).formula)
+    assert check in {failure.check for failure in failures(subject, (torch.float32,))}
+
+
+@pytest.mark.parametrize(
+    ("text", "shapes"),
+    [
+        ("F.rms_norm(x, (768,), y)", [(16, 768), (768,)]),
+        ("x[:, :, :4].sum(-1) + y", [(1, 16, 128), (1, 16)]),
+        ("torch.stack((x, x), -1).flatten(-2) * y", [(16, 128), (16, 256)]),
+        ("x[..., :32].gather(-1, y)", [(16, 128), (16, 1)]),
+        ("assert not y.is_floating_point()\nx * y", [(16, 128), (16, 128)]),
+    ],
+)
+def test_inputs_that_a_formula_accepts_are_found(formula_of, text, shapes):
+    operator = formula_of(text, "Tensor x, Tensor y", "formula")
+    case = Inputs(operator.schema, operator.formula).case(CONTIGUOUS, torch.float32, CPU)
+    assert [tensor.shape for tensor in case.tensors.values()] == shapes
+
+
+@pytest.mark.slow
+def test_a_formula_for_which_no_inputs_are_found_fails(subjects, formula_of):
+    operator = formula_of("assert x.dim() == 7, 'seven dimensions'\nx * 2", "Tensor x", "formula")
+    report = checks.check(subjects["rooted"]._replace(inputs=Inputs(operator.schema, operator.formula)), CPU)
+    assert not report.passed
+    assert str(report).endswith(
+        "found no dtypes and shapes that the formula accepts. The nearest gave: seven dimensions"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "jobs"), [("loss", 2), ("step_", 1)])
+def test_formulas_over_rows_are_timed(subjects, monkeypatch, name, jobs):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    monkeypatch.setattr(timing, "_SECONDS_EACH", 0.001)
+    monkeypatch.setitem(timing._ELEMENTS, "cpu", 2048)
+    timings = timing.measure(subjects[name], CPU)
+    assert [(row.elements, row.inductor > 0) for row in timings] == [(2048, True)] * jobs
 
 
 def spoil_the_tail(result):
@@ -151,7 +226,7 @@ def test_json_with_times(command, monkeypatch, capsys):
 )
 def test_ill_conditioned_points_allow_eager_but_not_nonsense(formula_of, text):
     operator = formula_of(text, "Tensor x")
-    case = make_case(operator.schema, CONTIGUOUS, torch.float32, CPU)
+    case = Inputs(operator.schema, operator.formula).case(CONTIGUOUS, torch.float32, CPU)
     (expected,), _ = expect(operator.formula, case)
     eager = eval(text, {**vars(torch), **case.tensors})
     assert not expected.excess(eager).any()

@@ -61,8 +61,8 @@ def laid_out(tensor, choose):
             return torch.stack((tensor, tensor), dim + 1).select(dim + 1, 1)
         case "offset":
             return torch.cat((tensor, tensor), dim).narrow(dim, tensor.shape[dim] // 2, tensor.shape[dim]).copy_(tensor)
-        case "expanded" if tensor.numel():
-            return tensor.narrow(dim, 0, 1).expand(tensor.shape)
+        case "expanded":
+            return (tensor.narrow(dim, 0, 1) if tensor.numel() else tensor.new_zeros(())).expand(tensor.shape)
     return tensor
 
 
@@ -127,11 +127,10 @@ def assert_near(actual, exact, rough, tolerance, label):
         torch.testing.assert_close(actual.double()[~known], exact[~known].double(), equal_nan=True, msg=label)
 
 
-def is_known_limit(message, arguments):
-    """Eager PyTorch takes fewer indices than rows, joins a tensor of shape [0] with any, and slices no column to none."""
-    is_empty = any(torch.is_tensor(value) and not value.numel() for value in arguments.values())
+def is_known_limit(message):
+    """Only eager takes fewer indices than rows, joins shape [0] with any, or takes `x[..., :1]` of no columns."""
     needs_columns = "must have size 1, not 0" in message or "an index is out of range for the last" in message
-    return "one index for each row" in message or needs_columns or (is_empty and "the same rows" in message)
+    return "one index for each row" in message or needs_columns or ("the same rows" in message and "[]" in message)
 
 
 def check_call(operator, case, number):
@@ -163,7 +162,7 @@ def check_call(operator, case, number):
         with unfused() if number % 4 == 3 else contextlib.nullcontext():
             actual = outcome(call, arguments, grads, wanted)
     except RuntimeError as error:
-        if is_known_limit(str(error), arguments):
+        if is_known_limit(str(error)):
             return False
         raise AssertionError(f"{error}\n{context}") from error
     like += [arguments[name] for name in wanted]
@@ -172,7 +171,10 @@ def check_call(operator, case, number):
     dtypes = {value.dtype for value in arguments.values() if is_floating(value)}
     least = TOLERANCES[torch.float64 if dtypes == {torch.float64} and "float()" not in case.text else torch.float32]
     labels = [*(f"result {place}" for place in range(len(grads))), *(f"gradient of {name}" for name in wanted)]
-    for label, got, *references in zip(labels, actual, exact, rough, strict=True):
+    is_finite = all(result.isfinite().all() for result in exact[: len(grads)])  # or else its gradients mean nothing
+    for label, got, *references in zip(
+        labels if is_finite else labels[: len(grads)], actual, exact, rough, strict=False
+    ):
         terms = max(result.numel() for result in like) / max(got.numel(), 1)  # that may cancel in each element
         tolerance = max(least, TOLERANCES[got.dtype]) + least * math.sqrt(terms) / 16
         try:

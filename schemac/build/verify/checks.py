@@ -165,7 +165,8 @@ def _finite_case(subject: Subject, device: torch.device) -> Case | None:
 
 
 def _opcheck(subject: Subject, variant: ir.Operator, case: Case) -> Outcomes:
-    if variant is subject.operator and subject.formula.backwards:
+    # To test gradients, `opcheck` adds up all results, which fails if they are not all floating.
+    if variant is subject.operator and subject.formula.backwards and all(map(torch.is_floating_point, case.grads)):
         case = case.with_tensors(lambda tensor: tensor.detach().requires_grad_(tensor.is_floating_point()))
     positional, keywords = subject.arguments(variant, case)
     if variant is subject.operator or _can_hold(_written(variant, positional, keywords), case):

@@ -5,7 +5,7 @@ formula is also run in the precision that the kernel computes in, and several ti
 precision in each step. An element is allowed a few times the furthest that those runs stray from its value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -111,6 +111,9 @@ class _Noisy(Widened):
         self._limits, self._generator = torch.finfo(precision), torch.Generator().manual_seed(0)
         self._is_pointwise, self._is_near_pole = is_pointwise(call.formula), torch.tensor(False)
 
+    def __call__(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
+        return list(map(self._with_noisy_gradient, super().__call__(tensors)))
+
     def near_poles(self, name: str, like: Tensor) -> Tensor:
         """Marks the elements of an argument for which some step was finite in only some of the trials."""
         is_per_row = any(step.function == "argument" and step.text == name and step.is_per_row for step in self._steps)
@@ -136,7 +139,9 @@ class _Noisy(Widened):
 
     def _with_errors(self, step: ir.Step, operands: Sequence[Any]) -> Tensor:
         function = step.function
-        operands = [self._with_noisy_gradient(operand) for operand in self._broadcast(operands)]
+        if len({operand.shape for operand in operands if isinstance(operand, Tensor)}) > 1:
+            operands = broadcast(list(map(self._with_noisy_gradient, operands)))  # a sum errs, and so do its terms
+        operands = list(map(self._with_noisy_gradient, operands))
         is_costly = FUNCTIONS[function].is_costly
         if is_costly and len(operands) == 1:  # a derivative such as `1 / (1 - x * x)` magnifies its own rounding
             operands = [self._disturbed(operands[0].clone())]
@@ -148,15 +153,6 @@ class _Noisy(Widened):
             return torch.addcmul(result, self._noise(result), operands[0].nan_to_num(0, 0, 0), value=_MARGIN)
         is_rounded = result.is_floating_point() and (is_costly or function in _ROUNDED_ARITHMETIC)
         return self._disturbed(result) if is_rounded else result
-
-    def _broadcast(self, operands: Sequence[Any]) -> list[Any]:
-        """A gradient that sums several terms has an error of its own, beside those of the terms."""
-        return [
-            wide
-            if getattr(own, "shape", ()) == getattr(wide, "shape", ())
-            else self._with_noisy_gradient(own).expand_as(wide)
-            for own, wide in zip(operands, broadcast(operands), strict=True)
-        ]
 
     def _with_noisy_gradient(self, operand: Any) -> Any:
         if isinstance(operand, Tensor) and operand.requires_grad:

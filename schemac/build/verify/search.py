@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
+from itertools import combinations, count, product
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +14,8 @@ from schemac.formulas.structure import read_operands
 
 Shape = tuple[int, ...]
 _MOST_TRIES = 600  # in each of the two rounds of a search
+_MOST_PAIRED = 8  # tensors of which two may change at once, as the cosines and the sines of a rotation must
+_NARROWEST = 8  # the least width of the first round
 _WIDEST = 2**15  # a greater number in a formula is not taken for a width
 
 
@@ -45,17 +47,17 @@ class Fit(NamedTuple):
 def find_fit(formula: ir.Formula, tensors: Iterable[str], others: Mapping[str, Any]) -> Fit:
     """Returns a fit for the named tensors, beside the other arguments. Raises Refused if it finds none.
 
-    It changes one thing at a time, and goes on from the fit for which the most steps could be computed. One column
-    suits any width and tests little, so only a second round tries it.
+    It changes one thing at a time, and goes on from the fit for which the most steps could be computed. A single
+    column or row suits many formulas and tests little, so only a second round tries those.
     """
     start = Fit({name: _form_in(formula, name) for name in tensors})
     widths = _widths(formula, others)
     refusals = []
-    for may_broadcast in (False, True):
+    for may_be_trivial in (False, True):
         order = count()
         waiting, seen = [(0, next(order), start)], set()
         while waiting and len(seen) < _MOST_TRIES:
-            for fit in _neighbours(heapq.heappop(waiting)[2], widths, may_broadcast):
+            for fit in _neighbours(heapq.heappop(waiting)[2], widths, may_be_trivial):
                 if (key := (*fit.forms.values(), fit.rank, fit.width)) not in seen:
                     seen.add(key)
                     try:
@@ -77,18 +79,23 @@ def _zeros(fit: Fit) -> dict[str, torch.Tensor]:
     }
 
 
-def _neighbours(fit: Fit, widths: Iterable[int], may_broadcast: bool) -> Iterator[Fit]:
-    """Yields a fit, and those that differ from it in one thing."""
+def _neighbours(fit: Fit, widths: Iterable[int], may_be_trivial: bool) -> Iterator[Fit]:
+    """Yields a fit, and those that differ from it in one thing, or in the width of two tensors."""
     yield fit
-    yield from (fit._replace(rank=rank) for rank in (3, 1, 4))
-    yield from (fit._replace(width=width) for width in widths)
+    yield from (fit._replace(rank=rank) for rank in ((3, 4, 1) if may_be_trivial else (3, 4)))
+    yield from (fit._replace(width=width) for width in widths if may_be_trivial or width >= _NARROWEST)
     for name, form in reversed(list(fit.forms.items())):
-        changed = [form._replace(rank=0)] if form.is_per_row or may_broadcast else []
+        changed = [form._replace(rank=0)] if form.is_per_row or may_be_trivial else []
         if not form.is_per_row:
-            factors = (0.5, 2, 0.25, 3, None) if may_broadcast else (0.5, 2, 0.25, 3)
+            factors = (0.5, 2, 0.25, 3, None) if may_be_trivial else (0.5, 2, 0.25, 3)
             changed += [form._replace(rank=1), *[form._replace(width_factor=factor) for factor in factors]]
         changed += [] if form.dtype else [form._replace(dtype=dtype) for dtype in (torch.int32, torch.bool)]
         yield from (fit._replace(forms={**fit.forms, name: other}) for other in changed)
+    with_columns = [name for name, form in fit.forms.items() if not (form.is_per_row or form.is_index)]
+    for pair, factor in product(combinations(with_columns[:_MOST_PAIRED], 2), (0.5, 2)):
+        yield fit._replace(
+            forms={**fit.forms, **{name: fit.forms[name]._replace(width_factor=factor) for name in pair}}
+        )
 
 
 def _widths(formula: ir.Formula, others: Mapping[str, Any]) -> list[int]:

@@ -175,7 +175,7 @@ class Unfused:
         self.results = [self._whole(self.values[index]) for index in formula.results]
 
     def operands(self, index: int) -> Sequence[int]:
-        """Returns the steps that a step needs. A condition comes first, and once it is known, the value that it allows."""
+        """Returns the steps that a step needs. A condition comes first, and then the value that it allows."""
         step = self.formula.steps[index]
         if step.function == "require":
             value, condition = step.operands
@@ -188,7 +188,7 @@ class Unfused:
         )
 
     def again(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
-        """Returns the results for other tensors of the same shapes and dtypes. It computes no number, so it can be traced."""
+        """Returns the results for other tensors of the same shapes and dtypes. Unlike the call, this can be traced."""
         values = dict(self.values)
         for index in self.values:
             step = self.formula.steps[index]

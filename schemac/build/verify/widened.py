@@ -63,12 +63,9 @@ class Widened:
         if step.function not in FUNCTIONS:
             result = apply_structure(step, *operands)
             return result
-        if not self._drops_zeros:
-            result = apply_function(step.function, operands)
-            return result
         operands = broadcast(operands)
         result = apply_function(step.function, operands)
-        if result.requires_grad and step.function != "as_number":
+        if self._drops_zeros and result.requires_grad and step.function != "as_number":
             _drop_zeros(result, operands)
         return result
 
@@ -120,9 +117,9 @@ class Widened:
 
 
 def broadcast(operands: Sequence[Any]) -> list[Any]:
-    """Returns copies of the tensors that have gradients, in the shape of the step, so that hooks see single terms."""
+    """Returns copies of the tensors among some operands in one shape, so that hooks see the terms of a gradient."""
     shape = torch.broadcast_shapes(*[value.shape for value in operands if isinstance(value, Tensor)])
-    return [value.expand(shape).clone() if getattr(value, "requires_grad", False) else value for value in operands]
+    return [value.expand(shape).clone() if isinstance(value, Tensor) else value for value in operands]
 
 
 def _drop_zeros(result: Tensor, operands: Sequence[Any]) -> None:

@@ -89,7 +89,8 @@ struct Tiling {
     const bool is_native = storage == Storage::Native;
     const bool is_direct = array.is_per_row ? is_native && array.strides.back() == 1 : storage && array.column_stride == 1 && (is_native || !has_gaps);
     if (launch.program->buffers[buffer].role == Role::Input) {
-      return is_direct ? Slot::Direct : array.column_stride == 0 && !array.is_per_row && !has_gaps ? Slot::Repeated : Slot::Loaded;
+      const bool repeats = array.column_stride == 0 && array.width > 0;  // an empty tensor has no value to repeat
+      return is_direct ? Slot::Direct : repeats && !array.is_per_row && !has_gaps ? Slot::Repeated : Slot::Loaded;
     }
     return array.summed_size >= 0 ? Slot::Summed : is_direct && !array.adds && !array.is_delayed ? Slot::Direct : Slot::Stored;
   }

@@ -193,6 +193,7 @@ class UnfusedRun {
     }
     at::Tensor tensor = formula_.steps[step].is_uniform() ? steps_.number(analysis_.numbers()[step]).tensor() : values_[step].tensor();
     release(step);
+    tensor = like && !formula_.is_elementwise ? tensor.to(wide_) : tensor;  // it may be a result's gradient as it came
     if (like && (formula_.is_elementwise || analysis_.has_last(formula_.targets[result].tensor))) {
       tensor = fitted(tensor, shape);
     } else if (like) {
