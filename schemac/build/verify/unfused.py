@@ -140,6 +140,10 @@ def _number(step: ir.Step, x: Any, *others: Any) -> Any:
             return x.dim()
         case "is_floating":
             return x.is_floating_point()
+        case "limit" if step.text == "tiny" and not x.is_floating_point():
+            return 0
+        case "limit" if x.dtype == torch.bool:
+            return int(step.text == "max")
         case "limit":
             return getattr((torch.finfo if x.is_floating_point() else torch.iinfo)(x.dtype), step.text)
         case "cast":
