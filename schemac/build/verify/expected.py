@@ -13,7 +13,7 @@ from torch import Tensor
 
 from schemac import ir
 from schemac.build.verify.cases import Case
-from schemac.build.verify.unfused import Unfused
+from schemac.build.verify.unfused import Unfused, common_shape
 from schemac.build.verify.widened import Widened, broadcast
 from schemac.formulas.functions import FUNCTIONS
 from schemac.formulas.schedule import is_pointwise
@@ -118,7 +118,7 @@ class _Noisy(Widened):
         """Marks the elements of an argument for which some step was finite in only some of the trials."""
         is_per_row = any(step.function == "argument" and step.text == name and step.is_per_row for step in self._steps)
         own = self.padded(self.repeated(like), is_per_row)[0]
-        marks, _ = torch.broadcast_tensors(self._is_near_pole, own)
+        marks = self._is_near_pole.expand(common_shape([self._is_near_pole, own]))
         return marks.sum_to_size(own.shape).bool().reshape(like.shape)
 
     def apply(self, step: ir.Step, operands: Sequence[Any]) -> Tensor:

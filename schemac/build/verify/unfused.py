@@ -84,6 +84,12 @@ def eager_function(name: str) -> Callable[..., Any]:
     return _RENAMED.get(name) or getattr(torch, name)
 
 
+def common_shape(values: Sequence[Any]) -> torch.Size:
+    """Returns the shape to which the tensors among some values broadcast."""
+    shapes = [value.shape for value in values if isinstance(value, Tensor)]
+    return torch.Size(torch.broadcast_shapes(*shapes))  # type: ignore[no-untyped-call]
+
+
 def apply_function(name: str, operands: Sequence[Any]) -> Any:
     """Applies a function of single elements to tensors and numbers, of which one at least is a tensor."""
     like = next(operand for operand in operands if isinstance(operand, Tensor))
@@ -230,7 +236,7 @@ class Unfused:
         """All results of an elementwise formula have one shape, even those that are computed from numbers alone."""
         if not self.formula.is_elementwise:
             return result
-        shape = torch.broadcast_shapes(*[tensor.shape for tensor in self._tensors])
+        shape = common_shape(self._tensors)
         return (result if isinstance(result, Tensor) else self._tensors[0].new_full((), result)).expand(shape)
 
     @property

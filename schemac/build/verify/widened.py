@@ -1,13 +1,13 @@
 """Repeats an unfused call in a wider dtype, as a kernel computes it: only casts round to a narrow one."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from schemac import ir
-from schemac.build.verify.unfused import Unfused, apply_function, apply_structure
+from schemac.build.verify.unfused import Unfused, apply_function, apply_structure, common_shape
 from schemac.formulas.functions import COMPARISONS, FUNCTIONS
 from schemac.formulas.schedule.data import CASTS
 
@@ -59,12 +59,10 @@ class Widened:
 
     def apply(self, step: ir.Step, operands: Sequence[Any]) -> Tensor:
         """Computes a step other than a cast."""
-        result: Tensor
         if step.function not in FUNCTIONS:
-            result = apply_structure(step, *operands)
-            return result
+            return cast(Tensor, apply_structure(step, *operands))
         operands = broadcast(operands)
-        result = apply_function(step.function, operands)
+        result: Tensor = apply_function(step.function, operands)
         if self._drops_zeros and result.requires_grad and step.function != "as_number":
             _drop_zeros(result, operands)
         return result
@@ -118,7 +116,7 @@ class Widened:
 
 def broadcast(operands: Sequence[Any]) -> list[Any]:
     """Returns copies of the tensors among some operands in one shape, so that hooks see the terms of a gradient."""
-    shape = torch.broadcast_shapes(*[value.shape for value in operands if isinstance(value, Tensor)])
+    shape = common_shape(operands)
     return [value.expand(shape).clone() if isinstance(value, Tensor) else value for value in operands]
 
 
