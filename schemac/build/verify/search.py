@@ -56,7 +56,7 @@ def find_fit(formula: ir.Formula, tensors: Iterable[str], others: Mapping[str, A
     for may_be_trivial in (False, True):
         order = count()
         waiting = [(0, next(order), start)]
-        seen: set[tuple[Form | int, ...]] = set()
+        seen: set[tuple[object, ...]] = set()
         while waiting and len(seen) < _MOST_TRIES:
             for fit in _neighbours(heapq.heappop(waiting)[2], widths, may_be_trivial):
                 if (key := (*fit.forms.values(), fit.rank, fit.width)) not in seen:
