@@ -6,7 +6,7 @@ derivatives make, as that of sqrt(x) does below zero, is dropped and not multipl
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from schemac.formulas.graph import Graph
 from schemac.formulas.reading import Reader
 from schemac.formulas.row_sums import row_sums
 from schemac.formulas.structure import read_operands
+from schemac.formulas.uses import both, conditions_of_use
 from schemac.grammar.formula import parse_formula
 
 _parsed_rule = cache(parse_formula)
@@ -39,10 +40,11 @@ def differentiate(
     `grads` names the gradients of the results. The new formula starts with all steps of `formula`, in their order.
     """
     graph = Graph(formula.steps)
-    backward = _Backward(graph, formula.is_elementwise)
-    for result, name in zip(formula.results, grads, strict=True):
+    lives = [graph.apply("present", text=name) if len(grads) > 1 else None for name in grads]
+    used_if = conditions_of_use(graph, zip(formula.results, lives, strict=True))
+    backward = _Backward(graph, formula.is_elementwise, used_if)
+    for result, name, live in zip(formula.results, grads, lives, strict=True):
         value = graph.argument(name, is_per_row=formula.steps[result].is_per_row)
-        live = graph.apply("present", text=name) if len(grads) > 1 else None
         backward.add(_before_cast(formula, result), _Gradient(value, live))
     reached = {}
     for index, step in reversed(list(enumerate(formula.steps))):
@@ -64,8 +66,8 @@ def _before_cast(formula: ir.Formula, result: int) -> int:
 class _Backward:
     """Collects the terms of each step's gradient, and passes their sum on to the step's operands."""
 
-    def __init__(self, graph: Graph, is_elementwise: bool) -> None:
-        self._is_elementwise = is_elementwise
+    def __init__(self, graph: Graph, is_elementwise: bool, used_if: Mapping[int, int | None]) -> None:
+        self._is_elementwise, self._used_if = is_elementwise, used_if
         self._graph, self._steps, self._apply = graph, graph.steps, graph.apply
         self._terms: dict[int, list[_Gradient]] = defaultdict(list)
         self._branches: dict[frozenset[int | None], _Gradient] = {}  # where two branches are live -> their choice
@@ -94,13 +96,18 @@ class _Backward:
         lives = [term.live for term in terms]
         is_shared = len(set(lives)) == 1 and (lives[0] is None or not self._needs_fit(lives[0]))
         values = [term.value if is_shared else self.masked(term) for term in terms]
-        spreads = [value for value in values if self._steps[value].function == "spread"]
-        values = [value for value in values if self._steps[value].function != "spread"]
+        spreads = [value for value in values if self._comes_from_slice(value, index)]
+        values = [value for value in values if value not in spreads]
         values += [reduce(lambda one, two: self._apply("overlay", one, two), spreads)] if spreads else []
         value = reduce(lambda one, two: self._apply("add", one, two), [self._fit(value, index) for value in values])
         if is_shared:
             return _Gradient(value, lives[0], all(term.is_masked for term in terms))
         return _Gradient(value, self._any_of(lives, index), is_masked=True)
+
+    def _comes_from_slice(self, value: int, index: int) -> bool:
+        """Whether a term is the gradient of one slice of this very step, so that it has its shape and no other use."""
+        step = self._steps[value]
+        return step.function == "spread" and self._steps[step.operands[1]].operands[0] == index
 
     def masked(self, gradient: _Gradient) -> int:
         """Returns the step of a gradient that is zero wherever it is not live."""
@@ -171,12 +178,18 @@ class _Backward:
         self.add(operand, self._moved(gradient, index, lambda value: self._apply("spread", value, index)))
 
     def _through_cat(self, index: int, gradient: _Gradient, *operands: int) -> None:
+        """The parts of a join that a call does not use hold garbage, as no loop runs over its columns."""
+        used_if = self._used_if[index]
         for place, operand in enumerate(operands):
 
             def part(value: int, place: int = place) -> int:
                 return self._apply("part", value, index, text=str(place))
 
-            self.add(operand, self._moved(gradient, index, part))
+            if gradient.live is None or self._steps[gradient.live].is_uniform:
+                self.add(operand, _Gradient(part(self._fit(gradient.value, index)), gradient.live))
+            else:
+                moved = self._moved(gradient, index, part)
+                self.add(operand, moved if used_if is None else self._only_where(moved, used_if))
 
     _through_interleave = _through_cat
 
@@ -188,8 +201,7 @@ class _Backward:
         return _Gradient(move(self._fit(self.masked(gradient), index)), live, is_masked=True)
 
     def _only_where(self, gradient: _Gradient, condition: int) -> _Gradient:
-        live = condition if gradient.live is None else self._apply("and", gradient.live, condition)
-        return _Gradient(gradient.value, live)
+        return _Gradient(gradient.value, both(self._graph, gradient.live, condition))
 
     def _summed(self, term: _Gradient) -> list[_Gradient]:
         """Returns terms that add up to a term's sum over each row, which is live if the term is in any column."""

@@ -240,6 +240,7 @@ class UnfusedRun {
     }
     at::Tensor tensor = formula_.steps[step].is_uniform() ? number_in(steps_, step).tensor() : values_[step].tensor();
     release(step);
+    tensor = like && !formula_.is_elementwise ? tensor.to(wide_) : tensor;  // it may be a result's gradient as it came
     if (like && (formula_.is_elementwise || analysis_.has_last(formula_.targets[result].tensor))) {
       tensor = fitted(tensor, shape);
     } else if (like) {

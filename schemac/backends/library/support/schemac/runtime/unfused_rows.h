@@ -66,11 +66,16 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
     case Function::sum:
       return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true);
     case Function::amax:
+      if (step.number && TORCH_GUARD_OR_FALSE(analysis[step.operands[0]].width.sym_eq(0))) {
+        return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true).sub(INFINITY);
+      }
       return x.amax(-1, /*keepdim=*/true);
     case Function::amin:
       return x.amin(-1, /*keepdim=*/true);
     case Function::gather:
       return x.gather(-1, y.to(at::kLong));
+    case Function::unsqueeze:
+      return x.dim() ? x : x.unsqueeze(0);
     case Function::slice:
       return Cut(analysis, formula, index, 0).of(x);
     case Function::cat:
@@ -79,8 +84,11 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
       return at::stack({x, y}, -1).flatten(-2);
     case Function::expand:
       return broadcast_with(x, shape_with_last(analysis, like));
-    case Function::fit:
-      return fitted(x, shape_with_last(analysis, like));
+    case Function::fit: {
+      Shape shape = shape_with_last(analysis, like);
+      shape.back() = step.extent == Extent::Row ? 1 : shape.back();  // a condition on whole rows gets no columns
+      return fitted(x, shape);
+    }
     case Function::is_column:
       return column_numbers(x, analysis[like].width).eq(x);
     case Function::part:
