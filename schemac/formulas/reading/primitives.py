@@ -66,8 +66,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "clone(input)": lambda trace, tensor: trace.broadcast(trace.read(tensor), [tensor]),
     "contiguous(input)": _contiguous,
     "copy_(input, src, non_blocking=False)": lambda trace, tensor, source, _: updates.copy(trace, tensor, source),
-    "to(input, dtype, non_blocking=False, copy=False)": (
-        lambda trace, tensor, dtype, _, copy: dtypes.cast(trace, tensor, dtype, copy)
+    "to(input, *settings, dtype=None, device=None, non_blocking=False, copy=False)": (
+        lambda trace, tensor, dtype, device, _, copy, rest: dtypes.to(trace, tensor, rest, dtype, device, copy)
     ),
     "int(x)": partial(dtypes.to_python, dtype="Long"),
     "float(x)": partial(dtypes.to_python, dtype="Double"),
@@ -78,7 +78,7 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "size(input, axis=None)": access.size,
     "gather(input, dim, index)": columns.gather,
     "squeeze(input, dim=None)": columns.squeeze,
-    "unsqueeze(input, dim)": columns.unsqueeze,
+    "unsqueeze(input, axis)": columns.unsqueeze_at,
     "chunk(input, chunks, dim=0)": columns.chunk,
     "split(tensor, split_size_or_sections, dim=0)": columns.split,
     "Tensor.split(input, split_size, dim=0)": columns.split,
@@ -91,12 +91,15 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "repeat_interleave(input, repeats, dim=None)": pairs.repeat_interleave,
     # Only the bodies of composites can call these.
     **{f"_{name}(input)": partial(columns.reduced, function=name) for name in ("sum", "amax", "amin")},
+    "_peak(input)": partial(columns.reduced, function="amax", text="or -inf"),
+    "_count(input)": partial(columns.width, text="or 1"),
     "_drop(input, keepdim)": columns.drop_dim,
     "_clamp(input, min, max)": _plain("clamp"),
     "_times(factor, input)": _times,
     "_like(input, like)": dtypes.with_dtype_of,
     "_filled(like, value)": updates.filled,
     "_limit(input, name)": dtypes.limit_of_tensor,
+    "_check_device(device)": dtypes.check_device,
     "_is_tensor(input)": Trace.is_tensor,
     "_only_size(shape)": _only_size,
 }

@@ -45,7 +45,7 @@ class _Loop:
     def __init__(self, program: Program, number: int) -> None:
         self._schedule, self._number, self._text = program.schedule, number, StepText(program)
         self._steps, self._loop = steps, loop = program.schedule.formula.steps, program.schedule.loops[number]
-        self._may_add = program.operator.is_backward
+        self._is_backward = program.operator.is_backward
         self._guards, self._stages = guards(steps, loop), stages(steps, loop)
         self._stage_of = {index: number for number, stage in enumerate(self._stages) for index in stage}
         # In a loop over columns, a value per row is loaded once. In a loop over rows, it is a vector like any other.
@@ -96,20 +96,15 @@ class _Loop:
     def _columns(self, folds: Sequence[str]) -> list[str]:
         """Returns the loop over a row. It runs in batches if it has stages, or `folds` to make after each batch."""
         goes_on = "{} < {}" if self._loop.domain is None else "Kind::goes_on({}, {})"
+        head = f"for (math::Lanes<T> lanes({{}}, count); {goes_on.format('lanes.index', '{}')}; lanes.advance())"
         if len(self._stages) == 1 and not folds:
-            return [
-                function(
-                    f"for (Count index = 0; {goes_on.format('index', 'count')}; index += T::kSize)", self._stage(0)
-                )
-            ]
+            return [function(head.format(0, "count"), self._stage(0))]
         vectors = _VECTORS_IN_A_STAGE if len(self._stages) > 1 else _VECTORS_IN_A_SUM
         batch = ["const Count end = count - start < kBatch ? count : start + kBatch;"]
         batch += [f"{self._type(index)} kept{index}[{vectors}];" for index in self._kept]
-        first, step = ("start, slot = 0", "T::kSize, ++slot") if self._kept else ("start", "T::kSize")
-        head = f"for (Count index = {first}; {goes_on.format('index', 'end')}; index += {step})"
-        batch += [function(head, self._stage(number)) for number in range(len(self._stages))]
-        loop = function(f"for (Count start = 0; {goes_on.format('start', 'count')}; start += kBatch)", [*batch, *folds])
-        return [f"constexpr Count kBatch = {vectors} * T::kSize;", loop]
+        batch += [function(head.format("start", "end"), self._stage(number)) for number in range(len(self._stages))]
+        batches = f"for (Count start = 0; {goes_on.format('start', 'count')}; start += kBatch)"
+        return [f"constexpr Count kBatch = {vectors} * T::kSize;", function(batches, [*batch, *folds])]
 
     def _reads(self, number: int) -> list[int]:
         """Returns the steps that a stage takes from elsewhere: vectors in memory, and the steps of earlier stages."""
@@ -121,7 +116,7 @@ class _Loop:
     def _stage(self, number: int) -> list[str]:
         """Only the last stage stores, after it has loaded, so that a result may take the place of an input."""
         is_last = number == len(self._stages) - 1
-        lines = ["[[maybe_unused]] math::Lanes<T> lanes(index, count);"]
+        lines = []
         used = [*self._stages[number], *[index for index, _ in self._loop.reductions if is_last]]
         if any(self._steps[index].function in ("is_column", "gather", "only") for index in used):
             lines.append("T column = lanes.columns();")
@@ -130,7 +125,7 @@ class _Loop:
         for index in self._stages[number]:
             lines += self._definition(index)
             if index in self._kept:
-                lines.append(f"kept{index}[slot] = v{index};")
+                lines.append(f"kept{index}[lanes.turn] = v{index};")
         if is_last:
             lines += [*map(self._store, self._loop.stores), *map(self._accumulate, self._loop.reductions)]
         return lines
@@ -140,7 +135,7 @@ class _Loop:
 
     def _fetch(self, index: int) -> str:
         if index not in self._vectors:
-            return f"{self._type(index)} v{index} = kept{index}[slot];"
+            return f"{self._type(index)} v{index} = kept{index}[lanes.turn];"
         view = self._vectors[index].view
         return self._text.loaded(index, f"lanes.{self._access('load', view)}(view{view})")
 
@@ -150,15 +145,20 @@ class _Loop:
             return [f"auto v{index} = {expression};"]
         may_be_needless, varying = self._guards[index]
         tests = [f"needs{index}"] if may_be_needless else []
-        tests += [f"(varying & {varying:#b} || index == 0)"] if varying else []
+        tests += [f"(varying & {varying:#b} || lanes.index == 0)"] if varying else []
         return [
             f"if (Kind::kIsAlike || ({' && '.join(tests)})) last{index} = {expression};",
             f"T v{index} = last{index};",
         ]
 
     def _store(self, store: Access) -> str:
-        method = self._access("store_or_add" if self._may_add else "store", store.view)
+        method = self._access("store_or_add" if self._may_add(store.view) else "store", store.view)
         return f"lanes.{method}(view{store.view}, {self._text.stored(store.step)});"
+
+    def _may_add(self, view: int) -> bool:
+        """Whether a view may be of a gradient that is summed over rows, or is put together from slices."""
+        buffer = self._schedule.buffers[self._schedule.views[view].buffer]
+        return self._is_backward and (buffer.role == "result" or (buffer.role == "scratch" and not buffer.is_per_row))
 
     def _access(self, method: str, view: int) -> str:
         """Returns the method of Lanes for a view. One whose columns are apart has methods of its own."""

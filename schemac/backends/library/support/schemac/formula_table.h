@@ -101,7 +101,7 @@ struct Rounding {
 
   double kind;
   double fraction_bits, smallest_normal, largest;  // of the dtype
-  double beyond;                                   // what a larger value becomes
+  double beyond;                                   // what a larger value becomes; for integers, the lowest one
 };
 
 // A step has one value for a whole call, one for each row, or one for each element.
@@ -111,6 +111,7 @@ enum StepFlags {
   kIsCondition = 1,
   kMayBeInteger = 2,  // it is an integer literal; or, if elementwise, it is or compares integers when some arguments are
   kShapes = 4,        // it is a width on which shapes depend
+  kIsGuarded = 8,     // it is a comparison whose outcome a dynamic operator is given, in the bit `number`
 };
 
 // One step of a formula, as schemac/formulas/structure.py and functions.py describe them. Its operands are earlier steps,
@@ -123,7 +124,9 @@ struct Step {
   Extent extent;
   short domain;  // steps of one domain have one width; -1 if it has no columns
   int flags;
-  long double number = 0;  // a literal, the step of a slice, the Dtype of a cast, or the side of a join
+  // A literal, the step of a slice, the Dtype of a cast, or the side of a join. It is 1 for an `amax` that allows a row
+  // without columns, and for a `width` that allows a 0-d tensor.
+  long double number = 0;
   const char* text = nullptr;
 
   bool is_uniform() const { return extent == Extent::Call; }
@@ -216,6 +219,7 @@ struct Registration {
   Strategy strategy;
   Form form;
   Formula* formula;
+  bool is_dynamic = false;  // see schemac/runtime/dynamic.h
 };
 
 // An operator to define. Each tag is the value of an at::Tag.

@@ -89,7 +89,8 @@ struct Tiling {
     const bool is_native = storage == Storage::Native;
     const bool is_direct = array.is_per_row ? is_native && array.strides.back() == 1 : storage && array.column_stride == 1 && (is_native || !has_gaps);
     if (launch.program->buffers[buffer].role == Role::Input) {
-      return is_direct ? Slot::Direct : array.column_stride == 0 && !array.is_per_row && !has_gaps ? Slot::Repeated : Slot::Loaded;
+      const bool repeats = array.column_stride == 0 && array.width > 0;  // an empty tensor has no value to repeat
+      return is_direct ? Slot::Direct : repeats && !array.is_per_row && !has_gaps ? Slot::Repeated : Slot::Loaded;
     }
     return array.summed_size >= 0 ? Slot::Summed : is_direct && !array.adds && !array.is_delayed ? Slot::Direct : Slot::Stored;
   }
@@ -103,7 +104,9 @@ struct Tiling {
       return;
     }
     const int64_t width = std::min(array.width, columns);
-    const int64_t pitch = array.is_per_row ? 1 : slot.mode == Slot::Repeated ? kElementsAtOnce : width < 4 * kElementsAtOnce ? width : padded(width);
+    // Short rows that are converted lie side by side, to be converted in one run. Others start on a whole vector.
+    const bool is_packed = (slot.mode == Slot::Loaded || slot.mode == Slot::Stored) && width < 4 * kElementsAtOnce;
+    const int64_t pitch = array.is_per_row ? 1 : slot.mode == Slot::Repeated ? kElementsAtOnce : is_packed ? width : padded(width);
     const bool is_one_row = role == Role::Input && !array.is_per_row && array.strides.back() == 0;
     slot.pitch = is_one_row ? 0 : pitch;
     slot.size = padded(is_one_row ? pitch : pitch * rows);

@@ -51,6 +51,13 @@ inline Shape shape_with_last(const Analysis& analysis, int step) {
   return shape;
 }
 
+// Returns 0, 1, 2 and so on, in a tensor that can be used beside `like`. A DTensor takes no plain tensor beside it.
+inline at::Tensor column_numbers(const at::Tensor& like, const c10::SymInt& width) {
+  const at::TensorOptions options = like.options().dtype(at::kLong);
+  const bool is_subclass = like.key_set().has(c10::DispatchKey::Python) && !like.is_nested();
+  return is_subclass ? like.new_ones_symint({width}, options).cumsum(0).sub(1) : at::arange(width, options);
+}
+
 // Computes a step of the table of structures, other than a cast, from the values of the operands that it reads.
 inline at::Tensor apply_structure(const Formula& formula, const Analysis& analysis, int index, const at::Tensor& x, const at::Tensor& y) {
   const Step& step = formula.steps[index];
@@ -59,11 +66,16 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
     case Function::sum:
       return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true);
     case Function::amax:
+      if (step.number && TORCH_GUARD_OR_FALSE(analysis[step.operands[0]].width.sym_eq(0))) {
+        return x.sum(at::IntArrayRef{-1}, /*keepdim=*/true).sub(INFINITY);
+      }
       return x.amax(-1, /*keepdim=*/true);
     case Function::amin:
       return x.amin(-1, /*keepdim=*/true);
     case Function::gather:
       return x.gather(-1, y.to(at::kLong));
+    case Function::unsqueeze:
+      return x.dim() ? x : x.unsqueeze(0);
     case Function::slice:
       return Cut(analysis, formula, index, 0).of(x);
     case Function::cat:
@@ -72,10 +84,13 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
       return at::stack({x, y}, -1).flatten(-2);
     case Function::expand:
       return broadcast_with(x, shape_with_last(analysis, like));
-    case Function::fit:
-      return fitted(x, shape_with_last(analysis, like));
+    case Function::fit: {
+      Shape shape = shape_with_last(analysis, like);
+      shape.back() = step.extent == Extent::Row ? 1 : shape.back();  // a condition on whole rows gets no columns
+      return fitted(x, shape);
+    }
     case Function::is_column:
-      return at::arange(analysis[like].width, x.options().dtype(at::kLong)).eq(x);
+      return column_numbers(x, analysis[like].width).eq(x);
     case Function::part:
       return Cut(analysis, formula, like, step.number).of(x);
     case Function::spread:
