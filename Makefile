@@ -35,12 +35,12 @@ sweep: .venv/installed cuda-headers
 	$(BIN)/pytest -m sweep -s
 
 # The checks that need a GPU. This installs nothing: PYTHON must have the `test` extra and a CUDA build of PyTorch.
+# Formulas need no nvcc. The tests of ufuncs are skipped without it.
 gpu:
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('make gpu: PyTorch sees no GPU')"
-	@command -v nvcc >/dev/null || { echo "make gpu: nvcc is not on PATH" >&2; exit 1; }
 	$(PYTHON) -m schemac verify examples/fused/ops.yaml --time
 	$(PYTHON) -m pytest -n 3 -k "cuda_runs or runs_on_cuda" \
-	  tests/formulas/test_targets.py tests/emit/test_ufuncs.py tests/backends/library/test_ufunc_operators.py
+	  tests/formulas/test_cuda.py tests/emit/test_ufuncs.py tests/backends/library/test_ufunc_operators.py
 
 # These two fetch PyTorch's wheels. `make compare RELEASE=2.16.0` runs the comparisons on that release's torchgen.
 compare: .venv/installed

@@ -1,10 +1,5 @@
-"""Checks a build of the library of test_targets.py. Its arguments are the build, the YAML and the device.
+"""Checks a build of the library of test_targets.py. Its arguments are the build and the YAML."""
 
-It prints how many loops went through the stand-in for CUDA.
-"""
-
-import ctypes
-import functools
 import sys
 
 import torch
@@ -12,18 +7,13 @@ import torch
 import schemac
 from harness import eager
 
-library, source, device = sys.argv[1:]
+library, source = sys.argv[1:]
 torch.ops.load_library(library)
 ops = torch.ops.targets
 theirs = {operator.name.name: eager.of(operator) for operator in schemac.analyze(source).operators[:4]}
 torch.manual_seed(0)
-if device == "host":  # each operator's CUDA kernel takes the place of its CPU kernel
-    device, overrides = "cpu", torch.library.Library("targets", "IMPL", "CPU")
-    for operator in schemac.analyze(source).operators:
-        overload = getattr(getattr(ops, operator.name.name), operator.name.overload or "default")
-        overrides.impl(overload, functools.partial(overload._op_dk, torch.DispatchKey.CUDA))
 
-x, y = (torch.rand(2, 1003, device=device) * 0.8 + 0.1).requires_grad_()
+x, y = (torch.rand(2, 1003) * 0.8 + 0.1).requires_grad_()
 got, expected = ops.every(x, y), theirs["every"](x.double(), y.double())
 torch.testing.assert_close(got, expected.float())
 for wanted in ((x, y), y):
@@ -39,14 +29,14 @@ outs = [torch.empty_like(x, dtype=torch.float64) for _ in range(2)]
 ops.pair.out(x, 0.5, out0=outs[0], out1=outs[1])
 torch.testing.assert_close([out.float() for out in outs], list(theirs["pair"](x, 0.5)))
 
-weights = torch.linspace(-1, 1, 99, device=device).bfloat16().clamp(-0.1, 0.1).requires_grad_()
+weights = torch.linspace(-1, 1, 99).bfloat16().clamp(-0.1, 0.1).requires_grad_()
 clipped = ops.bounded(weights, 0.1)
 assert torch.equal(clipped, weights)
 gradients = [torch.autograd.grad(result.sum(), weights) for result in (clipped, weights.clamp(-0.1, 0.1))]
 torch.testing.assert_close(*gradients)
 
 for dtype in (torch.float16, torch.bfloat16):  # every value is loaded as it is, and every float rounds as in PyTorch
-    values = torch.arange(-(2**15), 2**15).short().view(dtype).to(device)
+    values = torch.arange(-(2**15), 2**15).short().view(dtype)
     for scale in (1, 1.001953125, 1.5, 0.3):
         expected = (values.float() * scale).to(dtype)
         torch.testing.assert_close(ops.scaled(values, scale), expected, rtol=0, atol=0, equal_nan=True)
@@ -54,7 +44,5 @@ for dtype in (torch.float16, torch.bfloat16):  # every value is loaded as it is,
 x = torch.cat(
     [torch.arange(-(2**31), 2**31, 4099).int().view(torch.float32), torch.tensor([0, -0.0, 1, -1, torch.inf])]
 )
-for got, expected in zip(ops.inlined(x.to(device)), theirs["inlined"](x.double()), strict=True):
-    torch.testing.assert_close(got.cpu(), expected.float(), rtol=4 * 2**-23, atol=2**-126, equal_nan=True)
-loaded = ctypes.CDLL(library)
-print(ctypes.c_int64.in_dll(loaded, "loops_on_host").value if hasattr(loaded, "loops_on_host") else 0)
+for got, expected in zip(ops.inlined(x), theirs["inlined"](x.double()), strict=True):
+    torch.testing.assert_close(got, expected.float(), rtol=4 * 2**-23, atol=2**-126, equal_nan=True)

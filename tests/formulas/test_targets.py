@@ -1,4 +1,4 @@
-"""The code for other targets than this processor: portable and AVX2 loops, and CUDA."""
+"""The code for other processors than this one: portable and AVX2 loops."""
 
 import os
 import sys
@@ -14,7 +14,6 @@ from tests.support import libtorch
 
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
-needs_nvcc = pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
 CALLS = [
     f"{name}({', '.join('xyx'[: len(function.derivatives)])})"
     for name, function in FUNCTIONS.items()
@@ -22,7 +21,6 @@ CALLS = [
 ]
 CALLS.append("gelu(x, approximate='tanh')")
 INLINED = ["cos", "erf", "exp", "expm1", "log", "log1p", "sin", "tanh"]  # each instruction set has its own code
-CALLS_IN_CHECKS = 19  # of operators and their gradients, in target_checks.py
 ENTRIES = [
     {
         "func": "every(Tensor x, Tensor y) -> Tensor",
@@ -48,7 +46,7 @@ ENTRIES = [
 class Build:
     def __init__(self, out):
         (out / "ops.yaml").write_text(yaml.safe_dump({"library": "targets", "operators": ENTRIES}))
-        schemac.compile(out / "ops.yaml", ["cpp", "cpu", "cuda", "registration"], out)
+        schemac.compile(out / "ops.yaml", ["cpp", "cpu", "registration"], out)
         self.out, self.flags = out, [f"-I{out}", "-Wall", "-Wextra", "-Werror", "-DAT_PER_OPERATOR_HEADERS"]
 
     def unit(self, name, *patterns):
@@ -56,10 +54,9 @@ class Build:
         (self.out / name).write_text("".join(path.read_text() for path in sources))
         return self.out / name
 
-    def check(self, library, device="cpu", **environment):
-        """Runs the checks, and returns how many loops went through the host's stand-in for CUDA."""
-        command = [sys.executable, HERE / "target_checks.py", library, self.out / "ops.yaml", device]
-        return int(toolchain.run(*command, env=os.environ | {"PYTHONPATH": str(HERE.parents[1])} | environment))
+    def check(self, library, **environment):
+        command = [sys.executable, HERE / "target_checks.py", library, self.out / "ops.yaml"]
+        toolchain.run(*command, env=os.environ | {"PYTHONPATH": str(HERE.parents[1])} | environment)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +68,7 @@ def build(tmp_path_factory):
 def common(build):
     """The objects that every build has: the runtime, the tables and the portable loops."""
     units = [
-        (build.unit("runtime.cpp", "FormulaRuntime.cpp"), [f"-idirafter{toolchain.STAND_INS}"]),
+        (build.unit("runtime.cpp", "Formula*Runtime.cpp"), [f"-idirafter{toolchain.STAND_INS}"]),
         (build.unit("tables.cpp", "Register.cpp", "Formulas.cpp", "UfuncCPUKernel_*"), toolchain.DEFAULT),
     ]
     return libtorch.in_parallel(lambda unit: toolchain.compile_object(unit[0], *build.flags, *unit[1]), units)
@@ -83,7 +80,7 @@ def test_narrower_instruction_sets(build, common):
     )
     library = toolchain.link(build.out / "cpu.so", *common, vector)
     for capability in ("default", "avx2"):
-        assert build.check(library, ATEN_CPU_CAPABILITY=capability) == 0
+        build.check(library, ATEN_CPU_CAPABILITY=capability)
 
 
 def test_portable_polynomials(build, common):
@@ -91,30 +88,4 @@ def test_portable_polynomials(build, common):
     source = build.unit("portable.cpp", "Register.cpp", "Formulas.cpp", "UfuncCPUKernel_*")
     portable = toolchain.compile_object(source, *build.flags, "-mfma", "-O2")
     assert "tanhf" not in toolchain.run("nm", "-u", portable).split()
-    assert build.check(toolchain.link(build.out / "portable.so", common[0], portable)) == 0
-
-
-def test_cuda_kernels_on_the_host(build, common):
-    host = f"-I{HERE.parent / 'emit/cuda_on_host'}"
-    functors = toolchain.compile_object(build.unit("functors.cpp", "UfuncCUDA_*"), *build.flags, host)
-    assert build.check(toolchain.link(build.out / "host.so", *common, functors), "host") == CALLS_IN_CHECKS
-
-
-@pytest.fixture(scope="module")
-def cuda_object(build):
-    """The CUDA kernels, compiled for compute capability 8.0. A later GPU runs them from their PTX."""
-    return toolchain.compile_cuda(build.unit("functors.cu", "UfuncCUDA_*"), f"-I{build.out}", architecture="sm_80")
-
-
-@needs_nvcc
-def test_cuda_compiles(cuda_object):
-    symbols = toolchain.run("nm", "-C", "--defined-only", cuda_object)
-    assert "pair_launch<c10::BFloat16>" in symbols
-    assert "schemac::AsFloat<" in symbols
-    assert "targets::schemac_formulas::_every_backward_cuda(" in symbols
-
-
-@needs_nvcc
-@pytest.mark.skipif("not toolchain.has_gpu()", reason="there is no GPU, or PyTorch was built without CUDA")
-def test_cuda_runs(build, common, cuda_object):
-    build.check(toolchain.link(build.out / "gpu.so", *common, cuda_object, flags=toolchain.cuda_libraries()), "cuda")
+    build.check(toolchain.link(build.out / "portable.so", common[0], portable))

@@ -96,7 +96,9 @@ class Emulator:
         compiler = ctypes.CDLL(nvrtc or folder / "libnvrtc.so.13")
         if not nvrtc:
             self._callback = _COMPILE(self._compile)
-            ctypes.c_void_p.in_dll(compiler, "emulated_compile").value = ctypes.cast(self._callback, ctypes.c_void_p).value
+            ctypes.c_void_p.in_dll(compiler, "emulated_compile").value = ctypes.cast(
+                self._callback, ctypes.c_void_p
+            ).value
         self._move = ctypes.CDLL(folder / "device.so", ctypes.RTLD_GLOBAL).emulated_move
         self._move.argtypes = [ctypes.c_void_p, ctypes.c_int]
         self._fallback, self._aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL", "CUDA")
@@ -161,7 +163,15 @@ class Emulator:
             for name, text in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(text)
-            command = [toolchain.compiler()[0], "-std=c++17", "-shared", "-fPIC", "-nostdlib", "-pipe", "-fno-exceptions"]
+            command = [
+                toolchain.compiler()[0],
+                "-std=c++17",
+                "-shared",
+                "-fPIC",
+                "-nostdlib",
+                "-pipe",
+                "-fno-exceptions",
+            ]
             command += ["-fno-gnu-unique", "-Wl,-Bsymbolic", "-ffp-contract=off", *_SANITIZERS, "-I.", "kernel.cpp"]
             done = subprocess.run([*command, "-o", "kernel.so"], cwd=folder, capture_output=True, text=True)
             if done.returncode:
