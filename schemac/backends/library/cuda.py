@@ -1,4 +1,4 @@
-"""The `cuda` backend of a library: the functors of each ufunc with the code that launches them, and formulas' kernels."""
+"""The `cuda` backend of a library: each ufunc's functors and their launchers, and formulas' kernels."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Sends the calls of a library's operators on CPU tensors through its CUDA kernels, on an emulated GPU or a real one."""
+"""Sends a library's calls on CPU tensors through its CUDA kernels, on an emulated GPU or a real one."""
 
 import ctypes
 import functools
@@ -86,7 +86,7 @@ class RealGpu(Redirected):
 
 
 class Emulator:
-    """Loads the stand-ins that `folder` has. With `nvrtc`, the path of the real library, kernels are built and not run."""
+    """Loads the stand-ins in `folder`. With `nvrtc`, the real library's path, kernels are built and not run."""
 
     def __init__(self, folder, cache, nvrtc=None):
         self.programs, self.operators_run, self.allocations, self._cache = [], [], [], Path(cache)

@@ -90,6 +90,17 @@ SCHEMAC_FUNCTION with_fewer_digits(T x, const Rounding<T>& to) {
   return math::copysign(nearest > to.largest ? to.beyond : nearest, x);
 }
 
+// Rounds toward zero. As in PyTorch, a value that a small integer dtype cannot hold wraps around.
+SCHEMAC_FUNCTION as_integer(T x, const Rounding<T>& to) {
+  const T whole = math::trunc(x) + T(0);  // an integer has no -0
+  if (to.largest > 0xffff) {
+    return math::abs(whole) < to.largest + 1 ? whole : to.beyond;
+  }
+  const T span = to.largest - to.beyond + 1;
+  const T rest = math::abs(whole) < T(1LL << 31) ? whole - math::floor(whole * (1 / span)) * span : 0;
+  return rest > to.largest ? rest - span : rest;
+}
+
 SCHEMAC_FUNCTION rounded(T x, const Rounding<T>& to) {
   switch (to.kind) {
     case Rounding<T>::None:
@@ -97,9 +108,9 @@ SCHEMAC_FUNCTION rounded(T x, const Rounding<T>& to) {
     case Rounding<T>::BFloat16:
       return BFloat16::read(BFloat16::written(x, 0));
     case Rounding<T>::Integer:
-      return math::trunc(x) + T(0);  // an integer has no -0
+      return math::as_integer(x, to);
     default:
-      return math::with_fewer_digits(x, to);
+      return math::with_fewer_digits(T(float(x)), to);  // PyTorch narrows a double to a float first
   }
 }
 
