@@ -137,6 +137,7 @@ def test_math_functions_and_plain_kernels_compile_for_cuda(tmp_path):
 
 
 @pytest.mark.skipif("not toolchain.has_gpu()", reason="there is no GPU, or PyTorch was built without CUDA")
+@pytest.mark.skipif(not toolchain.NVCC, reason="nvcc is not on PATH")
 def test_a_loaded_library_runs_on_cuda(zoo):
     a, b = torch.randn(2, 1000, device="cuda")
     assert_close(zoo.mix(a, b), mix(a, b))

@@ -194,7 +194,7 @@ def test_narrow_floats_are_converted_as_pytorch_does(ops, fused, dtype):
     ties = (every.float()[1:] + every.float()[:-1]) / 2
     x = torch.cat([every.float(), ties, torch.arange(-(2**31), 2**31, 100_003).int().view(torch.float32)])
     assert_close(ops.stored_like(x, every[:1]).float(), x.to(dtype).float(), **exactly)
-    if dtype != torch.float8_e8m0fnu:  # it has no sign and no zero, so a kernel cannot round to it
+    if not str(dtype).endswith(("fnuz", "fnu")):  # these lack -0, so a cast that is not stored runs unfused
         assert_close(ops.rounded_like(x, every[:1]), x.to(dtype).float() * 2, **exactly)
 
 
@@ -203,6 +203,11 @@ def test_integers_are_converted_as_pytorch_does(ops, dtype):
     x = torch.linspace(-100 if dtype.is_signed else 0, 100, 333)
     assert torch.equal(ops.stored_like(x, x.to(dtype)), x.to(dtype))
     assert torch.equal(ops.plus_zero(x.to(dtype)), x.to(dtype).float())
+
+
+def test_a_cast_to_a_small_integer_wraps(ops, fused):
+    x = torch.linspace(-1000, 1000, 333)
+    assert torch.equal(ops.rounded_like(x, x.char()), x.int().char().float() * 2)
 
 
 def test_offsets_beyond_32_bits(ops, fused):
