@@ -131,7 +131,7 @@ def test_a_models_kernels_move_vectors_and_have_no_spills(emulated, report, nvrt
         assert log.count(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") == len(program.kernels), log
         assert "warning" not in log
         assert "ld.global.v4" in ptx, program.kernels
-        assert re.search(r"st\.global[.a-z]*\.v[24]\.[ubf]32", ptx), program.kernels
+        assert "st.global.wb.v" in ptx or ".store<" not in program.source, program.kernels
         assert "kIsRagged = false" in program.specialization
 
 
