@@ -91,8 +91,11 @@ class Gpu {
     const std::string target = (is_known ? "--gpu-architecture=sm_" : "--gpu-architecture=compute_") + std::to_string(architecture_);
     const char* const options[] = {target.c_str(), "--std=c++17", "--device-as-default-execution-space"};
     const int result = cuda_.nvrtcCompileProgram(program, std::size(options), options);
-    TORCH_CHECK(result == 0, "NVRTC cannot compile ", kernel.name, ":\n", output(program, cuda_.nvrtcGetProgramLogSize, cuda_.nvrtcGetProgramLog).c_str());
-    return is_known ? output(program, cuda_.nvrtcGetCUBINSize, cuda_.nvrtcGetCUBIN) : output(program, cuda_.nvrtcGetPTXSize, cuda_.nvrtcGetPTX);
+    TORCH_CHECK(
+        result == 0,
+        "NVRTC cannot compile ", kernel.name, ":\n", output(program, cuda_.nvrtcGetProgramLogSize, cuda_.nvrtcGetProgramLog).c_str());
+    return is_known ? output(program, cuda_.nvrtcGetCUBINSize, cuda_.nvrtcGetCUBIN)
+                    : output(program, cuda_.nvrtcGetPTXSize, cuda_.nvrtcGetPTX);
   }
 
   static std::string output(void* program, int (*get_size)(void*, size_t*), int (*get)(void*, char*)) {

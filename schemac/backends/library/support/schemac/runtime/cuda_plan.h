@@ -90,7 +90,8 @@ struct CudaPlan {
     if (role != Role::Result) {
       return Mode::Scratch;
     }
-    return array.summed_size >= 0 && array.column_stride == 0 ? Mode::Total : array.adds || array.is_delayed ? Mode::Staged : Mode::Direct;
+    const bool sums_columns = array.summed_size >= 0 && array.column_stride == 0;
+    return sums_columns ? Mode::Total : array.adds || array.is_delayed ? Mode::Staged : Mode::Direct;
   }
 
   void add_slot(const Launch& launch, int buffer, uint64_t on_host) {
@@ -141,14 +142,16 @@ struct CudaPlan {
     const auto is_multiple = [=](int64_t count) { return count % lanes == 0; };
     const bool has_aligned_rows = array.column_stride == 1 && std::all_of(array.strides.begin(), array.strides.end(), is_multiple) &&
         (array.summed_size < 0 || is_multiple(array.summed_size));
-    return launch.views[view].pace == 1 && is_multiple(launch.views[view].start) && (slots[buffer].mode != Mode::Direct || has_aligned_rows);
+    const Columns& part = launch.views[view];
+    return part.pace == 1 && is_multiple(part.start) && (slots[buffer].mode != Mode::Direct || has_aligned_rows);
   }
 
   // A warp or less takes a short row. A longer one gets a block, in which each thread makes two turns or more.
   void choose_threads(const Launch& launch) {
     const int64_t packs = std::bit_ceil<uint64_t>(divided_up(columns, pack));
     const int64_t most = launch.formula->is_pointwise ? 256 : 512;
-    threads = packs <= cuda::kWarpSize ? packs : std::min(launch.formula->is_pointwise && packs > 2 * cuda::kWarpSize ? packs : packs / 2, most);
+    const bool makes_one_turn = packs <= cuda::kWarpSize || launch.formula->is_pointwise;
+    threads = std::min(makes_one_turn ? packs : packs / 2, most);
     block_threads = threads > cuda::kWarpSize ? threads : block_threads;
   }
 

@@ -38,7 +38,8 @@ inline void write_buffers(std::ostream& text, const Launch& launch, const CudaPl
   text << "};\n#define SCHEMAC_SUM_KERNELS";
   for (size_t buffer = 0; buffer < plan.slots.size(); ++buffer) {
     if (const Array& array = launch.arrays[buffer]; array.summed_size >= 0) {
-      text << " SCHEMAC_SUM_KERNEL(" << sum_kernel_name(launch, buffer) << ", " << int(array.dtype) << ", " << bits_beyond(array.dtype) << ")";
+      text << " SCHEMAC_SUM_KERNEL(" << sum_kernel_name(launch, buffer) << ", " << int(array.dtype) << ", "
+           << bits_beyond(array.dtype) << ")";
     }
   }
   text << "\n";
