@@ -36,4 +36,4 @@ def test_the_examples_run(tmp_path, monkeypatch):
     Path("ops.yaml").write_text(re.search(r"```yaml\n(.*?)```", readme, re.S)[1])
     for code in re.findall(r"```python\n(.*?)```", readme + "".join(pages), re.S):
         exec(code, {"schemac": schemac})
-    assert Path("build/fused/UfuncCUDA_swiglu.cu").exists()
+    assert Path("build/fused/FormulaCudaKernels.cpp").exists()

@@ -82,7 +82,8 @@ int cuModuleGetFunction(Function** function, Module* module, const char* name) {
 // Blocks and threads go forward in one launch and backward in the next. Shared memory starts as NaNs.
 int cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads, unsigned block_y,
                    unsigned block_z, unsigned shared_bytes, void* stream, void** parameters, void** extra) {
-  const bool has_valid_sizes = blocks > 0 && blocks <= INT32_MAX && threads > 0 && threads <= Block::kMostThreads && threads % Block::kWarp == 0;
+  const bool has_valid_sizes =
+      blocks > 0 && blocks <= INT32_MAX && threads > 0 && threads <= Block::kMostThreads && threads % Block::kWarp == 0;
   if (!has_valid_sizes || grid_y * grid_z * block_y * block_z != 1 || shared_bytes > kSharedBytes || extra) {
     return kInvalidValue;
   }

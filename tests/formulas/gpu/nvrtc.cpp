@@ -19,7 +19,8 @@ int nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0, 0; }
 int nvrtcGetNumSupportedArchs(int* count) { return *count = 2, 0; }
 int nvrtcGetSupportedArchs(int* architectures) { return architectures[0] = 80, architectures[1] = 90, 0; }
 
-int nvrtcCreateProgram(Program** program, const char* source, const char*, int count, const char* const* headers, const char* const* names) {
+int nvrtcCreateProgram(Program** program, const char* source, const char*, int count, const char* const* headers,
+                       const char* const* names) {
   return *program = new Program{source, count, headers, names, {}}, 0;
 }
 

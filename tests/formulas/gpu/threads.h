@@ -116,7 +116,8 @@ class Block {
   static inline Block* running_;
   // The C library's own function, as AddressSanitizer's is slow. Kernels are compiled without checks of their stacks.
   decltype(swapcontext)* switch_ = (decltype(swapcontext)*)dlsym(dlopen("libc.so.6", RTLD_LAZY), "swapcontext");
-  char* stacks_ = (char*)mmap(nullptr, kMostThreads * kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  char* stacks_ = (char*)mmap(
+      nullptr, kMostThreads * kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   Thread threads_[kMostThreads];
   ucontext_t scheduler_;
   std::function<void()> body_;
