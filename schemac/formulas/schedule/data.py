@@ -58,14 +58,6 @@ class Schedule(NamedTuple):
     views: Sequence[View]
     loops: Sequence[Loop]
 
-    def streams(self, number: int) -> list[int]:
-        """Returns the views of tensors that a loop over columns is the first to touch, and so finds in no cache."""
-        touched = [{view for _, view in (*loop.loads, *loop.stores)} for loop in self.loops[: number + 1]]
-        buffers = {view: self.buffers[self.views[view].buffer] for view in touched[-1].difference(*touched[:-1])}
-        return sorted(
-            view for view, buffer in buffers.items() if buffer.role in ("input", "result") and not buffer.is_per_row
-        )
-
     def is_written_early(self, buffer: int) -> bool:
         """Whether a result cannot share memory with an input, as a loop may read an element after it was written."""
         has_written = False

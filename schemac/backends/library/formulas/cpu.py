@@ -25,11 +25,12 @@ def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
     ]
     calls = [f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, Kind>(tile);" for number in range(count)]
     parts = [*loops, function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls)]
-    is_quick = "BFloat16" in dtypes or not is_pointwise(program.schedule.formula)
+    is_over_rows = not is_pointwise(program.schedule.formula)
     kernels = [
         ("float, math::Any", dtypes != ("Double",)),
         ("double, math::Any", "Double" in dtypes),
-        (f"float, math::{'AllBFloat16' if is_pointwise(program.schedule.formula) else 'ShortRows'}", is_quick),
+        (f"float, math::{'BFloat16Inputs' if is_over_rows else 'AllBFloat16'}", "BFloat16" in dtypes),
+        ("float, math::ShortRows", is_over_rows),
     ]
     table = ", ".join([f"{name}_loops<{arguments}>" if is_built else "nullptr" for arguments, is_built in kernels])
     yield context.render("formula_cpu", name=name, body="\n\n".join(parts), kernels=table)
@@ -52,7 +53,6 @@ class _Loop:
         self._once = [load for load in loop.loads if steps[load.step].is_per_row and loop.domain is not None]
         self._vectors = {load.step: load for load in loop.loads if load not in self._once}
         read = {index for number in range(len(self._stages)) for index in self._reads(number)}
-        self._streams = program.schedule.streams(number)
         self._kept = sorted(read - self._vectors.keys())
 
     def lines(self) -> list[str]:
@@ -60,7 +60,7 @@ class _Loop:
         views = dict.fromkeys([access.view for access in (*loop.loads, *loop.stores, *loop.reductions)])
         lines = ["using T = math::Vector<S>;", "[[maybe_unused]] const double* constants = tile.constants;"]
         lines += self._text.constant_definitions(loop)
-        lines += [f"Operand view{view} = {self._kind(view)}::of(tile.operands[{view}]);" for view in views]
+        lines += [f"Operand view{view} = {self._kind(view)}(tile.operands[{view}]);" for view in views]
         lines += self._guard_flags()
         if loop.domain is None:
             return [*lines, "const Count count = tile.rows;", *self._row()]
@@ -69,8 +69,11 @@ class _Loop:
         return [*lines, f"const Count count = tile.widths[{self._number}];", rows]
 
     def _kind(self, view: int) -> str:
+        """Returns the function that tells the compiler what is known of a view's operand."""
         buffer = self._schedule.buffers[self._schedule.views[view].buffer]
-        return "Kind" if buffer.role in ("input", "result") and not buffer.is_per_row else "math::Native"
+        return (
+            f"Kind::{buffer.role}" if buffer.role in ("input", "result") and not buffer.is_per_row else "math::native"
+        )
 
     def _guard_flags(self) -> Iterator[str]:
         for index, guard in self._guards.items():
@@ -120,7 +123,8 @@ class _Loop:
         used = [*self._stages[number], *[index for index, _ in self._loop.reductions if is_last]]
         if any(self._steps[index].function in ("is_column", "gather", "only") for index in used):
             lines.append("T column = lanes.columns();")
-        lines += [f"lanes.prefetch(view{view});" for view in self._streams if number == 0]
+        if number == 0 and self._loop.domain is not None:
+            lines += [f"lanes.prefetch(view{view});" for _, view in (*self._vectors.values(), *self._loop.stores)]
         lines += map(self._fetch, self._reads(number))
         for index in self._stages[number]:
             lines += self._definition(index)

@@ -63,8 +63,9 @@ using CpuKernel = void(Tile& tile);
 // The kernels of one program for one instruction set. One that is not built is null.
 struct CpuKernels {
   CpuKernel *floats, *doubles;
-  // A quicker one in float. For a pointwise formula all operands must be BFloat16, and for any other a row must fit a vector.
-  CpuKernel* special;
+  // Quicker ones in float: for inputs that are all BFloat16, as in a pointwise formula the results must be too; and for
+  // rows that fit one vector.
+  CpuKernel *bfloat16s, *short_rows;
 };
 
 struct CudaHeader {

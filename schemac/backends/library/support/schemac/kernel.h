@@ -93,11 +93,25 @@ SCHEMAC_INLINE T rounded_to_float(T x, const Rounding<S>& to) {
   return sizeof(S) == sizeof(float) ? x : rounded(x, to);
 }
 
-// The kinds of loop. `Any` serves every call.
+SCHEMAC_INLINE Operand with_storage(Operand operand, Storage storage) {
+  operand.storage = storage;
+  return operand;
+}
+
+// Scratch memory, and values per row.
+SCHEMAC_INLINE Operand native(const Operand& operand) {
+  return with_storage(operand, Storage::Native);
+}
+
+// The kinds of loop, which differ in what the compiler knows of a call. `Any` serves every call.
 struct Any {
   static constexpr bool kIsAlike = false, kIsShort = false;
 
-  SCHEMAC_INLINE static Operand of(const Operand& operand) {
+  SCHEMAC_INLINE static Operand input(const Operand& operand) {
+    return operand;
+  }
+
+  SCHEMAC_INLINE static Operand result(const Operand& operand) {
     return operand;
   }
 
@@ -106,13 +120,23 @@ struct Any {
   }
 };
 
-// A call whose operands are all contiguous BFloat16 has loops without branches, since the conversions leave a processor
-// little room to hide them.
+// Conversions leave a processor little room to hide branches, so BFloat16 has loops without them.
+struct BFloat16Inputs : Any {
+  SCHEMAC_INLINE static Operand input(const Operand& operand) {
+    return with_storage(operand, Storage::BFloat16);
+  }
+};
+
+// All operands are contiguous BFloat16, and are wanted.
 struct AllBFloat16 : Any {
   static constexpr bool kIsAlike = true;
 
-  SCHEMAC_INLINE static Operand of(const Operand& operand) {
+  SCHEMAC_INLINE static Operand input(const Operand& operand) {
     return {operand.data, 2, operand.row_stride, Storage::BFloat16, true, false};
+  }
+
+  SCHEMAC_INLINE static Operand result(const Operand& operand) {
+    return input(operand);
   }
 };
 
@@ -122,13 +146,6 @@ struct ShortRows : Any {
 
   SCHEMAC_INLINE static bool goes_on(Count index, Count) {
     return index == 0;
-  }
-};
-
-// Scratch memory, whatever the kind of loop.
-struct Native {
-  SCHEMAC_INLINE static Operand of(const Operand& operand) {
-    return {operand.data, operand.stride, operand.row_stride, Storage::Native, operand.is_wanted, operand.adds};
   }
 };
 

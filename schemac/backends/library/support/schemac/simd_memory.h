@@ -259,6 +259,17 @@ struct Lanes {
     return __builtin_expect(left < T::kSize, false) ? where(lane_numbers<T>() < int(left), value, otherwise) : value;
   }
 
+  // Returns `sum + value`, but only `sum` past the end of the row.
+  SCHEMAC_INLINE T added(T sum, T value) const {
+#if SCHEMAC_VECTOR_BYTES == 64
+    if constexpr (sizeof(Number) == sizeof(float)) {
+      asm("vaddps %1, %0, %0%{%2%}" : "+v"(sum.lanes) : "v"(value.lanes), "Yk"(mover.mask));
+      return sum;
+    }
+#endif
+    return sum + within(value, T(0));
+  }
+
  private:
   SCHEMAC_INLINE char* place_in(const Operand& operand) const {
     return operand.data + index * operand.stride;

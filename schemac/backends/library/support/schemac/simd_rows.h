@@ -36,7 +36,7 @@ struct Sum {
   double total = 0;
 
   SCHEMAC_INLINE void add(T value, const Lanes<T>& lanes) {
-    T sum = Kind::kIsShort ? lanes.within(value, T(0)) : next + lanes.within(value, T(0));
+    T sum = Kind::kIsShort ? lanes.within(value, T(0)) : lanes.added(next, value);
     next = other, other = sum;
   }
 

@@ -15,7 +15,7 @@ inline int cpu_capability() {
   return best;
 }
 
-// Runs a loop that the compiler vectorizes, with AVX2 if the processor has it.
+// Runs a loop that the compiler vectorizes, with the widest vectors that the processor has.
 #ifdef __x86_64__
 template <typename Loop>
 [[gnu::target("avx2,fma,f16c"), gnu::flatten]] void with_avx2(const Loop& loop) {
@@ -23,8 +23,13 @@ template <typename Loop>
 }
 
 template <typename Loop>
+[[gnu::target("avx512f,avx512bw,avx512vl,avx512dq,fma,f16c"), gnu::flatten]] void with_avx512(const Loop& loop) {
+  loop();
+}
+
+template <typename Loop>
 void vectorized(const Loop& loop) {
-  cpu_capability() ? with_avx2(loop) : loop();
+  cpu_capability() == 2 ? with_avx512(loop) : cpu_capability() == 1 ? with_avx2(loop) : loop();
 }
 #else
 template <typename Loop>

@@ -26,9 +26,7 @@ class CpuRunner final : public Runner {
     for (int view = 0; view < launch_.program->views.size; ++view) {
       add_operand(launch_.program->views[view].buffer, launch_.views[view]);
     }
-    const int set = best_set(*launch_.program);
-    const CpuKernels& kernels = *launch_.program->cpu[set];
-    kernel_ = launch_.is_double ? kernels.doubles : kernels.special && is_special(4 << set) ? kernels.special : kernels.floats;
+    kernel_ = best_kernel();
   }
 
   void run(char* const* pointers) const override {
@@ -49,11 +47,28 @@ class CpuRunner final : public Runner {
  private:
   static constexpr int kTilesBetweenTotals = 32;  // so many are added as floats
 
-  bool is_special(int vector_size) const {
-    if (launch_.formula->is_pointwise) {
-      return std::ranges::all_of(operands_, [](const Operand& operand) { return operand.storage == Storage::BFloat16; });
+  CpuKernel* best_kernel() const {
+    const int set = best_set(*launch_.program), vector_size = 4 << set;
+    const CpuKernels& kernels = *launch_.program->cpu[set];
+    if (launch_.is_double) {
+      return kernels.doubles;
     }
-    return std::ranges::all_of(launch_.widths, [=](Count width) { return width != 0 && width <= vector_size; });
+    if (kernels.short_rows && std::ranges::all_of(launch_.widths, [=](Count width) { return width != 0 && width <= vector_size; })) {
+      return kernels.short_rows;
+    }
+    return kernels.bfloat16s && is_in_bfloat16() ? kernels.bfloat16s : kernels.floats;
+  }
+
+  bool is_in_bfloat16() const {
+    for (size_t view = 0; view < operands_.size(); ++view) {
+      const int buffer = launch_.program->views[view].buffer;
+      const bool is_input = launch_.program->buffers[buffer].role == Role::Input && !launch_.arrays[buffer].is_per_row;
+      const bool must_be_narrow = launch_.formula->is_pointwise || (is_input && operands_[view].is_wanted);
+      if (must_be_narrow && operands_[view].storage != Storage::BFloat16) {
+        return false;
+      }
+    }
+    return true;
   }
 
   void add_operand(int buffer, const Columns& view) {
