@@ -90,11 +90,12 @@ def plan_build(request: BuildRequest, folder: Path) -> BuildPlan:
 def runtime_units(folder: Path, sources: Sequence[str], flags: Sequence[str] = ()) -> list[Unit]:
     """Returns the units of the runtime of formulas, whose `sources` have been generated into `folder`.
 
-    Only the first has loops over elements. The others share a unit, as most of their time goes to PyTorch's headers.
+    Only the first has loops over elements. The second takes as long to compile as all others, and so starts first.
     """
-    loops, *others = sources
+    loops, kernels, *others = sources
     flags = [_PER_OPERATOR_HEADERS, f"-idirafter{folder}/schemac/runtime/stand_ins", *flags]
-    return [Unit(_joined(folder, "runtime.cpp", others), [*flags, "-O1"]), Unit(folder / loops, flags)]
+    glue = [folder / kernels, _joined(folder, "runtime.cpp", others)]
+    return [*[Unit(source, [*flags, "-O1"]) for source in glue], Unit(folder / loops, flags)]
 
 
 def _has_cuda_code(library: ir.Library) -> bool:

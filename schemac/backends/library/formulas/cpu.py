@@ -8,33 +8,50 @@ from schemac.base.output import File
 from schemac.context import Context
 from schemac.emit.cpp_code import function
 from schemac.formulas.programs import Program
-from schemac.formulas.schedule import Access, is_pointwise
+from schemac.formulas.schedule import Access, Loop, Schedule, is_pointwise
 from schemac.formulas.schedule.stages import guards, outputs, sources, stages
 
 _TEMPLATE = "template <typename S, typename Kind>"
 _VECTORS_IN_A_STAGE = 8  # that one stage computes before the next stage starts
 _VECTORS_IN_A_SUM = 64  # that are added as floats, before their sum is added to a double
+_MOST_STEPS_TO_SPECIALIZE = 64  # in a longer loop, branches cost too little to be worth compiling it again
 
 
 def cpu_kernel_files(program: Program, context: Context) -> Iterator[File]:
-    name, dtypes = program.operator.name.identifier, program.operator.dtypes
-    count = len(program.schedule.loops)
-    loops = [
-        function(f"{_TEMPLATE}\nvoid {name}_loop{number}(Tile& tile)", _Loop(program, number).lines())
-        for number in range(count)
+    name, loops = program.operator.name.identifier, program.schedule.loops
+    parts = [
+        function(f"{_TEMPLATE}\n[[gnu::noinline]] void {name}_loop{number}(Tile& tile)", _Loop(program, number).lines())
+        for number in range(len(loops))
     ]
-    calls = [f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, Kind>(tile);" for number in range(count)]
-    parts = [*loops, function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls)]
-    is_over_rows = not is_pointwise(program.schedule.formula)
-    kernels = [
+    calls = [
+        f"if (tile.widths[{number}] >= 0) {name}_loop{number}<S, {_kind_of(loop, program.schedule)}>(tile);"
+        for number, loop in enumerate(loops)
+    ]
+    parts.append(function(f"{_TEMPLATE}\nvoid {name}_loops(Tile& tile)", calls))
+    kernels = [f"{name}_loops<{arguments}>" if is_built else "nullptr" for arguments, is_built in _kernels(program)]
+    yield context.render("formula_cpu", name=name, body="\n\n".join(parts), kernels=",\n".join(kernels))
+    yield from formula_support("formula_cpu", context)
+
+
+def _kernels(program: Program) -> list[tuple[str, bool]]:
+    """Returns the template arguments of each member of CpuKernels, and whether it is built."""
+    dtypes, is_over_rows = program.operator.dtypes, not is_pointwise(program.schedule.formula)
+    is_small = all(len(loop.steps) <= _MOST_STEPS_TO_SPECIALIZE for loop in program.schedule.loops)
+    return [
         ("float, math::Any", dtypes != ("Double",)),
         ("double, math::Any", "Double" in dtypes),
-        (f"float, math::{'BFloat16Inputs' if is_over_rows else 'AllBFloat16'}", "BFloat16" in dtypes),
-        ("float, math::ShortRows", is_over_rows),
+        (f"float, math::{'BFloat16Inputs' if is_over_rows else 'AllBFloat16'}", "BFloat16" in dtypes and is_small),
+        ("float, math::ShortRows", is_over_rows and is_small),
     ]
-    table = ", ".join([f"{name}_loops<{arguments}>" if is_built else "nullptr" for arguments, is_built in kernels])
-    yield context.render("formula_cpu", name=name, body="\n\n".join(parts), kernels=table)
-    yield from formula_support("formula_cpu", context)
+
+
+def _kind_of(loop: Loop, schedule: Schedule) -> str:
+    """Returns the kind of one loop in a kernel of the kind `Kind`. Where that makes no difference, kernels share it."""
+    if loop.domain is None:
+        return "math::Any"
+    buffers = [schedule.buffers[schedule.views[view].buffer] for _, view in loop.loads]
+    reads_input = any(buffer.role == "input" and not buffer.is_per_row for buffer in buffers)
+    return "Kind" if reads_input else "typename Kind::WithoutInputs"
 
 
 class _Loop:

@@ -105,6 +105,7 @@ SCHEMAC_INLINE Operand native(const Operand& operand) {
 
 // The kinds of loop, which differ in what the compiler knows of a call. `Any` serves every call.
 struct Any {
+  using WithoutInputs = Any;  // the kind for a loop that reads only scratch memory
   static constexpr bool kIsAlike = false, kIsShort = false;
 
   SCHEMAC_INLINE static Operand input(const Operand& operand) {
@@ -142,6 +143,7 @@ struct AllBFloat16 : Any {
 
 // Rows of at most one vector need no loop over their columns, which would cost more than their arithmetic.
 struct ShortRows : Any {
+  using WithoutInputs = ShortRows;
   static constexpr bool kIsShort = true;
 
   SCHEMAC_INLINE static bool goes_on(Count index, Count) {
