@@ -80,6 +80,7 @@ struct CudaKernel {
   const char* text;
 };
 
+// What a step computes.
 enum class Function : short {
   argument,
   gradient,  // of one of the formula's results
@@ -170,6 +171,7 @@ struct Program {
   const CudaKernel* cuda = nullptr;
 };
 
+// An argument of a formula that is a tensor. Its `position` counts all arguments.
 struct TensorArgument {
   const char* name;
   short position;
@@ -183,13 +185,15 @@ struct Target {
   unsigned long long reads_tensors, reads_gradients;
 };
 
+// The bits of Formula::dtypes.
 enum Dtypes { kFloat = 1, kDouble = 2, kHalf = 4, kBFloat16 = 8 };
 
+// All that the runtime knows of one formula.
 struct Formula {
   const char *name, *overload;  // the name has its namespace
   List<Step> steps;             // its own, and then those of its gradients
   List<TensorArgument> tensors;
-  int dtypes;
+  int dtypes;           // those of the results that an elementwise formula was built for
   bool is_elementwise;  // all steps have one shape and one dtype
   bool is_pointwise;    // no step concerns rows
   Program forward, backward = {};

@@ -50,9 +50,11 @@ struct Rounding {
 // Rounds to a floating dtype with fewer digits. Adding a power of two that is large enough drops the others.
 template <typename T, typename S>
 SCHEMAC_INLINE T with_fewer_digits(T x, const Rounding<S>& to) {
-  T twice_largest(2 * to.largest), smallest(to.smallest_normal), size = where(abs(x) > twice_largest, twice_largest, abs(x));
-  T power = T::of_bits(size.bits() & T(__builtin_inf()).bits());
-  T large = mul(where(power < smallest, smallest, power), T(to.scale)), nearest = size + large - large;
+  T twice_largest(2 * to.largest), smallest(to.smallest_normal);
+  T size = where(abs(x) > twice_largest, twice_largest, abs(x));
+  T power = T::of_bits(size.bits() & T(__builtin_inf()).bits());  // the power of two at or below it
+  T large = mul(where(power < smallest, smallest, power), T(to.scale));
+  T nearest = size + large - large;
   return T::of_bits(abs(where(nearest > T(to.largest), T(to.beyond), nearest)).bits() | (x.bits() & T(-0.0f).bits()));
 }
 
@@ -106,7 +108,8 @@ SCHEMAC_INLINE Operand native(const Operand& operand) {
 // The kinds of loop, which differ in what the compiler knows of a call. `Any` serves every call.
 struct Any {
   using WithoutInputs = Any;  // the kind for a loop that reads only scratch memory
-  static constexpr bool kIsAlike = false, kIsShort = false;
+  static constexpr bool kIsAlike = false;  // every operand is contiguous and wanted, so a loop need not test for that
+  static constexpr bool kIsShort = false;  // a row fits one vector
 
   SCHEMAC_INLINE static Operand input(const Operand& operand) {
     return operand;

@@ -107,7 +107,8 @@ inline Floats load_half(const char* place) {
   const Ints bits = (Ints)widened(place), size = bits & 0x7fff;
   Floats subnormal = Floats(__builtin_convertvector(size, Floats::Native)) * Floats(0x1p-24f);
   const Ints normal = (size << 13) + ((127 - 15) << 23);
-  const Ints result = size < 0x400 ? subnormal.bits() : size < 0x7c00 ? normal : normal | 0x7f800000;
+  const Ints large = size < 0x7c00 ? normal : normal | 0x7f800000;  // infinity and NaN have all bits of the exponent
+  const Ints result = size < 0x400 ? subnormal.bits() : large;
   return Floats::of_bits(result | (bits >> 15) << 31);
 }
 
@@ -117,7 +118,8 @@ inline void store_half(char* place, Floats value) {
   const Wide bits = (Wide)size.lanes, subnormal = (Wide)((size + half).bits() - half.bits());
   const Wide normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
   const Wide beyond = size == size ? Wide{} + 0x7c00 : Wide{} + 0x7e00;
-  const Wide result = size < Floats(0x1p-14f) ? subnormal : size < Floats(65520) ? normal : beyond;
+  const Wide large = size < Floats(65520) ? normal : beyond;
+  const Wide result = size < Floats(0x1p-14f) ? subnormal : large;
   store_narrowed(place, result | (Wide)sign_bit(value) >> 16);
 }
 
@@ -127,7 +129,7 @@ inline void store_half(char* place, Floats value) {
 SCHEMAC_INLINE void copy_bytes(char* to, const char* from, Count size) {
   for (Count byte = 0; byte < size; byte += 2) {
     __builtin_memcpy(to + byte, from + byte, 2);
-    asm("" : "+r"(byte));
+    asm("" : "+r"(byte));  // or the compiler would turn the loop into a call of memcpy
   }
 }
 
@@ -160,7 +162,11 @@ struct Mover {
     if (storage == Storage::Native || !kIsFloat) {
       __builtin_memcpy(whole, &value.lanes, sizeof(value.lanes));
     } else if constexpr (kIsFloat) {
-      storage == Storage::BFloat16 ? store_narrowed(whole, as_bfloat16(value)) : store_half(whole, value);
+      if (storage == Storage::BFloat16) {
+        store_narrowed(whole, as_bfloat16(value));
+      } else {
+        store_half(whole, value);
+      }
     }
     if (__builtin_expect(left < T::kSize, false)) {
       copy_bytes(place, padded, bytes(storage));
@@ -185,7 +191,9 @@ struct Lanes {
 
   // Only the last turn has another mask. The `asm` keeps that a branch, as computing the mask each turn costs a tenth.
   SCHEMAC_INLINE void advance() {
-    index += T::kSize, left -= T::kSize, ++turn;
+    index += T::kSize;
+    left -= T::kSize;
+    ++turn;
     if (__builtin_expect(left < T::kSize, false)) {
       asm volatile("");
       mover = Mover<T>{left > 0 ? left : 0};
@@ -229,13 +237,17 @@ struct Lanes {
   template <bool kEveryOther>
   SCHEMAC_INLINE void store_apart(const Operand& operand, T value) const {
     char* place = place_in(operand);
-    value = operand.adds ? load_apart<kEveryOther>(operand) + value : value;
+    if (operand.adds) {
+      value = load_apart<kEveryOther>(operand) + value;
+    }
 #if SCHEMAC_VECTOR_BYTES == 64
     if constexpr (kEveryOther) {
       Mover<T> low(2 * left), high(2 * left > T::kSize ? 2 * left - T::kSize : 0);
-      low.mask &= 0x5555, high.mask &= 0x5555;
+      low.mask &= 0x5555;  // every other lane
+      high.mask &= 0x5555;
       low.store(place, Storage::Native, shuffled(value, value, lane_numbers<T>() >> 1));
-      return high.store(place + sizeof(T), Storage::Native, shuffled(value, value, (lane_numbers<T>() + T::kSize) >> 1));
+      high.store(place + sizeof(T), Storage::Native, shuffled(value, value, (lane_numbers<T>() + T::kSize) >> 1));
+      return;
     }
 #endif
     for (int lane = 0; lane < T::kSize && lane < left; ++lane) {

@@ -37,7 +37,8 @@ struct Sum {
 
   SCHEMAC_INLINE void add(T value, const Lanes<T>& lanes) {
     T sum = Kind::kIsShort ? lanes.within(value, T(0)) : lanes.added(next, value);
-    next = other, other = sum;
+    next = other;
+    other = sum;
   }
 
   SCHEMAC_INLINE void fold() {
@@ -60,7 +61,8 @@ struct Extreme {
   SCHEMAC_INLINE void add(T value, const Lanes<T>& lanes) {
     value = lanes.within(value, worst());
     T best = Kind::kIsShort ? value.lanes : better(value.lanes, next.lanes);
-    next = other, other = best;
+    next = other;
+    other = best;
     nans = Kind::kIsShort ? value : where(value != value, value, nans);
   }
 
@@ -104,7 +106,9 @@ struct Picked {
 template <typename T>
 SCHEMAC_INLINE void check_index(formulas::Tile& tile, const Operand& gathered, T index, Count count) {
   if (gathered.is_wanted && !(index.lanes[0] >= 0 && index.lanes[0] < count)) {
-    tile.has_bad_index = true, tile.bad_index = index.lanes[0], tile.bad_width = count;
+    tile.has_bad_index = true;
+    tile.bad_index = index.lanes[0];
+    tile.bad_width = count;
   }
 }
 

@@ -22,15 +22,16 @@ class BatchedCall {
     for (size_t place = 0; place < call.tensors.size(); ++place) {
       if (const at::Tensor* tensor = call.tensors[place]) {
         const auto [unwrapped, dim] = at::functorch::unwrapTensorAtLevel(*tensor, level);
-        batch_ = dim ? std::optional(unwrapped.sym_size(*dim)) : batch_;
-        batched_ |= dim ? bit(place) : 0;
+        if (dim) {
+          batch_ = unwrapped.sym_size(*dim);
+          batched_ |= bit(place);
+        }
         rank_ = std::max(rank_, tensor->dim() - has_last(place));
       }
     }
     // A batch has a gradient for each of its members, and tensors that are joined or assigned must have the same rows.
     const auto needs_same_rows = [](const Step& step) {
-      using enum Function;
-      return step.function == cat || step.function == interleave || step.function == gather || step.function == assign;
+      return is_one_of(step, {Function::cat, Function::interleave, Function::gather, Function::assign});
     };
     expands_all_ = batch_ && (call.is_backward || std::ranges::any_of(formula_.steps, needs_same_rows));
   }
@@ -56,20 +57,16 @@ class BatchedCall {
 
   Tensors run() const {
     std::vector<Shape> shapes;
-    for (Mask left = call_.wanted; left; left &= left - 1) {
-      shapes.push_back(analysis_.output(std::countr_zero(left)).shape);
+    for (const int result : SetBits{call_.wanted}) {
+      shapes.push_back(analysis_.output(result).shape);
     }
     const c10::impl::ExcludeDispatchKeyGuard below(c10::DispatchKey::FuncTorchBatched);
-    const Tensors computed = call_operator(call_, arguments());
+    const Tensors computed = call_operator(call_, arguments());  // which are only the wanted results
     Tensors results(call_.program().results.size);
-    for (Mask left = call_.wanted, next = 0; left; left &= left - 1, ++next) {
-      const int result = std::countr_zero(left);
-      results[result] = computed[next];
-      if (batch_ && (expands_all_ || formula_.is_elementwise || analysis_[formula_.forward.results[result]].inputs & batched_)) {
-        shapes[next].insert(shapes[next].begin(), *batch_);
-        const bool has_shape = computed[next].dim() == std::ssize(shapes[next]);
-        results[result] = at::functorch::makeBatched(has_shape ? computed[next] : computed[next].reshape_symint(shapes[next]), 0, level_);
-      }
+    size_t next = 0;
+    for (const int result : SetBits{call_.wanted}) {
+      results[result] = result_has_batch(result) ? as_batched(computed[next], std::move(shapes[next])) : computed[next];
+      ++next;
     }
     return results;
   }
@@ -81,7 +78,21 @@ class BatchedCall {
   }
 
   bool has_batch(int place) const {
-    return expands_all_ || batched_ >> place & 1;
+    return expands_all_ || has_bit(batched_, place);
+  }
+
+  bool result_has_batch(int result) const {
+    if (!batch_) {
+      return false;
+    }
+    return expands_all_ || formula_.is_elementwise || analysis_[formula_.forward.results[result]].inputs & batched_;
+  }
+
+  // Returns a result that has the batch first as a batch of tensors of `shape`.
+  at::Tensor as_batched(const at::Tensor& computed, Shape shape) const {
+    shape.insert(shape.begin(), *batch_);
+    const bool has_shape = computed.dim() == std::ssize(shape);
+    return at::functorch::makeBatched(has_shape ? computed : computed.reshape_symint(shape), 0, level_);
   }
 
   torch::jit::Stack arguments() const {
@@ -90,11 +101,14 @@ class BatchedCall {
     for (int place = 0; place < int(call_.tensors.size()); ++place) {
       const bool is_gradient = place >= formula_.tensors.size;
       c10::IValue& argument = all[is_gradient ? place - formula_.tensors.size : gradients + formula_.tensors[place].position];
-      argument = tensor_in(argument) && has_batch(place) ? with_batch_first(place) : argument;
+      if (tensor_in(argument) && has_batch(place)) {
+        argument = with_batch_first(place);
+      }
     }
     return all;
   }
 
+  // Returns a tensor with the batch first, and with dimensions of size 1 after it, so that the batches of all line up.
   at::Tensor with_batch_first(int place) const {
     auto [tensor, dim] = at::functorch::unwrapTensorAtLevel(*call_.tensors[place], level_);
     Shape shape(tensor.sym_sizes());
@@ -112,9 +126,9 @@ class BatchedCall {
   Analysis analysis_;
   int64_t level_;
   int64_t rank_ = 0;  // the most dimensions that the rows of a tensor have
-  std::optional<c10::SymInt> batch_;
-  Mask batched_ = 0;
-  bool expands_all_;
+  std::optional<c10::SymInt> batch_;  // its size, if any tensor has it
+  Mask batched_ = 0;                  // the tensors that have it
+  bool expands_all_;                  // the others are given it too
 };
 
 inline Tensors run_batched(const Call& call) {

@@ -14,10 +14,12 @@ using Tensors = c10::SmallVector<at::Tensor, 4>;
 using Arguments = c10::ArrayRef<c10::IValue>;
 using Mask = uint64_t;  // a bit for each result, or for each tensor
 
+// What the runtime keeps for one formula, in Formula::state.
 struct State {
   const Registry* registry = nullptr;
   size_t argument_count = 0;  // of the formula itself
-  std::optional<c10::OperatorHandle> forward, backward, dynamic_forward, dynamic_backward;  // valid only while `registry` is running
+  // The formula's operators, which are valid only while `registry` is running.
+  std::optional<c10::OperatorHandle> forward, backward, dynamic_forward, dynamic_backward;
 };
 
 inline const State& state_of(const Formula& formula) {
@@ -28,6 +30,22 @@ inline Mask bit(int place) {
   return Mask(1) << place;
 }
 
+inline bool has_bit(Mask mask, int place) {
+  return mask >> place & 1;
+}
+
+// The places of the bits that are set in a mask, from the lowest, for a `for` loop to run over.
+struct SetBits {
+  Mask left;
+
+  SetBits begin() const { return *this; }
+  SetBits end() const { return {0}; }
+  int operator*() const { return std::countr_zero(left); }
+  void operator++() { left &= left - 1; }
+  bool operator==(const SetBits&) const = default;
+};
+
+// Returns the tensor that a value holds, or null if it holds none or an undefined one.
 inline const at::Tensor* tensor_in(const c10::IValue& value) {
   return value.isTensor() && value.toTensor().defined() ? &value.toTensor() : nullptr;
 }
@@ -106,11 +124,18 @@ struct Call {
     return std::ranges::find(formula.tensors, position, &TensorArgument::position) - formula.tensors.begin();
   }
 
+  // Whether a place in `tensors` is that of the gradient of a result that takes no part.
+  bool is_inactive_gradient(int place) const {
+    return place >= formula.tensors.size && !has_bit(active, place - formula.tensors.size);
+  }
+
   // Returns the formula's own tensors, without those that are None.
   Tensors inputs() const {
     Tensors given;
     for (int index = 0; index < formula.tensors.size; ++index) {
-      given.append(tensors[index] != nullptr, tensors[index] ? *tensors[index] : at::Tensor());
+      if (tensors[index]) {
+        given.push_back(*tensors[index]);
+      }
     }
     return given;
   }

@@ -11,7 +11,13 @@ namespace schemac::formulas {
 
 // Returns the instruction set that PyTorch itself uses: 0 for the portable one, 1 for AVX2 and 2 for AVX-512.
 inline int cpu_capability() {
-  static const int best = at::get_cpu_capability() == "AVX512" ? 2 : at::get_cpu_capability() == "AVX2" ? 1 : 0;
+  static const int best = [] {
+    const std::string name = at::get_cpu_capability();
+    if (name == "AVX512") {
+      return 2;
+    }
+    return name == "AVX2" ? 1 : 0;
+  }();
   return best;
 }
 
@@ -29,7 +35,13 @@ template <typename Loop>
 
 template <typename Loop>
 void vectorized(const Loop& loop) {
-  cpu_capability() == 2 ? with_avx512(loop) : cpu_capability() == 1 ? with_avx2(loop) : loop();
+  if (cpu_capability() == 2) {
+    with_avx512(loop);
+  } else if (cpu_capability() == 1) {
+    with_avx2(loop);
+  } else {
+    loop();
+  }
 }
 #else
 template <typename Loop>
@@ -47,9 +59,11 @@ struct Float8Encoder {
 
   uint8_t operator()(float value) const {
     constexpr int kDropped = 23 - kFractionBits;
-    const uint32_t bits = std::bit_cast<uint32_t>(value), size = bits & 0x7fffffff, is_small = -uint32_t(size < uint32_t(128 - kBias) << 23);
+    const uint32_t bits = std::bit_cast<uint32_t>(value), size = bits & 0x7fffffff;
+    const uint32_t is_small = -uint32_t(size < uint32_t(128 - kBias) << 23);  // all ones or all zeros, as is `is_nan`
     const uint32_t small = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + kTiny) - std::bit_cast<uint32_t>(kTiny);
-    const uint32_t normal = (size - (uint32_t(127 - kBias) << 23) + (1 << (kDropped - 1)) - 1 + (size >> kDropped & 1)) >> kDropped;
+    const uint32_t rebiased = size - (uint32_t(127 - kBias) << 23);
+    const uint32_t normal = (rebiased + (1 << (kDropped - 1)) - 1 + (size >> kDropped & 1)) >> kDropped;  // ties to even
     const uint32_t nearest = (small & is_small) | (normal & ~is_small);
     const uint32_t is_nan = -uint32_t(size > 0x7f800000);
     return std::min(nearest, beyond) | (is_nan & 0x7f) | bits >> 31 << 7;
@@ -90,8 +104,10 @@ void convert(const void* from, int64_t from_stride, void* to, int64_t to_stride,
     }
   };
   if constexpr (std::is_same_v<From, float> || std::is_same_v<To, float>) {
-    if (constexpr std::integral_constant<int, 1> kOne; from_stride == 1 && to_stride == 1) {
-      return vectorized([&] { loop(kOne, kOne); });
+    if (from_stride == 1 && to_stride == 1) {
+      constexpr std::integral_constant<int, 1> kOne;
+      vectorized([&] { loop(kOne, kOne); });
+      return;
     }
   }
   loop(from_stride, to_stride);

@@ -53,12 +53,14 @@ class CpuRunner final : public Runner {
     if (launch_.is_double) {
       return kernels.doubles;
     }
-    if (kernels.short_rows && std::ranges::all_of(launch_.widths, [=](Count width) { return width != 0 && width <= vector_size; })) {
+    const auto fits_one_vector = [=](Count width) { return width != 0 && width <= vector_size; };
+    if (kernels.short_rows && std::ranges::all_of(launch_.widths, fits_one_vector)) {
       return kernels.short_rows;
     }
     return kernels.bfloat16s && is_in_bfloat16() ? kernels.bfloat16s : kernels.floats;
   }
 
+  // Whether the operands are those that CpuKernels::bfloat16s takes.
   bool is_in_bfloat16() const {
     for (size_t view = 0; view < operands_.size(); ++view) {
       const int buffer = launch_.program->views[view].buffer;
@@ -78,13 +80,16 @@ class CpuRunner final : public Runner {
     const int64_t size = is_direct ? slot.item_size : sizeof(Number), stride = slot.mode == Slot::Repeated ? 0 : size;
     Operand& operand = operands_.emplace_back(Operand{});
     if (view.is_used) {
-      operand.stride = stride * view.pace, operand.row_stride = size * (is_direct ? array.strides.back() : slot.pitch);
+      operand.stride = stride * view.pace;
+      operand.row_stride = size * (is_direct ? array.strides.back() : slot.pitch);
       operand.storage = is_direct ? *tiling_.storage_of(array.dtype) : Storage::Native;
-      operand.is_wanted = true, operand.adds = array.adds || slot.mode == Slot::Summed;
+      operand.is_wanted = true;
+      operand.adds = array.adds || slot.mode == Slot::Summed;
     }
     starts_.push_back(stride * view.start);
   }
 
+  // Adds up the parts of a summed gradient, always in the same order, and writes it to its tensor.
   void store_totals(double* totals, const Slot& slot, const Array& array, char* const* pointers) const {
     at::parallel_for(0, array.summed_size, kGrain, [&](int64_t begin, int64_t end) {
       double* sums = totals + slot.totals + begin;
@@ -106,21 +111,25 @@ class CpuRunner final : public Runner {
       std::fill_n(scratch_, 2 * kElementsAtOnce, Number(0));
       for (size_t view = 0; view < operands_.size(); ++view) {
         const Slot& slot = tiling_.slots[launch_.program->views[view].buffer];
-        operands_[view].data = operands_[view].is_wanted ? (char*)(scratch_ + slot.offset) + runner.starts_[view] : (char*)scratch_;
+        Operand& operand = operands_[view];
+        operand.data = operand.is_wanted ? (char*)(scratch_ + slot.offset) + runner.starts_[view] : (char*)scratch_;
       }
       for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
         const Slot& slot = tiling_.slots[buffer];
-        std::fill_n(scratch_ + slot.offset, slot.mode == Slot::Summed || launch_.arrays[buffer].is_per_row ? slot.size : 0, Number(0));
+        if (slot.mode == Slot::Summed || launch_.arrays[buffer].is_per_row) {
+          clear(slot);
+        }
       }
     }
 
     void compute(int64_t first_unit, int64_t end_unit) {
       if (!tiling_.totals_size) {
-        return compute_tiles(first_unit * tiling_.tiles_per_sum / tiling_.parts, end_unit * tiling_.tiles_per_sum / tiling_.parts);
+        compute_tiles(first_tile_of(first_unit), first_tile_of(end_unit));
+        return;
       }
       for (int64_t unit = first_unit; unit < end_unit; ++unit) {
         totals_ = all_totals_ + unit % tiling_.parts * tiling_.totals_size;
-        compute_tiles(unit * tiling_.tiles_per_sum / tiling_.parts, (unit + 1) * tiling_.tiles_per_sum / tiling_.parts);
+        compute_tiles(first_tile_of(unit), first_tile_of(unit + 1));
         for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
           move_to_totals(buffer);
         }
@@ -134,20 +143,45 @@ class CpuRunner final : public Runner {
       int tiles = 0;  // that have added to it
     };
 
+    int64_t first_tile_of(int64_t unit) const {
+      return unit * tiling_.tiles_per_sum / tiling_.parts;
+    }
+
+    void clear(const Slot& slot) {
+      std::fill_n(scratch_ + slot.offset, slot.size, Number(0));
+    }
+
     void compute_tiles(int64_t begin, int64_t end) {
-      for (int64_t dim = index_.size() - 1, rest = begin; dim >= 0 && begin < end; --dim) {
-        index_[dim] = rest ? rest % tiling_.counts[dim] : 0, rest = rest ? rest / tiling_.counts[dim] : 0;
+      if (begin >= end) {
+        return;
       }
+      go_to(begin);
       for (int64_t tile = begin; tile < end; ++tile) {
         compute_tile();
-        for (int dim = index_.size() - 1; dim >= 0 && ++index_[dim] == tiling_.counts[dim]; --dim) {
-          index_[dim] = 0;
+        go_to_next();
+      }
+    }
+
+    // A small call starts at tile 0, for which this divides nothing.
+    void go_to(int64_t tile) {
+      for (int dim = index_.size() - 1; dim >= 0; --dim) {
+        index_[dim] = tile ? tile % tiling_.counts[dim] : 0;
+        tile = tile ? tile / tiling_.counts[dim] : 0;
+      }
+    }
+
+    void go_to_next() {
+      for (int dim = index_.size() - 1; dim >= 0; --dim) {
+        if (++index_[dim] != tiling_.counts[dim]) {
+          return;
         }
+        index_[dim] = 0;
       }
     }
 
     void compute_tile() {
-      Tile tile{operands_.data(), launch_.constants.data(), widths_.data(), launch_.is_needed.data(), std::min(tiling_.rows, launch_.sizes.back() - index_[tiling_.row_dim] * tiling_.rows)};
+      const int64_t rows = std::min(tiling_.rows, launch_.sizes.back() - index_[tiling_.row_dim] * tiling_.rows);
+      Tile tile{operands_.data(), launch_.constants.data(), widths_.data(), launch_.is_needed.data(), rows};
       const bool is_cut = launch_.formula->is_pointwise;
       if (is_cut && widths_[0] >= 0) {
         widths_[0] = std::min<int64_t>(tiling_.columns, launch_.widths[0] - index_[tiling_.column_dim] * tiling_.columns);
@@ -156,12 +190,15 @@ class CpuRunner final : public Runner {
         prepare(buffer, tile.rows, is_cut ? std::max<Count>(widths_[0], 0) : launch_.arrays[buffer].width);
       }
       for (size_t view = 0; view < operands_.size(); ++view) {
-        if (const int buffer = launch_.program->views[view].buffer; tiling_.slots[buffer].mode == Slot::Direct && operands_[view].is_wanted) {
+        const int buffer = launch_.program->views[view].buffer;
+        if (tiling_.slots[buffer].mode == Slot::Direct && operands_[view].is_wanted) {
           operands_[view].data = in_tensor(buffer) + runner_.starts_[view];
         }
       }
       runner_.kernel_(tile);
-      TORCH_CHECK(!tile.has_bad_index, launch_.formula->name, ": index ", std::fixed, std::setprecision(0), tile.bad_index, " is out of bounds for rows of ", tile.bad_width, " columns");
+      TORCH_CHECK(
+          !tile.has_bad_index, launch_.formula->name, ": index ", std::fixed, std::setprecision(0), tile.bad_index,
+          " is out of bounds for rows of ", tile.bad_width, " columns");
       for (size_t buffer = 0; buffer < states_.size(); ++buffer) {
         if (tiling_.slots[buffer].mode == Slot::Stored) {
           transfer(buffer, /*is_result=*/true);
@@ -173,6 +210,7 @@ class CpuRunner final : public Runner {
       return pointers_[launch_.arrays[buffer].tensor] + states_[buffer].offset * tiling_.slots[buffer].item_size;
     }
 
+    // Readies an array for this tile. Scratch memory that already holds the right part of an input is not loaded again.
     void prepare(int buffer, int64_t rows, int64_t columns) {
       const Slot& slot = tiling_.slots[buffer];
       Held& held = states_[buffer];
@@ -188,10 +226,12 @@ class CpuRunner final : public Runner {
       const Held next{offset, is_input && !slot.pitch ? 1 : rows, slot.mode == Slot::Repeated ? kElementsAtOnce : columns};
       if (!is_input || next.offset != held.offset || next.rows > held.rows || next.columns > held.columns) {
         held = next;
-        is_input ? transfer(buffer, /*is_result=*/false) : void();
+        if (is_input) {
+          transfer(buffer, /*is_result=*/false);
+        }
       }
       if (launch_.arrays[buffer].adds) {
-        std::fill_n(scratch_ + slot.offset, slot.size, Number(0));
+        clear(slot);
       }
     }
 
@@ -210,12 +250,15 @@ class CpuRunner final : public Runner {
         if (slot.mode == Slot::Repeated && columns == kElementsAtOnce) {
           slot.convert(outside, 0, inside, 1, 1);
           std::fill_n(inside + 1, kElementsAtOnce - 1, Number(*inside));
+        } else if (is_result) {
+          slot.convert(inside, 1, outside, stride, columns);
         } else {
-          is_result ? slot.convert(inside, 1, outside, stride, columns) : slot.convert(outside, stride, inside, 1, columns);
+          slot.convert(outside, stride, inside, 1, columns);
         }
       }
     }
 
+    // Adds what the tiles have summed in scratch memory to the totals in double, and starts that memory anew.
     void move_to_totals(int buffer) {
       const Slot& slot = tiling_.slots[buffer];
       const Array& array = launch_.arrays[buffer];
@@ -230,7 +273,7 @@ class CpuRunner final : public Runner {
       for (int64_t row = 0; row < rows; ++row) {
         add_to(totals_ + slot.totals + offset + row * row_stride, stride, scratch_ + slot.offset + row * slot.pitch, columns);
       }
-      std::fill_n(scratch_ + slot.offset, slot.size, Number(0));
+      clear(slot);
     }
 
     const CpuRunner& runner_;

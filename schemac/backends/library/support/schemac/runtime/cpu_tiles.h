@@ -34,6 +34,7 @@ struct Slot {
   Dims steps;                    // the stride of its tensor along each of Tiling::counts
 };
 
+// The tiles of one launch, and the slots of its arrays. `Number` is the type in which the kernel computes.
 template <typename Number>
 struct Tiling {
   int64_t rows, columns;  // of a tile; only a pointwise launch is cut between columns
@@ -54,7 +55,11 @@ struct Tiling {
     for (size_t buffer = 0; buffer < launch.arrays.size(); ++buffer) {
       slots.emplace_back().mode = mode_of(launch, buffer);
     }
-    const bool needs_no_cache = passes == 1 && std::ranges::all_of(slots, [](const Slot& slot) { return slot.mode < Slot::Own || slot.mode == Slot::Repeated; });
+    // One pass that converts nothing reads no element twice, so its tiles may be larger than the cache.
+    const auto is_free = [](const Slot& slot) {
+      return slot.mode == Slot::Unused || slot.mode == Slot::Direct || slot.mode == Slot::Repeated;
+    };
+    const bool needs_no_cache = passes == 1 && std::ranges::all_of(slots, is_free);
     const int64_t elements = needs_no_cache ? grain_elements / 2 : kTileElements;
     columns = launch.formula->is_pointwise ? std::min(width, elements) : width;
     rows = std::clamp<int64_t>(elements / columns, 1, std::clamp<int64_t>(launch.sizes.back(), 1, kMostTileRows));
@@ -62,9 +67,12 @@ struct Tiling {
       place(slots[buffer], launch.arrays[buffer], launch.program->buffers[buffer].role);
     }
     cut(launch, width);
-    grain = std::max<int64_t>(1, grain_elements * parts / (std::max<int64_t>(1, tiles_per_sum) * rows * std::max<int64_t>(columns, kElementsAtOnce / 2)));
+    const int64_t row_cost = std::max<int64_t>(columns, kElementsAtOnce / 2);  // a short row is no cheaper than that
+    const int64_t sum_cost = std::max<int64_t>(1, tiles_per_sum) * rows * row_cost;
+    grain = std::max<int64_t>(1, grain_elements * parts / sum_cost);
   }
 
+  // Returns how the kernel reads and writes a dtype, if it can do so by itself.
   static std::optional<Storage> storage_of(at::ScalarType dtype) {
     if (dtype == c10::CppTypeToScalarType<Number>::value) {
       return Storage::Native;
@@ -87,26 +95,33 @@ struct Tiling {
     }
     const std::optional<Storage> storage = storage_of(array.dtype);
     const bool is_native = storage == Storage::Native;
-    const bool is_direct = array.is_per_row ? is_native && array.strides.back() == 1 : storage && array.column_stride == 1 && (is_native || !has_gaps);
+    const bool has_direct_rows = is_native && array.strides.back() == 1;
+    const bool has_direct_columns = storage && array.column_stride == 1 && (is_native || !has_gaps);
+    const bool is_direct = array.is_per_row ? has_direct_rows : has_direct_columns;
     if (launch.program->buffers[buffer].role == Role::Input) {
+      if (is_direct) {
+        return Slot::Direct;
+      }
       const bool repeats = array.column_stride == 0 && array.width > 0;  // an empty tensor has no value to repeat
-      return is_direct ? Slot::Direct : repeats && !array.is_per_row && !has_gaps ? Slot::Repeated : Slot::Loaded;
+      return repeats && !array.is_per_row && !has_gaps ? Slot::Repeated : Slot::Loaded;
     }
-    return array.summed_size >= 0 ? Slot::Summed : is_direct && !array.adds && !array.is_delayed ? Slot::Direct : Slot::Stored;
+    if (array.summed_size >= 0) {
+      return Slot::Summed;
+    }
+    return is_direct && !array.adds && !array.is_delayed ? Slot::Direct : Slot::Stored;
   }
 
+  // Gives a slot its converter and its scratch memory.
   void place(Slot& slot, const Array& array, Role role) {
     if (array.tensor >= 0) {
       slot.item_size = c10::elementSize(array.dtype);
-      slot.convert = slot.mode == Slot::Summed ? converter<double>(array.dtype, true) : converter<Number>(array.dtype, role == Role::Result);
+      slot.convert = slot.mode == Slot::Summed ? converter<double>(array.dtype, /*is_result=*/true)
+                                               : converter<Number>(array.dtype, role == Role::Result);
     }
     if (slot.mode == Slot::Unused || slot.mode == Slot::Direct) {
       return;
     }
-    const int64_t width = std::min(array.width, columns);
-    // Short rows that are converted lie side by side, to be converted in one run. Others start on a whole vector.
-    const bool is_packed = (slot.mode == Slot::Loaded || slot.mode == Slot::Stored) && width < 4 * kElementsAtOnce;
-    const int64_t pitch = array.is_per_row ? 1 : slot.mode == Slot::Repeated ? kElementsAtOnce : is_packed ? width : padded(width);
+    const int64_t pitch = row_size(slot, array);
     const bool is_one_row = role == Role::Input && !array.is_per_row && array.strides.back() == 0;
     slot.pitch = is_one_row ? 0 : pitch;
     slot.size = padded(is_one_row ? pitch : pitch * rows);
@@ -114,32 +129,63 @@ struct Tiling {
     slot.totals = std::exchange(totals_size, totals_size + std::max<int64_t>(array.summed_size, 0));
   }
 
-  // The dimensions along which some gradient is summed go innermost, so that tiles in a row add to the same elements.
+  // Returns the numbers that one row of an array takes in scratch memory.
+  int64_t row_size(const Slot& slot, const Array& array) const {
+    if (array.is_per_row) {
+      return 1;
+    }
+    if (slot.mode == Slot::Repeated) {
+      return kElementsAtOnce;
+    }
+    // Short rows that are converted lie side by side, to be converted in one run. Others start on a whole vector.
+    const int64_t width = std::min(array.width, columns);
+    const bool is_packed = (slot.mode == Slot::Loaded || slot.mode == Slot::Stored) && width < 4 * kElementsAtOnce;
+    return is_packed ? width : padded(width);
+  }
+
+  // Counts the tiles in each dimension, and sets the units. The dimensions are those of the launch, and then the columns.
+  // Those along which some gradient is summed go innermost, so that tiles in a row add to the same elements.
   void cut(const Launch& launch, int64_t width) {
-    const int rank = launch.sizes.size();
-    const auto step = [&](const Array& array, int dim) {
-      return dim == rank ? array.column_stride * columns : array.strides[dim] * (dim == rank - 1 ? rows : 1);
-    };
-    const auto is_summed = [&](int dim) {
-      return std::ranges::any_of(launch.arrays, [&](const Array& array) { return array.summed_size >= 0 && step(array, dim) == 0; });
-    };
     for (const bool takes_summed : {false, true}) {
-      for (int dim = 0; dim <= rank; ++dim) {
-        if (is_summed(dim) == takes_summed) {
-          row_dim = dim == rank - 1 ? counts.size() : row_dim, column_dim = dim == rank ? counts.size() : column_dim;
-          counts.push_back(dim == rank ? (width + columns - 1) / columns : dim == rank - 1 ? (launch.sizes[dim] + rows - 1) / rows : launch.sizes[dim]);
+      for (int dim = 0; dim <= int(launch.sizes.size()); ++dim) {
+        const auto is_summed = [&](const Array& array) { return array.summed_size >= 0 && step_of(array, dim) == 0; };
+        if (std::ranges::any_of(launch.arrays, is_summed) == takes_summed) {
+          add_dimension(launch, dim, width);
           tiles_per_sum *= takes_summed ? counts.back() : 1;
-          for (size_t buffer = 0; buffer < slots.size(); ++buffer) {
-            slots[buffer].steps.push_back(step(launch.arrays[buffer], dim));
-          }
         }
       }
     }
     const int64_t tiles = c10::multiply_integers(counts), sums = tiles ? tiles / tiles_per_sum : 0;
     // Each part costs a pass over its totals, which must stay small beside the work.
     const int64_t affordable = tiles * rows * columns / std::max(8 * totals_size, kCostlyGrain);
-    parts = std::bit_floor<uint64_t>(std::max<int64_t>(1, std::min({kMostParts / std::max<int64_t>(sums, 1), affordable, tiles_per_sum})));
+    const int64_t most_parts = std::min({kMostParts / std::max<int64_t>(sums, 1), affordable, tiles_per_sum});
+    parts = std::bit_floor<uint64_t>(std::max<int64_t>(1, most_parts));
     units = sums * parts;
+  }
+
+  void add_dimension(const Launch& launch, int dim, int64_t width) {
+    const int rank = launch.sizes.size();
+    if (dim == rank) {
+      column_dim = counts.size();
+      counts.push_back((width + columns - 1) / columns);
+    } else if (dim == rank - 1) {
+      row_dim = counts.size();
+      counts.push_back((launch.sizes[dim] + rows - 1) / rows);
+    } else {
+      counts.push_back(launch.sizes[dim]);
+    }
+    for (size_t buffer = 0; buffer < slots.size(); ++buffer) {
+      slots[buffer].steps.push_back(step_of(launch.arrays[buffer], dim));
+    }
+  }
+
+  // Returns the elements of an array from one tile to the next in a dimension.
+  int64_t step_of(const Array& array, int dim) const {
+    const int rank = array.strides.size();
+    if (dim == rank) {
+      return array.column_stride * columns;
+    }
+    return array.strides[dim] * (dim == rank - 1 ? rows : 1);
   }
 
   static int64_t padded(int64_t count) {

@@ -10,6 +10,7 @@
 
 namespace schemac::formulas {
 
+// Makes the first run when it is constructed, and then observes the second.
 class BranchShield final : public UnfusedRun::Observer {
  public:
   BranchShield(const Call& call, const Analysis& analysis, const Liveness& live)
@@ -18,8 +19,8 @@ class BranchShield final : public UnfusedRun::Observer {
       const at::NoGradGuard no_gradients;
       UnfusedRun(call, analysis, live, this).results();
     }
-    for (Mask left = call.wanted; left; left &= left - 1) {
-      reach(call.program().results[std::countr_zero(left)], {});
+    for (const int result : SetBits{call.wanted}) {
+      reach(call.program().results[result], {});
     }
     for (int index = steps_.size() - 1; index >= 0; --index) {
       if (steps_[index].is_reached && steps_[index].shape && !is_leaf(formula_.steps[index])) {
@@ -59,6 +60,7 @@ class BranchShield final : public UnfusedRun::Observer {
     return is_structure(step) && step.function != Function::amax && step.function != Function::amin;
   }
 
+  // Notes that a result depends on a step in the elements `where`, or in all if that is undefined.
   void reach(int index, const at::Tensor& where) {
     Known& step = steps_[index];
     if (!step.shape || step.condition.defined() || (step.is_reached && !step.taken.defined())) {
@@ -76,15 +78,20 @@ class BranchShield final : public UnfusedRun::Observer {
     }
   }
 
+  // Returns the elements of an operand on which a result depends through one step.
   at::Tensor taken_in_operand(int index, int place) const {
     const Step& step = formula_.steps[index];
     const at::Tensor &taken = steps_[index].taken, &condition = steps_[step.operands[0]].condition;
     if ((step.function == Function::where || step.function == Function::mask) && place > 0) {
-      const at::Tensor holds = condition.defined() ? condition : at::full({}, analysis_.numbers()[step.operands[0]] != 0, at::kBool);
+      const at::Tensor holds =
+          condition.defined() ? condition : at::full({}, analysis_.numbers()[step.operands[0]] != 0, at::kBool);
       const at::Tensor branch = place == 1 ? holds : holds.logical_not();
       return taken.defined() ? taken.logical_and(branch) : branch;
     }
-    switch (taken.defined() ? step.function : Function::number) {
+    if (!taken.defined()) {
+      return taken;
+    }
+    switch (step.function) {
       case Function::slice:
         return Cut(analysis_, formula_, index, 0).spread(taken);
       case Function::cat:

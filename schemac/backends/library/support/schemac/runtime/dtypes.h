@@ -47,14 +47,26 @@ inline Limits limits_of(at::ScalarType dtype) {
   }
 }
 
+// Whether formulas take tensors of a dtype.
+inline bool is_known_dtype(at::ScalarType dtype) {
+  return !std::isnan(limits_of(dtype).largest);
+}
+
+// Whether a dtype holds whole numbers: it is an integer or bool.
 inline bool is_whole(at::ScalarType dtype) {
   return c10::isIntegralType(dtype, /*includeBool=*/true);
 }
 
 // Returns a number as a tensor of `dtype` would store it, or unchanged if that would be zero or not finite.
 inline double as_stored(double value, at::ScalarType dtype) {
-  const double narrow = dtype == at::kHalf ? float(at::Half(value)) : dtype == at::kBFloat16 ? float(at::BFloat16(value)) : value;
-  const double rounded = dtype == at::kFloat ? float(value) : narrow;
+  double rounded = value;
+  if (dtype == at::kFloat) {
+    rounded = float(value);
+  } else if (dtype == at::kHalf) {
+    rounded = float(at::Half(value));
+  } else if (dtype == at::kBFloat16) {
+    rounded = float(at::BFloat16(value));
+  }
   return rounded != 0 && std::isfinite(rounded) ? rounded : value;
 }
 

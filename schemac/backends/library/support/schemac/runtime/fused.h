@@ -25,7 +25,7 @@ inline Tensors run_launch(const Call& call, const Plan& plan, Destinations desti
   const at::Device device = call.device();
   for (size_t index = 0; index < results.size(); ++index) {
     const Allocation& output = plan.outputs[index];
-    if (call.wanted >> index & 1) {
+    if (has_bit(call.wanted, index)) {
       results[index] = output.is_in_place ? *destinations[index] : allocate(output, device);
     }
     if (output.is_zero) {
@@ -37,18 +37,22 @@ inline Tensors run_launch(const Call& call, const Plan& plan, Destinations desti
   return results;
 }
 
-// Only the last group may write in place, since the others read the same inputs. Gradients add up over the groups.
+// Runs one launch for each group of results. Only the last may write in place, since the others read the same inputs.
+// Gradients add up over the groups, and the last also makes each gradient that no group reaches, as zeros.
 C10_NOINLINE inline Tensors run_groups(const Call& call, const Plan& plan, Destinations destinations) {
   Tensors results(plan.outputs.size());
   for (const Mask group : plan.groups) {
     Call part = call;
     part.active = group;
+    const bool is_last = group == plan.groups.back();
     for (size_t index = 0; index < results.size(); ++index) {
-      const bool is_last_chance = group == plan.groups.back() && !results[index].defined();
-      const bool is_reached = call.is_backward ? call.formula.targets[index].reads_gradients & group || is_last_chance : group >> index & 1;
-      part.wanted &= is_reached ? ~Mask(0) : ~bit(index);
+      const bool is_last_chance = call.is_backward && is_last && !results[index].defined();
+      const Mask sources = call.is_backward ? call.formula.targets[index].reads_gradients : bit(index);
+      if (!(sources & group) && !is_last_chance) {
+        part.wanted &= ~bit(index);
+      }
     }
-    const Tensors computed = part.wanted ? run(part, group == plan.groups.back() ? destinations : Destinations()) : Tensors();
+    const Tensors computed = part.wanted ? run(part, is_last ? destinations : Destinations()) : Tensors();
     for (size_t index = 0; index < computed.size(); ++index) {
       if (computed[index].defined()) {
         results[index] = results[index].defined() ? results[index].add_(computed[index]) : computed[index];
@@ -62,7 +66,9 @@ C10_NOINLINE inline Tensors run_groups(const Call& call, const Plan& plan, Desti
 C10_NOINLINE inline Tensors run_detour(const Call& call, const Plan& plan) {
   Tensors results = run_unfused(call);
   for (size_t index = 0; index < results.size(); ++index) {
-    results[index] = results[index].defined() ? allocate(plan.outputs[index], call.device()).copy_(results[index]) : results[index];
+    if (results[index].defined()) {
+      results[index] = allocate(plan.outputs[index], call.device()).copy_(results[index]);
+    }
   }
   return results;
 }
@@ -81,9 +87,9 @@ inline Tensors run(const Call& call, Destinations destinations) {
 inline Tensors empty_results(const Call& call) {
   const Analysis analysis(call);
   Tensors results(call.program().results.size);
-  for (Mask left = call.wanted; left; left &= left - 1) {
-    const auto [shape, dtype, model] = analysis.output(std::countr_zero(left));
-    results[std::countr_zero(left)] = empty_like_model(model, shape, at::TensorOptions(dtype).device(call.device()));
+  for (const int result : SetBits{call.wanted}) {
+    const auto [shape, dtype, model] = analysis.output(result);
+    results[result] = empty_like_model(model, shape, at::TensorOptions(dtype).device(call.device()));
   }
   return results;
 }

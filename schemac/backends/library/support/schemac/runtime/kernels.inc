@@ -11,6 +11,7 @@
 namespace schemac::formulas {
 namespace {
 
+// Whether any tensor among some arguments, or in their lists, passes a test.
 bool has(Arguments arguments, bool (*test)(const at::Tensor&)) {
   return std::ranges::any_of(arguments, [=](const c10::IValue& argument) {
     const at::Tensor* tensor = tensor_in(argument);
@@ -24,7 +25,9 @@ Tensors written_in(const c10::FunctionSchema& schema, Arguments all) {
   for (size_t index = 0; index < all.size(); ++index) {
     if (const c10::Argument& argument = schema.arguments()[index]; argument.alias_info()) {
       written.append(tensors_of(all.slice(index, 1)));
-      TORCH_CHECK(!all[index].isTensor() || tensor_in(all[index]), schema.name(), " needs a tensor for `", argument.name(), "`, but got None or an undefined one");
+      TORCH_CHECK(
+          !all[index].isTensor() || tensor_in(all[index]),
+          schema.name(), " needs a tensor for `", argument.name(), "`, but got None or an undefined one");
     }
   }
   return written;
@@ -37,7 +40,10 @@ std::vector<torch::jit::Stack> items_of(const c10::FunctionSchema& schema, Argum
   for (size_t index = 0; index < all.size(); ++index) {
     if (all[index].isList()) {
       const Arguments list = all[index].toListRef();
-      TORCH_CHECK(list.size() == items.size(), schema.name(), " needs lists of one length, but `", schema.arguments()[index].name(), "` has ", list.size(), " tensors and not ", items.size());
+      TORCH_CHECK(
+          list.size() == items.size(),
+          schema.name(), " needs lists of one length, but `", schema.arguments()[index].name(), "` has ", list.size(),
+          " tensors and not ", items.size());
       for (size_t item = 0; item < items.size(); ++item) {
         items[item][index] = list[item];
       }
@@ -58,27 +64,32 @@ class BoxedFormula final : public c10::OperatorKernel {
     const Arguments all = torch::jit::last(*stack, schema.arguments().size());
     const Arguments arguments = all.slice(0, all.size() - (form_ == Form::Out ? formula_.forward.results.size : 0));
     if (reads_numbers_) {
-      read_numbers(formula_, &*(stack->end() - all.size()) + (form_ == Form::Backward ? formula_.forward.results.size : 0));
+      const int gradients = form_ == Form::Backward ? formula_.forward.results.size : 0;  // which come first
+      read_numbers(formula_, &*(stack->end() - all.size()) + gradients);
     }
     if (strategy_ == Strategy::BUMP_VERSIONS) {
       mark_changed(written_in(schema, all));
       const at::AutoDispatchBelowADInplaceOrView below;
-      return op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
-    }
-    if (strategy_ == Strategy::GRADIENT_ON_COPY && !has(arguments, needs_gradient) && !has(arguments, has_tangent)) {
+      op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
+    } else if (strategy_ == Strategy::GRADIENT_ON_COPY && !has(arguments, needs_gradient) && !has(arguments, has_tangent)) {
       const at::AutoDispatchBelowAutograd below;
-      return op.redispatchBoxed(keys & c10::after_autograd_keyset, stack);
+      op.redispatchBoxed(keys & c10::after_autograd_keyset, stack);
+    } else if (strategy_ == Strategy::FORMULA_GRADIENT && !is_differentiated_by_steps(arguments)) {
+      with_gradient(op, keys, stack, arguments);
+    } else if (form_ == Form::Updating) {
+      update(schema, stack, all);
+    } else {
+      const Call call(formula_, arguments, form_ == Form::Backward);
+      const bool writes = form_ == Form::InPlace || form_ == Form::Out;
+      Tensors results = writes ? compute_into(call, written_in(schema, all)) : compute(call);
+      torch::jit::drop(*stack, all.size());
+      push_results(results, schema, stack);
     }
-    if (strategy_ == Strategy::FORMULA_GRADIENT && !is_differentiated_by_steps(arguments)) {
-      return with_gradient(op, keys, stack, arguments);
-    }
-    if (form_ == Form::Updating) {
-      return update(schema, stack, all);
-    }
-    const Call call(formula_, arguments, form_ == Form::Backward);
-    const bool writes = form_ == Form::InPlace || form_ == Form::Out;
-    Tensors results = writes ? compute_into(call, written_in(schema, all)) : compute(call);
-    torch::jit::drop(*stack, all.size());
+  }
+
+ private:
+  // Moves the results to the stack. The operator of the gradients returns one list, of those that are wanted.
+  void push_results(Tensors& results, const c10::FunctionSchema& schema, torch::jit::Stack* stack) const {
     if (form_ == Form::Backward) {
       results.erase(std::remove_if(results.begin(), results.end(), std::not_fn(&at::Tensor::defined)), results.end());
       stack->emplace_back(at::TensorList(results));
@@ -87,14 +98,18 @@ class BoxedFormula final : public c10::OperatorKernel {
     }
   }
 
- private:
   // PyTorch differentiates the formula's own steps in forward mode, and for the derivatives of a gradient.
   bool is_differentiated_by_steps(Arguments arguments) const {
     return has(arguments, has_tangent) || (form_ == Form::Backward && has(arguments, needs_gradient));
   }
 
-  void with_gradient(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack, Arguments arguments) const {
-    const auto needs = [&](const Target& target) { return has(arguments.slice(formula_.tensors[target.tensor].position, 1), needs_gradient); };
+  // Makes the call below autograd, and records it if an argument needs a gradient. The call takes the arguments off the
+  // stack, so those are copied first.
+  void with_gradient(
+      const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack, Arguments arguments) const {
+    const auto needs = [&](const Target& target) {
+      return has(arguments.slice(formula_.tensors[target.tensor].position, 1), needs_gradient);
+    };
     c10::SmallVector<c10::IValue, 8> kept;
     if (form_ != Form::Backward && std::ranges::any_of(formula_.targets, needs)) {
       kept.assign(arguments.begin(), arguments.end());
@@ -125,14 +140,17 @@ class BoxedFormula final : public c10::OperatorKernel {
 
   // Returns the results, of which the last ones are the tensors in `written`.
   Tensors compute_into(const Call& call, Tensors written) const {
-    TORCH_CHECK(form_ == Form::Updating || std::ssize(written) == formula_.forward.results.size, formula_.name, " must write each result of its formula");
+    const bool writes_all = std::ssize(written) == formula_.forward.results.size;
+    TORCH_CHECK(form_ == Form::Updating || writes_all, formula_.name, " must write each result of its formula");
     const Writes writes(call, form_, std::move(written));
     if (strategy_ != Strategy::STRUCTURED) {
       const bool needs_copies = strategy_ == Strategy::GRADIENT_ON_COPY;
       return writes.finished(call_operator(call, needs_copies ? with_copies(call.all, writes.tensors()) : call.all.vec()));
     }
     Tensors results = writes.finished(run(call, writes.checked_destinations()));
-    form_ == Form::Out ? writes.check_apart() : void();
+    if (form_ == Form::Out) {
+      writes.check_apart();
+    }
     return results;
   }
 
@@ -141,21 +159,31 @@ class BoxedFormula final : public c10::OperatorKernel {
     torch::jit::Stack copies = arguments.vec();
     for (c10::IValue& argument : copies) {
       const auto is_it = [&](const at::Tensor& tensor) { return argument.isTensor() && tensor.is_same(argument.toTensor()); };
-      argument = std::ranges::any_of(written, is_it) ? argument.toTensor().clone() : argument;
+      if (std::ranges::any_of(written, is_it)) {
+        argument = argument.toTensor().clone();
+      }
     }
     return copies;
   }
 
-  // All items of lists are checked before the first is written to.
-  void update(const c10::FunctionSchema& schema, torch::jit::Stack* stack, Arguments all) const {
-    const std::vector<torch::jit::Stack> items = items_of(schema, all);
-    for (size_t item = 0; item < items.size() && items.size() > 1 && strategy_ == Strategy::STRUCTURED; ++item) {
+  // Throws if the call for any item would, so that no item is written to unless all can be. Only a trial run shows
+  // whether the elements of an item make it fail. The first needs none, as nothing is written before it.
+  void check_items(const c10::FunctionSchema& schema, const std::vector<torch::jit::Stack>& items) const {
+    for (size_t item = 0; item < items.size(); ++item) {
       const Call call(formula_, items[item]);
       const Writes writes(call, form_, written_in(schema, items[item]));
       plan_of(call, writes.checked_destinations());
       if (item > 0 && may_fail_halfway(call)) {
         run(call);
       }
+    }
+  }
+
+  // Runs an operator that writes to its arguments, or takes lists, or both.
+  void update(const c10::FunctionSchema& schema, torch::jit::Stack* stack, Arguments all) const {
+    const std::vector<torch::jit::Stack> items = items_of(schema, all);
+    if (items.size() > 1 && strategy_ == Strategy::STRUCTURED) {
+      check_items(schema, items);
     }
     std::vector<Tensors> returned(schema.returns().size());
     for (const torch::jit::Stack& item : items) {
@@ -203,7 +231,9 @@ SCHEMAC_EXPORT void define(Registry* library, List<Definition> definitions) {
 SCHEMAC_EXPORT void implement(Registry* library, List<Registration> registrations) {
   for (const Registration& registration : registrations) {
     Formula& formula = *registration.formula;
-    formula.state = formula.state ? formula.state : new State;  // it lasts as long as the formula's own table
+    if (!formula.state) {
+      formula.state = new State;  // it lasts as long as the formula's own table
+    }
     State& state = *static_cast<State*>(formula.state);
     state.registry = library;
     state.forward = c10::Dispatcher::singleton().findSchemaOrThrow(formula.name, formula.overload);

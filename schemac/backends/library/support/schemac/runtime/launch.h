@@ -63,12 +63,14 @@ std::unique_ptr<Runner> cpu_runner(Launch&& launch);
 inline void simplify_dimensions(Launch& launch, size_t least) {
   Dims order;
   for (size_t dim = 0; dim < launch.sizes.size(); ++dim) {
-    order.append(launch.sizes[dim] != 1, dim);
+    if (launch.sizes[dim] != 1) {
+      order.push_back(dim);
+    }
   }
-  const auto is_whole = [&](const Array& array) {
+  const auto has_all_dimensions = [&](const Array& array) {
     return array.tensor >= 0 && std::ranges::all_of(order, [&](int64_t dim) { return array.strides[dim] != 0; });
   };
-  if (const Array* lead = std::ranges::find_if(launch.arrays, is_whole); lead != launch.arrays.end()) {
+  if (const Array* lead = std::ranges::find_if(launch.arrays, has_all_dimensions); lead != launch.arrays.end()) {
     std::ranges::sort(order, {}, [&](int64_t dim) { return std::pair(-lead->strides[dim], dim); });
   }
   Dims sizes, kept;  // the merged sizes, and for each the innermost dimension that it covers
@@ -77,9 +79,11 @@ inline void simplify_dimensions(Launch& launch, size_t least) {
       return array.tensor < 0 || array.strides[kept.back()] == array.strides[dim] * launch.sizes[dim];
     };
     if (!kept.empty() && std::ranges::all_of(launch.arrays, follows)) {
-      sizes.back() *= launch.sizes[dim], kept.back() = dim;
+      sizes.back() *= launch.sizes[dim];
+      kept.back() = dim;
     } else {
-      sizes.push_back(launch.sizes[dim]), kept.push_back(dim);
+      sizes.push_back(launch.sizes[dim]);
+      kept.push_back(dim);
     }
   }
   const size_t missing = least - std::min(least, sizes.size());
@@ -98,22 +102,27 @@ inline void simplify_dimensions(Launch& launch, size_t least) {
 inline void take_columns(Launch& launch) {
   const int64_t width = launch.sizes.pop_back_val();
   for (Array& array : launch.arrays) {
-    array.width = width, array.column_stride = array.strides.pop_back_val();
+    array.width = width;
+    array.column_stride = array.strides.pop_back_val();
   }
   for (Columns& view : launch.views) {
     view.count = width;
   }
   for (Count& loop : launch.widths) {
-    loop = loop < 0 ? loop : width;
+    if (loop >= 0) {
+      loop = width;
+    }
   }
 }
 
 // Whether some views have each column of a row exactly once. It may say no for an unusual set of views that do.
 inline bool are_a_partition(c10::ArrayRef<Columns> views, int64_t width) {
+  const auto is_before = [](const Columns& early, const Columns& late) {
+    return early.start + (early.count - 1) * early.pace < late.start;
+  };
   for (const Columns& one : views) {
     width -= one.count;
     for (const Columns& two : views.slice(0, &one - views.begin())) {
-      const auto is_before = [](const Columns& early, const Columns& late) { return early.start + (early.count - 1) * early.pace < late.start; };
       const bool alternate = (one.start - two.start) % std::gcd(one.pace, two.pace) != 0;
       if (one.count && two.count && !alternate && !is_before(one, two) && !is_before(two, one)) {
         return false;

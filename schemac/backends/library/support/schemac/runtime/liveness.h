@@ -5,10 +5,7 @@
 
 namespace schemac::formulas {
 
-inline bool is_leaf(const Step& step) {
-  return step.function == Function::argument || step.function == Function::gradient || step.is_uniform();
-}
-
+// Marks the results of a call, and passes the marks on from each step to its operands, from the last step to the first.
 class Liveness {
  public:
   Liveness(const Call& call, const Analysis& analysis)
@@ -16,14 +13,17 @@ class Liveness {
     mark_results(formula_.forward, call.active, kIsShaped);
     mark_results(call.program(), call.wanted, kIsNeeded);
     for (int index = 0; index < int(marks_.size()); ++index) {
-      marks_[index] |= is_off(index) ? kIsOff : 0;
+      if (is_off(index)) {
+        marks_[index] |= kIsOff;
+      }
     }
     for (int index = marks_.size() - 1; index >= 0; --index) {
       pass_on(index);
     }
   }
 
-  // Whether a step is part of the results that take part in the call. Every step of the gradients counts as such.
+  // Whether the results that take part in the call are made from a step, which therefore has a shape. The gradients need
+  // the shapes of such steps even where they do not need their values. Every step of the gradients counts as shaped.
   bool is_shaped(int step) const {
     return step >= formula_.forward.step_count || marks_[step] & kIsShaped;
   }
@@ -43,7 +43,9 @@ class Liveness {
 
   void mark_results(const Program& program, Mask results, Mark mark) {
     for (int result = 0; result < program.results.size; ++result) {
-      marks_[program.results[result]] |= results >> result & 1 ? mark : 0;
+      if (has_bit(results, result)) {
+        marks_[program.results[result]] |= mark;
+      }
     }
   }
 
@@ -54,9 +56,16 @@ class Liveness {
     if (step.is_uniform()) {
       return step.flags & kIsCondition && analysis_.numbers()[index] == 0;
     }
-    return step.function == Function::and_ ? off(0) || off(1)
-        : step.function == Function::or_   ? off(0) && off(1)
-                                           : step.function == Function::fit && off(0);
+    switch (step.function) {
+      case Function::and_:
+        return off(0) || off(1);
+      case Function::or_:
+        return off(0) && off(1);
+      case Function::fit:
+        return off(0);
+      default:
+        return false;
+    }
   }
 
   void pass_on(int index) {
@@ -69,8 +78,8 @@ class Liveness {
       marks_[step.function == Function::choose ? analysis_.chosen(step) : step.operands[0]] |= marks;
       return;
     }
-    for (int place = 0; place < step.reads; ++place) {
-      marks_[step.operands[place]] |= marks;
+    for (const int operand : reads_of(step)) {
+      marks_[operand] |= marks;
     }
     if (step.function == Function::assign) {
       marks_[step.operands[1]] |= marks & kIsShaped;

@@ -3,6 +3,7 @@
 
 #include <c10/util/accumulate.h>
 #include <c10/util/strides.h>
+#include <schemac/runtime/domain_widths.h>
 #include <schemac/runtime/launch.h>
 #include <schemac/runtime/precision.h>
 
@@ -15,10 +16,12 @@ using Destinations = c10::ArrayRef<const at::Tensor*>;
 // a bad index, or an integer zero to divide by.
 inline bool may_fail_halfway(const Call& call) {
   const auto has = [&](Function function) { return std::ranges::count(call.formula.steps, function, &Step::function) > 0; };
-  const bool has_integers = std::ranges::any_of(call.tensors, [](const at::Tensor* tensor) { return tensor && is_whole(tensor->scalar_type()); });
+  const auto holds_integers = [](const at::Tensor* tensor) { return tensor && is_whole(tensor->scalar_type()); };
+  const bool has_integers = std::ranges::any_of(call.tensors, holds_integers);
   return has(Function::gather) || (has_integers && (has(Function::floor_divide) || has(Function::remainder)));
 }
 
+// The tensor to make for one result.
 struct Allocation {
   at::DimVector sizes, strides;
   at::ScalarType dtype = at::ScalarType::Undefined;  // for a result that is not wanted
@@ -33,16 +36,17 @@ struct Plan {
   c10::SmallVector<Mask, 2> groups;  // the largest comes last
 };
 
-// A launch's pointers are those of Call::tensors, and then those of the results.
+// Makes the plan of one call. A launch's pointers are those of Call::tensors, and then those of the results.
 class Planner {
  public:
   Planner(const Call& call, Destinations destinations)
-      : call_(call), formula_(call.formula), program_(call.program()), analysis_(call), live_(call, analysis_), destinations_(destinations) {}
+      : call_(call), formula_(call.formula), program_(call.program()), analysis_(call), live_(call, analysis_),
+        destinations_(destinations), widths_(formula_, analysis_, live_) {}
 
   // Fills `plan` but for its runner, and returns the launch, if the call is one.
   std::optional<Launch> plan(Plan& plan) {
     for (int result = 0; result < program_.results.size; ++result) {
-      plan.outputs.push_back(call_.wanted >> result & 1 ? allocation(result) : Allocation());
+      plan.outputs.push_back(has_bit(call_.wanted, result) ? allocation(result) : Allocation());
     }
     check_gradients();
     const Arithmetic arithmetic = arithmetic_of(call_, analysis_, live_);
@@ -53,7 +57,10 @@ class Planner {
       plan.groups = groups;
       return std::nullopt;
     }
-    return formula_.is_pointwise || find_widths() ? std::optional(launch(plan, arithmetic.is_double)) : std::nullopt;
+    if (!formula_.is_pointwise && !widths_.find()) {
+      return std::nullopt;
+    }
+    return launch(plan, arithmetic.is_double);
   }
 
  private:
@@ -87,8 +94,11 @@ class Planner {
     for (size_t place = formula_.tensors.size; place < call_.tensors.size(); ++place) {
       if (const at::Tensor* gradient = call_.tensors[place]) {
         const at::DimVector shape = plain(analysis_.shape_of(formula_.forward.results[place - formula_.tensors.size]));
-        TORCH_CHECK(gradient->sizes() == shape, formula_.name, " has a result of shape ", shape, ", but got a gradient of shape ", gradient->sizes());
-        TORCH_CHECK(!std::isnan(limits_of(gradient->scalar_type()).largest), formula_.name, " cannot take a gradient of ", gradient->scalar_type());
+        const at::ScalarType dtype = gradient->scalar_type();
+        TORCH_CHECK(
+            gradient->sizes() == shape,
+            formula_.name, " has a result of shape ", shape, ", but got a gradient of shape ", gradient->sizes());
+        TORCH_CHECK(is_known_dtype(dtype), formula_.name, " cannot take a gradient of ", dtype);
       }
     }
   }
@@ -99,12 +109,16 @@ class Planner {
     return plain(formula_.is_pointwise ? analysis_.shape_of(step) : analysis_.rows_of(analysis_[step].inputs));
   }
 
+  // Sorts the results that take part into groups that one launch can compute, with the largest group last.
   c10::SmallVector<Mask, 2> groups_of_results() const {
     c10::SmallVector<Mask, 2> groups;
-    for (Mask left = call_.active; left; left &= left - 1) {
-      const int result = std::countr_zero(left);
+    for (const int result : SetBits{call_.active}) {
       Mask* group = std::ranges::find_if(groups, [&](Mask members) { return can_join(result, members); });
-      group == groups.end() ? groups.push_back(bit(result)) : void(*group |= bit(result));
+      if (group == groups.end()) {
+        groups.push_back(bit(result));
+      } else {
+        *group |= bit(result);
+      }
     }
     const auto size = [&](Mask group) {
       return c10::multiply_integers(plain(analysis_.shape_of(formula_.forward.results[std::countr_zero(group)])));
@@ -115,12 +129,15 @@ class Planner {
     return groups;
   }
 
+  // Results share a launch if they have the same rows, and if those of one domain have the same width.
   bool can_join(int result, Mask members) const {
-    const int step = formula_.forward.results[result];
-    for (Mask left = formula_.is_pointwise ? 0 : members; left; left &= left - 1) {
-      const int other = formula_.forward.results[std::countr_zero(left)];
-      if (formula_.steps[step].domain == formula_.steps[other].domain && width_of(step) != width_of(other)) {
-        return false;
+    if (!formula_.is_pointwise) {
+      const int step = formula_.forward.results[result];
+      for (const int member : SetBits{members}) {
+        const int other = formula_.forward.results[member];
+        if (formula_.steps[step].domain == formula_.steps[other].domain && width_of(step) != width_of(other)) {
+          return false;
+        }
       }
     }
     return formula_.is_elementwise || launch_sizes(result) == launch_sizes(std::countr_zero(members));
@@ -128,41 +145,6 @@ class Planner {
 
   int64_t width_of(int step) const {
     return analysis_[step].width.expect_int();
-  }
-
-  // Sets the width of each domain. Returns false if a loop over that many columns would be wrong for some step, which
-  // happens only when a value of one column is both broadcast and used by itself.
-  bool find_widths() {
-    widths_.assign(std::ranges::max(formula_.steps, {}, &Step::domain).domain + 1, -1);
-    for (int index = 0; index < formula_.forward.step_count; ++index) {
-      if (const int domain = formula_.steps[index].domain; domain >= 0 && live_.is_shaped(index)) {
-        widths_[domain] = widths_[domain] < 0 || widths_[domain] == 1 ? width_of(index) : widths_[domain];
-      }
-    }
-    for (int index = 0; index < formula_.forward.step_count; ++index) {
-      if (live_.is_shaped(index) && !has_sound_width(index)) {
-        return false;
-      }
-    }
-    return std::ranges::all_of(formula_.forward.results, [&](int step) { return !live_.is_shaped(step) || fills_domain(step); });
-  }
-
-  bool fills_domain(int step) const {
-    return formula_.steps[step].domain < 0 || width_of(step) == widths_[formula_.steps[step].domain];
-  }
-
-  bool has_sound_width(int index) const {
-    const Step& step = formula_.steps[index];
-    const bool moves_columns = step.function == Function::slice || step.function == Function::cat || step.function == Function::interleave;
-    if (is_leaf(step) || !(moves_columns || step.extent == Extent::Row)) {
-      return fills_domain(index) || width_of(index) == 1;
-    }
-    return fills_domain(index) && std::all_of(step.operands, step.operands + step.reads, [&](int operand) { return fills_domain(operand); });
-  }
-
-  // Returns the width of a domain, or -1 if the call does not use it. A pointwise launch finds its width last.
-  int64_t domain_width(int domain) const {
-    return formula_.is_pointwise || domain < 0 ? 1 : widths_[domain];
   }
 
   Launch launch(const Plan& plan, bool is_double) const {
@@ -178,10 +160,12 @@ class Planner {
     for (const View& view : program_.views) {
       launch.views.push_back(columns_of(view, launch));
       if (view.writer >= 0 && launch.views.back().is_used) {
-        launch.widths[view.writer] = domain_width(program_.loop_domains[view.writer]);
+        launch.widths[view.writer] = widths_.of(program_.loop_domains[view.writer]);
       }
     }
-    find_gaps(launch);
+    if (call_.is_backward && !formula_.is_pointwise) {
+      find_gaps(launch);
+    }
     add_constants(launch);
     simplify_dimensions(launch, formula_.is_pointwise ? 2 : 1);
     if (formula_.is_pointwise) {
@@ -190,27 +174,46 @@ class Planner {
     return launch;
   }
 
+  // Describes a buffer for a launch over `sizes`.
   Array array_of(const Buffer& buffer, const Plan& plan, const Dims& sizes) const {
     const Step& step = formula_.steps[buffer.step];
     Array array;
-    array.is_per_row = step.extent == Extent::Row, array.width = domain_width(step.domain);
+    array.is_per_row = step.extent == Extent::Row;
+    array.width = widths_.of(step.domain);
     if (buffer.role == Role::Result) {
-      const Allocation& output = plan.outputs[buffer.place];
-      if ((array.is_used = call_.wanted >> buffer.place & 1 && !output.is_zero)) {
-        const bool has_last = call_.is_backward ? analysis_.has_last(formula_.targets[buffer.place].tensor) : analysis_[buffer.step].has_last;
-        array.tensor = call_.tensors.size() + buffer.place, array.dtype = output.dtype;
-        array.is_delayed = output.is_in_place && buffer.is_written_early;
-        array.summed_size = lay_out(array, output.sizes, output.strides, has_last, sizes) ? c10::multiply_integers(output.sizes) : -1;
-      }
-    } else if ((array.is_used = live_.is_needed(buffer.step) && array.width >= 0) && buffer.role == Role::Input) {
-      const int place = call_.place_of(step);
-      if ((array.is_used = place < formula_.tensors.size || call_.active >> (place - formula_.tensors.size) & 1)) {
-        const at::Tensor& tensor = *call_.tensors[place];
-        array.tensor = place, array.dtype = tensor.scalar_type();
-        lay_out(array, tensor.sizes(), tensor.strides(), analysis_.has_last(place), sizes);
-      }
+      bind_result(array, buffer, plan.outputs[buffer.place], sizes);
+      return array;
+    }
+    array.is_used = live_.is_needed(buffer.step) && array.width >= 0;
+    if (array.is_used && buffer.role == Role::Input) {
+      bind_input(array, call_.place_of(step), sizes);
     }
     return array;
+  }
+
+  void bind_result(Array& array, const Buffer& buffer, const Allocation& output, const Dims& sizes) const {
+    array.is_used = has_bit(call_.wanted, buffer.place) && !output.is_zero;
+    if (!array.is_used) {
+      return;
+    }
+    array.tensor = call_.tensors.size() + buffer.place;
+    array.dtype = output.dtype;
+    array.is_delayed = output.is_in_place && buffer.is_written_early;
+    const bool has_last =
+        call_.is_backward ? analysis_.has_last(formula_.targets[buffer.place].tensor) : analysis_[buffer.step].has_last;
+    const bool is_broadcast = lay_out(array, output.sizes, output.strides, has_last, sizes);
+    array.summed_size = is_broadcast ? c10::multiply_integers(output.sizes) : -1;
+  }
+
+  void bind_input(Array& array, int place, const Dims& sizes) const {
+    array.is_used = !call_.is_inactive_gradient(place);
+    if (!array.is_used) {
+      return;
+    }
+    const at::Tensor& tensor = *call_.tensors[place];
+    array.tensor = place;
+    array.dtype = tensor.scalar_type();
+    lay_out(array, tensor.sizes(), tensor.strides(), analysis_.has_last(place), sizes);
   }
 
   // Sets the strides of an array from those of its tensor, and returns whether that is broadcast.
@@ -228,6 +231,7 @@ class Planner {
     return is_broadcast;
   }
 
+  // A view has all of its buffer, or is cut from an earlier view by a slice, or is one side of a join.
   Columns columns_of(const View& view, const Launch& launch) const {
     if (view.parent < 0) {
       return {launch.arrays[view.buffer].is_used, 0, launch.arrays[view.buffer].width, 1};
@@ -237,19 +241,28 @@ class Planner {
     if (!whole.is_used || !live_.is_shaped(view.cut)) {
       return {};
     }
-    const bool is_slice = cut.function == Function::slice, is_cat = cut.function == Function::cat;
-    const int64_t start = is_slice ? analysis_[view.cut].start : is_cat ? view.side * width_of(cut.operands[0]) : view.side;
-    const int64_t pace = is_slice ? int64_t(cut.number) : is_cat ? 1 : 2;
-    return {true, whole.start + start * whole.pace, width_of(is_slice ? view.cut : cut.operands[view.side]), whole.pace * pace};
+    const auto part = [&](int64_t start, int64_t count, int64_t pace) {
+      return Columns{true, whole.start + start * whole.pace, count, whole.pace * pace};
+    };
+    switch (cut.function) {
+      case Function::slice:
+        return part(analysis_[view.cut].start, width_of(view.cut), int64_t(cut.number));
+      case Function::cat:
+        return part(view.side * width_of(cut.operands[0]), width_of(cut.operands[view.side]), 1);
+      default:  // interleave
+        return part(view.side, width_of(cut.operands[view.side]), 2);
+    }
   }
 
   // The gradient of a sliced value is put together from those of its slices, which need not cover it once.
   void find_gaps(Launch& launch) const {
-    for (int buffer = 0; buffer < program_.buffers.size && call_.is_backward && !formula_.is_pointwise; ++buffer) {
+    for (int buffer = 0; buffer < program_.buffers.size; ++buffer) {
       c10::SmallVector<Columns, 8> written;
       for (int view = 0; view < program_.views.size; ++view) {
         const bool is_written = program_.views[view].buffer == buffer && program_.views[view].writer >= 0;
-        written.append(is_written && launch.views[view].is_used, launch.views[view]);
+        if (is_written && launch.views[view].is_used) {
+          written.push_back(launch.views[view]);
+        }
       }
       Array& array = launch.arrays[buffer];
       array.adds = array.is_used && program_.buffers[buffer].role != Role::Input && !are_a_partition(written, array.width);
@@ -275,7 +288,7 @@ class Planner {
   Analysis analysis_;
   Liveness live_;
   Destinations destinations_;
-  Dims widths_;  // of each domain
+  DomainWidths widths_;
 };
 
 } // namespace schemac::formulas

@@ -13,10 +13,15 @@ class PlanKey {
 
   PlanKey(const Call& call, Destinations destinations) {
     add(reinterpret_cast<intptr_t>(&call.program()));
-    add(call.wanted), add(call.active << 8 | int(c10::get_default_dtype_as_scalartype()));
+    add(call.wanted);
+    add(call.active << 8 | int(c10::get_default_dtype_as_scalartype()));
     for (const Destinations tensors : {Destinations(call.tensors), destinations}) {
       for (const at::Tensor* tensor : tensors) {
-        tensor ? add_tensor(*tensor) : add(-1);
+        if (tensor) {
+          add_tensor(*tensor);
+        } else {
+          add(kNone);
+        }
       }
     }
     for (const c10::IValue& argument : call.arguments) {
@@ -35,6 +40,8 @@ class PlanKey {
   }
 
  private:
+  static constexpr int64_t kNone = -1;
+
   void add(int64_t word) {
     words_.push_back(word);
     hash_ = std::rotl(hash_, 7) + word;
@@ -42,15 +49,18 @@ class PlanKey {
 
   void add_tensor(const at::Tensor& tensor) {
     const at::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
-    add(sizes.size() << 32 | int(tensor.scalar_type()) << 16 | int(tensor.device().type()) << 8 | uint8_t(tensor.device().index()));
+    const at::Device device = tensor.device();
+    add(sizes.size() << 32 | int(tensor.scalar_type()) << 16 | int(device.type()) << 8 | uint8_t(device.index()));
     for (size_t dim = 0; dim < sizes.size(); ++dim) {
-      add(sizes[dim]), add(strides[dim]);
+      add(sizes[dim]);
+      add(strides[dim]);
     }
   }
 
   void add_number(const c10::IValue& number) {
     if (number.isNone()) {
-      return add(-1);
+      add(kNone);
+      return;
     }
     const at::Scalar value = number.toScalar();
     add(int(value.type()));
@@ -63,7 +73,8 @@ class PlanKey {
 
 C10_NOINLINE inline std::shared_ptr<const Plan> make_plan(const Call& call, Destinations destinations) {
   const auto plan = std::make_shared<Plan>();
-  if (std::optional<Launch> launch = Planner(call, destinations).plan(*plan); launch && call.device().is_cpu()) {
+  std::optional<Launch> launch = Planner(call, destinations).plan(*plan);
+  if (launch && call.device().is_cpu()) {
     plan->runner = cpu_runner(std::move(*launch));
   } else if (launch && call.device().is_cuda()) {
     plan->runner = runner_on_cuda(call, std::move(*launch));

@@ -12,16 +12,19 @@ namespace schemac::formulas {
 // A step that has no value is zero or false: it belongs to a branch that is not taken, or to a gradient that is None.
 class UnfusedRun {
  public:
-  // Called for each step: for its value if that is known, or else with its operands, which it may replace; and then with its value.
+  // Takes part in the computation of each step.
   struct Observer {
+    // Returns the value of a step if it need not be computed, and otherwise an undefined tensor.
     virtual at::Tensor known(int step) = 0;
+    // Returns the tensor that a step is to use for its operand `value`.
     virtual at::Tensor operand(int step, const at::Tensor& value) = 0;
+    // Is told the value of a step.
     virtual void computed(int step, const at::Tensor& value) = 0;
   };
 
   UnfusedRun(const Call& call, const Analysis& analysis, const Liveness& live, Observer* observer = nullptr)
       : call_(call), formula_(call.formula), analysis_(analysis), live_(live), observer_(observer), device_(call.device()),
-        wide_(formula_.is_elementwise ? at::toOpMathType(analysis.dtype_of(0)) : needs_double(call, analysis, live) ? at::kDouble : at::kFloat),
+        wide_(wide_dtype(call, analysis, live)),
         steps_(options(wide_), formula_.is_elementwise && largest_integer(call, analysis) >= integer_limit(wide_)),
         values_(call.program().step_count), traced_(values_.size()), uses_left_(values_.size()) {
     for (size_t index = 0; index < values_.size(); ++index) {
@@ -45,21 +48,28 @@ class UnfusedRun {
       }
     }
     Tensors results(call_.program().results.size);
-    for (Mask left = call_.wanted; left; left &= left - 1) {
-      results[std::countr_zero(left)] = finished(std::countr_zero(left));
+    for (const int result : SetBits{call_.wanted}) {
+      results[result] = finished(result);
     }
     return results;
   }
 
  private:
+  static at::ScalarType wide_dtype(const Call& call, const Analysis& analysis, const Liveness& live) {
+    if (call.formula.is_elementwise) {
+      return at::toOpMathType(analysis.dtype_of(0));
+    }
+    return needs_double(call, analysis, live) ? at::kDouble : at::kFloat;
+  }
+
   at::TensorOptions options(at::ScalarType dtype) const {
     return at::TensorOptions(dtype).device(device_);
   }
 
   void for_each_read(int index, c10::function_ref<void(int)> visit) const {
     const Step& step = formula_.steps[index];
-    for (int place = 0; place < step.reads && live_.is_needed(index) && !is_leaf(step); ++place) {
-      visit(step.operands[place]);
+    if (live_.is_needed(index) && !is_leaf(step)) {
+      std::ranges::for_each(reads_of(step), visit);
     }
   }
 
@@ -88,15 +98,15 @@ class UnfusedRun {
       return input(call_.place_of(step));
     }
     if (step.function == Function::choose) {
-      const int chosen = analysis_.chosen(step);
-      return formula_.steps[chosen].is_uniform() ? number(index, chosen) : values_[chosen];
+      return passed_on(index, analysis_.chosen(step));
     }
-    const bool is_sum = step.function == Function::add || step.function == Function::or_ || step.function == Function::overlay;
-    const short* missing = std::find_if_not(step.operands, step.operands + step.reads, [&](int operand) { return has_value(operand); });
-    const bool measures_dead_step = step.reads == 1 && step.operands[1] >= 0 && index >= formula_.forward.step_count && !live_.is_shaped(step.operands[1]);
-    if (live_.masks_all(step) || measures_dead_step || missing != step.operands + step.reads) {
-      const int other = step.operands[missing == step.operands];
-      return !is_sum ? StepValue() : formula_.steps[other].is_uniform() ? number(index, other) : values_[other];
+    const bool has_operands = std::ranges::all_of(reads_of(step), [&](int operand) { return has_value(operand); });
+    if (live_.masks_all(step) || measures_dead_step(index) || !has_operands) {
+      // The step is zero, unless it is a sum, which is then its other term.
+      if (!is_one_of(step, {Function::add, Function::or_, Function::overlay})) {
+        return {};
+      }
+      return passed_on(index, step.operands[has_value(step.operands[0]) ? 0 : 1]);
     }
     if (step.function == Function::mask && formula_.steps[step.operands[0]].is_uniform() && !is_traced(step.operands[0])) {
       return values_[step.operands[1]];
@@ -104,9 +114,21 @@ class UnfusedRun {
     return is_structure(step) ? steps_.keep({structure(index)}) : apply(index);
   }
 
+  // Whether a step of the gradients takes its shape from a step that is no part of this call, as in a branch not taken.
+  bool measures_dead_step(int index) const {
+    const Step& step = formula_.steps[index];
+    const int like = step.operands[1];
+    return index >= formula_.forward.step_count && step.reads == 1 && like >= 0 && !live_.is_shaped(like);
+  }
+
+  // Returns the step `source` as the value of the step `index`.
+  StepValue passed_on(int index, int source) {
+    return formula_.steps[source].is_uniform() ? number(index, source) : values_[source];
+  }
+
   StepValue input(int place) {
     const at::Tensor* given = call_.tensors[place];
-    if (!given || (place >= formula_.tensors.size && !(call_.active >> (place - formula_.tensors.size) & 1))) {
+    if (!given || call_.is_inactive_gradient(place)) {
       return {};
     }
     if (formula_.is_elementwise) {
@@ -118,7 +140,8 @@ class UnfusedRun {
 
   // Returns the uniform step `uniform` as the value of the step `index`.
   StepValue number(int index, int uniform) {
-    Steps steps(options(formula_.steps[uniform].flags & kIsCondition ? at::kBool : working_dtype(index)), /*keeps_integers=*/false);
+    const at::ScalarType dtype = formula_.steps[uniform].flags & kIsCondition ? at::kBool : working_dtype(index);
+    Steps steps(options(dtype), /*keeps_integers=*/false);
     return steps_.keep({number_in(steps, uniform).tensor()});
   }
 
@@ -148,7 +171,8 @@ class UnfusedRun {
     }
     if (is_structure(step)) {
       Steps doubles(at::kDouble, /*keeps_integers=*/false);
-      const at::Tensor value = number_in(doubles, step.function == Function::choose ? analysis_.chosen(step) : step.operands[0]).tensor();
+      const int source = step.function == Function::choose ? analysis_.chosen(step) : step.operands[0];
+      const at::Tensor value = number_in(doubles, source).tensor();
       return analysis_[index].dtype == at::kLong ? value.trunc() : value;
     }
     const at::Tensor value = apply(index).tensor();
@@ -161,9 +185,10 @@ class UnfusedRun {
   // Returns the function of a step. The forms that take numbers need to know their values.
   Function function_of(const Step& step) const {
     const bool has_traced_number = is_traced(step.operands[1]) || is_traced(step.operands[2]);
-    return has_traced_number && step.function == Function::pow_by  ? Function::pow
-        : has_traced_number && step.function == Function::clamp_by ? Function::clamp
-                                                                   : step.function;
+    if (has_traced_number && step.function == Function::pow_by) {
+      return Function::pow;
+    }
+    return has_traced_number && step.function == Function::clamp_by ? Function::clamp : step.function;
   }
 
   // Returns an operand of a step, as a value of `steps`.
@@ -173,7 +198,9 @@ class UnfusedRun {
       return number_in(steps, operand);
     }
     StepResult value = *values_[operand].step;
-    value.value = observer_ ? observer_->operand(index, value.value) : value.value;
+    if (observer_) {
+      value.value = observer_->operand(index, value.value);
+    }
     if (!formula_.is_elementwise && !(formula_.steps[operand].flags & kIsCondition)) {
       const at::ScalarType own = analysis_[operand].dtype;
       value.value = value.value.to(steps.dtype());
@@ -182,6 +209,7 @@ class UnfusedRun {
     return steps.keep(std::move(value));
   }
 
+  // Computes a function of single elements. The rows of SCHEMAC_FORMULA_FUNCTIONS use `T`, `value`, `number` and `condition`.
   StepValue apply(int index) {
     const Step& step = formula_.steps[index];
     const at::TensorOptions working = step.is_uniform() ? at::TensorOptions(at::kDouble) : options(working_dtype(index));
@@ -191,7 +219,8 @@ class UnfusedRun {
     const auto value = [&](int place) { return operand(index, place, steps); };
     const auto number = [&](int place) { return analysis_.numbers()[step.operands[place]]; };
     const auto condition = [&](int place) {
-      return formula_.steps[step.operands[place]].is_uniform() ? steps.keep({operand(index, place, conditions).tensor()}) : value(place);
+      const bool is_uniform = formula_.steps[step.operands[place]].is_uniform();
+      return is_uniform ? steps.keep({operand(index, place, conditions).tensor()}) : value(place);
     };
     switch (function_of(step)) {
 #define SCHEMAC_CASE(name, result, size) \
@@ -204,6 +233,7 @@ class UnfusedRun {
     }
   }
 
+  // Hands a value over to `steps_`, as the Steps that computed it may not outlive `apply`.
   C10_NOINLINE StepValue kept(const StepValue& value) {
     return {value.step, &steps_};
   }
@@ -219,14 +249,19 @@ class UnfusedRun {
       return operand(index, place, steps).tensor();
     };
     const auto as_it_is = [&](int place) { return values_[step.operands[place]].tensor(); };
-    if (step.function == Function::cast || step.function == Function::cast_like || step.function == Function::assign) {
+    if (is_cast(step)) {
       const Fact &from = analysis_[step.operands[0]], &to = analysis_[index];
       const at::Tensor value = formula_.steps[step.operands[0]].is_uniform() ? as(0, working_dtype(index)) : as_it_is(0);
       const at::Tensor cast = from.dtype == to.dtype && !from.is_number ? value : value.to(to.dtype);
       return step.function == Function::assign ? broadcast_with(cast, shape_with_last(analysis_, index)) : cast;
     }
     const bool keeps_dtype = step.flags & kIsCondition;
-    const at::Tensor y = step.function == Function::gather ? as_it_is(1) : step.reads > 1 ? as(1, working_dtype(index)) : at::Tensor();
+    at::Tensor y;
+    if (step.function == Function::gather) {
+      y = as_it_is(1);
+    } else if (step.reads > 1) {
+      y = as(1, working_dtype(index));
+    }
     return apply_structure(formula_, analysis_, index, keeps_dtype ? as_it_is(0) : as(0, working_dtype(index)), y);
   }
 
@@ -240,15 +275,18 @@ class UnfusedRun {
     }
     at::Tensor tensor = formula_.steps[step].is_uniform() ? number_in(steps_, step).tensor() : values_[step].tensor();
     release(step);
-    tensor = like && !formula_.is_elementwise ? tensor.to(wide_) : tensor;  // it may be a result's gradient as it came
-    if (like && (formula_.is_elementwise || analysis_.has_last(formula_.targets[result].tensor))) {
+    if (like && formula_.is_elementwise) {
       tensor = fitted(tensor, shape);
     } else if (like) {
       Shape with_last = shape;
-      with_last.push_back(1);
-      tensor = fitted(tensor, with_last);
+      if (!analysis_.has_last(formula_.targets[result].tensor)) {
+        with_last.push_back(1);
+      }
+      tensor = fitted(tensor.to(wide_), with_last);  // it may be a result's gradient, in the dtype in which that came
     }
-    tensor = tensor.dim() > std::ssize(shape) ? tensor.squeeze(-1) : tensor;
+    if (tensor.dim() > std::ssize(shape)) {
+      tensor = tensor.squeeze(-1);
+    }
     return tensor.expand_symint(shape).to(options(dtype), /*non_blocking=*/false, /*copy=*/true);
   }
 
@@ -261,7 +299,7 @@ class UnfusedRun {
   at::ScalarType wide_;  // in which elementwise formulas and all gradients are computed
   Steps steps_;
   std::vector<StepValue> values_;
-  std::vector<at::Tensor> traced_;
+  std::vector<at::Tensor> traced_;  // the value of each traced number, once it has been computed
   std::vector<int> uses_left_;
 };
 

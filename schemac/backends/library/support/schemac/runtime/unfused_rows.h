@@ -16,11 +16,18 @@ struct Cut {
 
   Cut(const Analysis& analysis, const Formula& formula, int index, int side) {
     const Step& step = formula.steps[index];
-    const bool is_slice = step.function == Function::slice, is_cat = step.function == Function::cat;
-    start = is_slice ? analysis[index].start : is_cat && side ? analysis[step.operands[0]].width : side;
-    count = analysis[is_slice ? index : step.operands[side]].width;
-    whole = analysis[is_slice ? step.operands[0] : index].width;
-    pace = is_slice ? int64_t(step.number) : is_cat ? 1 : 2;
+    if (step.function == Function::slice) {
+      start = analysis[index].start;
+      count = analysis[index].width;
+      whole = analysis[step.operands[0]].width;
+      pace = int64_t(step.number);
+    } else {
+      const bool is_cat = step.function == Function::cat;
+      start = is_cat && side ? analysis[step.operands[0]].width : side;
+      count = analysis[step.operands[side]].width;
+      whole = analysis[index].width;
+      pace = is_cat ? 1 : 2;
+    }
   }
 
   at::Tensor of(const at::Tensor& wide) const {
@@ -40,6 +47,11 @@ inline at::Tensor broadcast_with(const at::Tensor& tensor, c10::SymIntArrayRef s
 }
 
 // Sums a gradient over the dimensions in which its value was broadcast. A condition holds where it holds anywhere there.
+//
+// This is what a `fit` step does, and kernels ignore those. A kernel computes every term of a gradient once for each element
+// of its launch, so it can add the terms as they are, and sum when it stores. Here each term has only the shape of what it
+// was computed from, and adding two would broadcast the smaller, which would then be counted several times. So each term must
+// be summed to the shape of its step before it is added.
 inline at::Tensor fitted(const at::Tensor& tensor, c10::SymIntArrayRef shape) {
   const at::Tensor summed = at::sum_to(broadcast_with(tensor, shape), shape);
   return tensor.scalar_type() == at::kBool ? summed.to(at::kBool) : summed;
@@ -59,7 +71,8 @@ inline at::Tensor column_numbers(const at::Tensor& like, const c10::SymInt& widt
 }
 
 // Computes a step of the table of structures, other than a cast, from the values of the operands that it reads.
-inline at::Tensor apply_structure(const Formula& formula, const Analysis& analysis, int index, const at::Tensor& x, const at::Tensor& y) {
+inline at::Tensor apply_structure(
+    const Formula& formula, const Analysis& analysis, int index, const at::Tensor& x, const at::Tensor& y) {
   const Step& step = formula.steps[index];
   const int like = step.operands[1];
   switch (step.function) {
@@ -86,7 +99,9 @@ inline at::Tensor apply_structure(const Formula& formula, const Analysis& analys
       return broadcast_with(x, shape_with_last(analysis, like));
     case Function::fit: {
       Shape shape = shape_with_last(analysis, like);
-      shape.back() = step.extent == Extent::Row ? 1 : shape.back();  // a condition on whole rows gets no columns
+      if (step.extent == Extent::Row) {
+        shape.back() = 1;  // a condition on whole rows gets no columns
+      }
       return fitted(x, shape);
     }
     case Function::is_column:

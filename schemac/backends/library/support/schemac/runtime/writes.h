@@ -27,10 +27,18 @@ class Writes {
         is_safe &= &other == &target || !shares_memory(target, other, /*may_be_same=*/false);
       }
       // An update would also change a second argument that is the same tensor, which the formula cannot know.
-      bool may_be_same = true;
+      bool was_target = false;  // an earlier input was the target itself
       for (const at::Tensor* input : call_.tensors) {
-        is_safe &= !input || !shares_memory(target, *input, may_be_same && (form_ != Form::Updating || input->is_same(target)));
-        may_be_same &= !(form_ == Form::Updating && input && input->is_same(target));
+        if (!input) {
+          continue;
+        }
+        if (form_ == Form::Updating) {
+          const bool is_target = input->is_same(target);
+          is_safe &= !shares_memory(target, *input, /*may_be_same=*/is_target && !was_target);
+          was_target |= is_target;
+        } else {
+          is_safe &= !shares_memory(target, *input, /*may_be_same=*/true);
+        }
       }
       destinations.push_back(is_safe ? &target : nullptr);
     }
@@ -59,6 +67,7 @@ class Writes {
   }
 
  private:
+  // Returns the first result that is written to a given tensor.
   int first() const {
     return call_.formula.forward.results.size - written_.size();
   }
@@ -68,7 +77,11 @@ class Writes {
     if (!target.is_alias_of(other)) {
       return false;
     }
-    may_be_same ? at::assert_no_partial_overlap(target, other) : at::assert_no_overlap(target, other);
+    if (may_be_same) {
+      at::assert_no_partial_overlap(target, other);
+    } else {
+      at::assert_no_overlap(target, other);
+    }
     const bool is_same_view = target.const_data_ptr() == other.const_data_ptr() && target.sizes() == other.sizes() &&
         target.strides() == other.strides() && target.dtype() == other.dtype();
     if (is_same_view && !may_be_same && target.numel()) {

@@ -1,0 +1,175 @@
+// Part of schemac. Eager PyTorch's rules for the shape and the dtype of each step that gives a tensor.
+#pragma once
+
+#include <schemac/runtime/facts.h>
+
+namespace schemac::formulas {
+
+class TensorRules {
+ public:
+  explicit TensorRules(const Facts& facts) : facts_(facts) {}
+
+  // Returns the Fact of a step from those of its operands. Throws if they do not suit it.
+  Fact fact_of(const Step& step) const {
+    Fact x = facts_[step.operands[0]];
+    const Fact& y = facts_[std::max<int>(step.operands[1], 0)];
+    switch (step.function) {
+      case Function::require:
+        check(facts_.numbers()[step.operands[1]] != 0, step.text);
+        return x;
+      case Function::choose:
+        return facts_[facts_.chosen(step)];
+      case Function::cast:
+      case Function::cast_like:
+        x.dtype = step.function == Function::cast ? at::ScalarType(int(step.number)) : y.dtype;
+        return x;
+      case Function::assign:
+        return assigned(step);
+      case Function::sum:
+        x.dtype = is_whole(x.dtype) ? at::kLong : x.dtype;
+        return reduced(x);
+      case Function::amax:
+      case Function::amin:
+        if (!step.number) {
+          check(x.width.sym_gt(0), "a row without columns has no largest or smallest value");
+        }
+        return reduced(x);
+      case Function::only:
+        check(
+            x.width.sym_eq(1),
+            "a last dimension that is squeezed, or that holds an index for each row, must have size 1, not ", x.width);
+        return reduced(x);
+      case Function::gather:
+        check(y.dtype == at::kLong || y.dtype == at::kInt, "an index must be of int64 or int32, not ", y.dtype);
+        return reduced(with_same_rows(x, y, "`gather` needs one index for each row"));
+      case Function::squeeze:
+      case Function::unsqueeze:
+        x.has_last = step.function == Function::unsqueeze;
+        return x;
+      case Function::as_column:
+        return x;
+      case Function::slice:
+        return sliced(x, step);
+      case Function::cat:
+      case Function::interleave:
+        return joined(x, y, step);
+      default:
+        return pointwise(step);
+    }
+  }
+
+ private:
+  using Sizes = c10::SymIntArrayRef;  // a shape that can be printed
+
+  static Fact reduced(Fact row) {
+    row.width = 1;
+    return row;
+  }
+
+  // A value that is written to a tensor takes its dtype, and must broadcast to its shape.
+  Fact assigned(const Step& step) const {
+    const Fact &value = facts_[step.operands[0]], &like = facts_[step.operands[1]];
+    Fact fact = like;
+    fact.inputs |= value.inputs;
+    const Shape own = facts_.shape_of(step.operands[1]), given = facts_.shape_of(step.operands[0]);
+    const Shape both = at::infer_size_symdimvector(own, given);
+    check(is_same(both, own), "a value of shape ", Sizes(given), " cannot be written to shape ", Sizes(own));
+    return fact;
+  }
+
+  // Python's rules for the bounds of a slice.
+  Fact sliced(Fact fact, const Step& step) const {
+    check(fact.has_last, "a tensor without dimensions cannot be sliced");
+    const int64_t width = fact.width.guard_int(__FILE__, __LINE__), pace = step.number;
+    const auto bound = [&](int operand) {
+      check(is_whole(facts_[operand].dtype), "the bounds of a slice must be integers");
+      const int64_t given = facts_.numbers()[operand];
+      return std::clamp<int64_t>(given < 0 ? given + width : given, 0, width);
+    };
+    fact.start = bound(step.operands[1]);
+    const int64_t span = bound(step.operands[2]) - fact.start;
+    fact.width = span > 0 ? (span - 1) / pace + 1 : 0;
+    return fact;
+  }
+
+  Fact joined(const Fact& x, const Fact& y, const Step& step) const {
+    check(x.has_last && y.has_last, "tensors without dimensions cannot be joined");
+    if (step.function == Function::interleave) {
+      check(x.width.sym_eq(y.width), "the two tensors of pairs have ", x.width, " and ", y.width, " columns");
+    }
+    Fact fact = with_same_rows(x, y, "tensors that are joined need the same rows");
+    fact.width = x.width + y.width;
+    fact.dtype = c10::promoteTypes(x.dtype, y.dtype);
+    return fact;
+  }
+
+  Fact with_same_rows(Fact x, const Fact& y, const char* rule) const {
+    if (x.inputs != y.inputs) {
+      const Shape own = facts_.rows_of(x.inputs), other = facts_.rows_of(y.inputs);
+      check(is_same(own, other), rule, ", but got ", Sizes(own), " and ", Sizes(other));
+    }
+    x.inputs |= y.inputs;
+    return x;
+  }
+
+  // The operands of a function of single elements are broadcast together and promoted, but for the condition of a `where`.
+  Fact pointwise(const Step& step) const {
+    Fact fact;
+    at::native::ResultTypeState types;
+    for (int place = 0; place < step.reads; ++place) {
+      const Fact& operand = facts_[step.operands[place]];
+      fact.inputs |= operand.inputs;
+      fact.has_last |= operand.has_last;
+      fact.has_rows |= operand.has_rows;
+      fact.width = broadcast(fact.width, operand.width);
+      if (place > 0 || step.function != Function::where) {
+        promote(types, operand);
+      }
+    }
+    fact.operand_dtype = at::native::result_type(types);
+    if (step.function == Function::as_condition) {
+      check(fact.operand_dtype == at::kBool, "a mask must be of bool, not ", fact.operand_dtype);
+    }
+    if (!(step.flags & kIsCondition) && is_whole(fact.operand_dtype) && !keeps_integers(step)) {
+      fact.operand_dtype = c10::get_default_dtype_as_scalartype();
+    }
+    fact.dtype = step.flags & kIsCondition ? at::kBool : fact.operand_dtype;
+    return fact;
+  }
+
+  // Promotes an operand with the others of its rank. Tensors with dimensions outrank those without, and both outrank numbers.
+  static void promote(at::native::ResultTypeState& types, const Fact& operand) {
+    at::ScalarType& among_tensors = operand.has_last || operand.has_rows ? types.dimResult : types.zeroResult;
+    at::ScalarType& promoted = operand.is_number ? types.wrappedResult : among_tensors;
+    const bool is_python_float = operand.is_number && operand.dtype == at::kDouble;
+    const at::ScalarType dtype = is_python_float ? c10::get_default_dtype_as_scalartype() : operand.dtype;
+    promoted = promoted == at::ScalarType::Undefined ? dtype : c10::promoteTypes(promoted, dtype);
+  }
+
+  c10::SymInt broadcast(const c10::SymInt& one, const c10::SymInt& two) const {
+    if (TORCH_GUARD_OR_FALSE(two.sym_eq(1))) {
+      return one;
+    }
+    if (!TORCH_GUARD_OR_FALSE(one.sym_eq(1))) {
+      check(one.sym_eq(two), "rows of ", one, " and of ", two, " columns cannot be broadcast");
+    }
+    return two;
+  }
+
+  static c10::SymBool is_same(const Shape& one, const Shape& two) {
+    c10::SymBool is_same = one.size() == two.size();
+    for (size_t dim = 0; dim < std::min(one.size(), two.size()); ++dim) {
+      is_same = is_same.sym_and(one[dim].sym_eq(two[dim]));
+    }
+    return is_same;
+  }
+
+  template <typename... Words>
+  void check(const c10::SymBool& holds, const Words&... words) const {
+    facts_.check(holds, words...);
+  }
+
+  const Facts& facts_;
+};
+
+} // namespace schemac::formulas
