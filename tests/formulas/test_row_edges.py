@@ -23,6 +23,7 @@ CASES = {
     "compared": case("i < j"),
     "arithmetic": case("i * j - j"),
     "inverted": case("1 / (i * j), 1 / (i.int() // -3).float()", 2),
+    "zeros_added": case("1 / ((i < j) * -1 + (i > j) * -1)"),
     "counted": case("i.sum(-1), i.amax(-1)", 2),
     "reduced": case("x.sum(-1), x.amax(-1), x.amin(-1)", 3),
     "softened": case("x.softmax(-1), x.log_softmax(-1), x.logsumexp(-1), x.mean(-1), x.var(-1, False)", 5),
@@ -195,6 +196,11 @@ def test_sums_repeat_to_the_bit_with_any_number_of_threads(edges, shapes):
     finally:
         torch.set_num_threads(before)
     torch.testing.assert_close(runs[1:], runs[:1] * 3, rtol=0, atol=0)
+
+
+def test_a_sum_of_integer_zeros_has_no_sign(edges):
+    ones = torch.ones(2, 3, dtype=torch.int8)
+    assert edges.zeros_added(ones, ones).unique().tolist() == [math.inf]
 
 
 def test_calls_that_differ_in_one_thing_do_not_share_a_plan(edges):
