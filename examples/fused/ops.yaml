@@ -4,9 +4,14 @@ sources: [kernels.cpp]
 python: [derivatives.py]
 
 operators:
-  # A formula. It is all that a fused, differentiable CPU and CUDA operator needs.
+  # Formulas. One is all that a fused, differentiable CPU and CUDA operator needs.
   - func: swiglu(Tensor gate, Tensor up) -> Tensor
     elementwise: gate * sigmoid(gate) * up
+
+  - func: rms_norm(Tensor x, Tensor weight, float eps=1e-6) -> Tensor
+    formula: |
+      h = x.float()
+      weight * (h * rsqrt(h.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype)
 
   # Ufuncs. One C++ template gives the scalar, vector and CUDA loops of every variant.
   - func: blend(Tensor a, Tensor b, *, Scalar weight=0.5) -> Tensor
