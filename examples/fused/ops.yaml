@@ -8,10 +8,10 @@ operators:
   - func: swiglu(Tensor gate, Tensor up) -> Tensor
     elementwise: gate * sigmoid(gate) * up
 
-  - func: rms_norm(Tensor x, Tensor weight, float eps=1e-6) -> Tensor
+  - func: layer_norm(Tensor x, Tensor weight, float eps=1e-5) -> Tensor
     formula: |
-      h = x.float()
-      weight * (h * rsqrt(h.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype)
+      centered = x - x.mean(-1, keepdim=True)
+      weight * centered * rsqrt(centered.pow(2).mean(-1, keepdim=True) + eps)
 
   # Ufuncs. One C++ template gives the scalar, vector and CUDA loops of every variant.
   - func: blend(Tensor a, Tensor b, *, Scalar weight=0.5) -> Tensor

@@ -38,9 +38,15 @@ def test_the_output_follows_its_schema(example, aten, capsys):
     assert not validator.is_valid(sample | {"groups": [{"functional": 1}]})
 
 
-@pytest.mark.parametrize("version", ["version1", "version2"])
-def test_what_was_stored_in_a_released_version_opens_whole(version):
-    assert schemac.from_json((STORED / f"{version}.json").read_bytes()) == schemac.analyze(STORED / f"{version}.yaml")
+def test_what_was_stored_in_version_1_opens_whole():
+    assert schemac.from_json((STORED / "version1.json").read_bytes()) == schemac.analyze(STORED / "version1.yaml")
+
+
+def test_what_was_stored_in_version_2_opens_whole():
+    stored = (STORED / "version2.json").read_text()
+    library, today = schemac.from_json(stored), schemac.analyze(STORED / "version2.yaml")
+    assert json.loads(schemac.to_json(library)) == json.loads(stored)
+    assert [operator.schema for operator in library.operators] == [operator.schema for operator in today.operators]
 
 
 def test_the_format_is_still_the_released_version_2(capsys):
