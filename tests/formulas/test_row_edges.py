@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import warnings
 
 import pytest
 import torch
@@ -24,6 +25,8 @@ CASES = {
     "arithmetic": case("i * j - j"),
     "inverted": case("1 / (i * j), 1 / (i.int() // -3).float()", 2),
     "zeros_added": case("1 / ((i < j) * -1 + (i > j) * -1)"),
+    "zero_offset": case("1 / (x + mask * -1)"),
+    "shifted_index": case("x * (i + 1)"),
     "counted": case("i.sum(-1), i.amax(-1)", 2),
     "reduced": case("x.sum(-1), x.amax(-1), x.amin(-1)", 3),
     "softened": case("x.softmax(-1), x.log_softmax(-1), x.logsumexp(-1), x.mean(-1), x.var(-1, False)", 5),
@@ -201,6 +204,21 @@ def test_sums_repeat_to_the_bit_with_any_number_of_threads(edges, shapes):
 def test_a_sum_of_integer_zeros_has_no_sign(edges):
     ones = torch.ones(2, 3, dtype=torch.int8)
     assert edges.zeros_added(ones, ones).unique().tolist() == [math.inf]
+
+
+def test_an_integer_zero_clears_the_sign_of_a_float_zero(edges):
+    assert edges.zero_offset(torch.tensor([False]), torch.tensor([-0.0])).item() == math.inf
+
+
+def test_a_call_that_runs_unfused_says_so_once(edges):
+    x, large = torch.ones(2), torch.tensor([2**24, 2**40])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        edges.shifted_index(torch.tensor([True, False]), x)
+        assert caught == []
+        for i in (large, large[:1]):
+            torch.testing.assert_close(edges.shifted_index(i, x), x * (i + 1))
+    assert ["shifted_index runs as one PyTorch operator" in str(warning.message) for warning in caught] == [True]
 
 
 def test_calls_that_differ_in_one_thing_do_not_share_a_plan(edges):

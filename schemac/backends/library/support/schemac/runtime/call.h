@@ -6,6 +6,7 @@
 #include <schemac/formula_table.h>
 #include <schemac/registry.h>
 
+#include <atomic>
 #include <bit>
 
 namespace schemac::formulas {
@@ -20,6 +21,7 @@ struct State {
   size_t argument_count = 0;  // of the formula itself
   // The formula's operators, which are valid only while `registry` is running.
   std::optional<c10::OperatorHandle> forward, backward, dynamic_forward, dynamic_backward;
+  mutable std::atomic<bool> has_warned = false;  // of a call that runs unfused
 };
 
 inline const State& state_of(const Formula& formula) {

@@ -56,10 +56,14 @@ class IntegerCheck {
     signs.may_be_negative = any(&Signs::may_be_negative) || is_one_of(step, {sub, neg}) || !is_whole(dtype);
     const bool is_product = is_one_of(step, {mul, neg, floor_divide, remainder});
     const bool makes_minus_zero = is_whole(dtype) && signs.may_be_negative && is_product;
-    // Two terms add up to -0 only if both are -0, and the sum of a row never does.
-    const auto is_minus_zero = [&](int operand) { return signs_[operand].may_be_minus_zero; };
-    const bool keeps_minus_zero = step.function == add ? std::ranges::all_of(reads_of(step), is_minus_zero)
-                                                       : step.function != sum && any(&Signs::may_be_minus_zero);
+    // Two terms add up to -0 only if both are -0, as a float tensor's element may be. The sum of a row never is.
+    const auto is_minus_zero = [&](int operand) {
+      const bool is_uniform = formula_.steps[operand].is_uniform();
+      const bool may_be_zero = !is_uniform || analysis_.numbers()[operand] == 0;
+      return signs_[operand].may_be_minus_zero || (may_be_zero && !is_whole(analysis_[operand].dtype));
+    };
+    const bool clears_sign = step.function == sum || (step.function == add && !std::ranges::all_of(reads_of(step), is_minus_zero));
+    const bool keeps_minus_zero = !clears_sign && any(&Signs::may_be_minus_zero);
     signs.may_be_minus_zero = makes_minus_zero || keeps_minus_zero;
     if (step.function == div) {
       return !signs_[step.operands[1]].may_be_minus_zero;

@@ -51,6 +51,7 @@ class Planner {
     check_gradients();
     const Arithmetic arithmetic = arithmetic_of(call_, analysis_, live_);
     if (!arithmetic.is_exact) {
+      warn_unfused("a kernel could not compute its integers or its casts exactly; convert integers to float earlier");
       return std::nullopt;
     }
     if (const auto groups = groups_of_results(); groups.size() > 1) {
@@ -58,12 +59,20 @@ class Planner {
       return std::nullopt;
     }
     if (!formula_.is_pointwise && !widths_.find()) {
+      warn_unfused("a tensor of one column meets rows of different widths; pass a number, or expand the tensor");
       return std::nullopt;
     }
     return launch(plan, arithmetic.is_double);
   }
 
  private:
+  // An elementwise formula runs unfused by its own rule for integers, and so does not warn.
+  void warn_unfused(const char* reason) const {
+    if (!formula_.is_elementwise && !state_of(formula_).has_warned.exchange(true)) {
+      TORCH_WARN(formula_.name, " runs as one PyTorch operator for each step on these arguments, as ", reason);
+    }
+  }
+
   static at::DimVector plain(const Shape& shape) {
     return at::DimVector(C10_AS_INTARRAYREF_SLOW(shape));
   }
