@@ -221,6 +221,7 @@ def test_in_a_librarys_python(library, monkeypatch, is_compiling):
     del sys.modules["harvested._support"]
     exec(source, vars(package))
     package._schemac_ops, package._schemac_is_compiling = Recorder(), lambda: is_compiling
+    package._schemac_formulas = types.SimpleNamespace(call=lambda name, operator, *values: operator(*values))
     x = torch.ones(1)
     leading = {
         "plain": (x, [x], "cpu", [1]),
