@@ -206,7 +206,8 @@ struct Lanes {
 
   // Asks for memory that the loop will soon reach. Some processors do not look ahead by themselves for masked accesses.
   SCHEMAC_INLINE void prefetch(const Operand& operand) const {
-    __builtin_prefetch(place_in(operand) + 4096);
+    constexpr Count kBytesAhead = 1280;  // a whole page would compete with the present place for one set of the cache
+    __builtin_prefetch(place_in(operand) + kBytesAhead);
   }
 
   SCHEMAC_INLINE void store(const Operand& operand, T value) const {
