@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from schemac import ir
 from schemac.formulas.functions import COMPARISONS
-from schemac.formulas.schedule import Schedule, find_domains, schedule
+from schemac.formulas.schedule import Loop, Schedule, find_domains, schedule
 from schemac.formulas.schedule.data import CASTS
 from schemac.formulas.schedule.stages import outputs, sources
 
@@ -55,20 +56,24 @@ def programs_of(operator: ir.Operator, library: ir.Library) -> list[Program]:
 
 def _program(operator: ir.Operator, domains: Sequence[int]) -> Program:
     assert operator.formula is not None
-    planned = schedule(operator.formula, domains)
-    return Program(operator, planned, domains, list(dict.fromkeys(_constants(planned))))
+    planned, constants = _scheduled(operator.formula, tuple(domains))
+    return Program(operator, planned, domains, constants)
 
 
-def _constants(planned: Schedule) -> Iterator[Constant]:
-    steps = planned.formula.steps
-    for loop in planned.loops:
-        read = [source for index in loop.steps for source in sources(steps, index)]
-        read += [source for roots in outputs(steps, loop) for source in roots]
-        yield from (
-            Constant("value", index) for index in read if steps[index].is_uniform and not is_literal(steps[index])
-        )
-        for index in loop.steps:
-            yield from filter(None, [own_constant(steps, index)])
+@lru_cache(maxsize=1024)
+def _scheduled(formula: ir.Formula, domains: tuple[int, ...]) -> tuple[Schedule, tuple[Constant, ...]]:
+    """Returns a formula's schedule and constants. It is cached, since three backends each ask for them."""
+    planned = schedule(formula, domains)
+    constants = [constant for loop in planned.loops for constant in constants_of(formula.steps, loop)]
+    return planned, tuple(dict.fromkeys(constants))
+
+
+def constants_of(steps: Sequence[ir.Step], loop: Loop) -> Iterator[Constant]:
+    """Yields the constants that one loop reads, some of them more than once."""
+    read = [source for index in loop.steps for source in sources(steps, index)]
+    read += [source for roots in outputs(steps, loop) for source in roots]
+    yield from (Constant("value", index) for index in read if steps[index].is_uniform and not is_literal(steps[index]))
+    yield from filter(None, [own_constant(steps, index) for index in loop.steps])
 
 
 def own_constant(steps: Sequence[ir.Step], index: int) -> Constant | None:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from schemac import ir
-from schemac.formulas.functions import FUNCTIONS
 from schemac.formulas.schedule.data import Access, Loop, Schedule, source_of
 from schemac.formulas.schedule.memory import ASSEMBLED, CUTS, Memory, Task
+from schemac.formulas.schedule.stages import is_costly_step, sources
 from schemac.formulas.structure import REDUCTIONS, read_operands
 
 _IN_MEMORY = frozenset({"argument", *CUTS, *ASSEMBLED, *REDUCTIONS})  # a loop loads these, and never computes them
@@ -33,7 +33,8 @@ class _Scheduler:
             for load in self._walk([task], self._must_load(*self._earliest(task)))[0]:
                 self._memory.view_of(load)
         loops = [self._loop(level, domain, tasks) for (level, domain), tasks in sorted(self._grouped().items())]
-        return Schedule(self._formula, self._memory.buffers, self._memory.views, loops)
+        loops = [loop._replace(stores=tuple(loop.stores)) for loop in loops]  # later loops have added what they keep
+        return Schedule(self._formula, tuple(self._memory.buffers), tuple(self._memory.views), tuple(loops))
 
     def _level(self, step: ir.Step) -> int:
         """Returns how many loops over columns must finish, one after another, before a loop can use a step."""
@@ -106,8 +107,7 @@ class _Scheduler:
         slow: set[int] = set()
         for index in computed:
             step = self._steps[index]
-            is_costly = step.function in FUNCTIONS and FUNCTIONS[step.function].is_costly
-            if is_costly or any(source_of(self._steps, operand) in slow for operand in read_operands(step)):
+            if is_costly_step(step) or not slow.isdisjoint(sources(self._steps, index)):
                 slow.add(index)
         return [index for index in sorted(slow) if not self._steps[index].is_condition]
 

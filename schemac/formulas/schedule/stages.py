@@ -18,7 +18,9 @@ _WORTH_SKIPPING = ("div", "sqrt", "rsqrt", "pow_by")  # beside the costly functi
 def is_costly(schedule: Schedule) -> bool:
     """Whether a slow function is called for each element, so that threads pay off on smaller tensors."""
     steps = schedule.formula.steps
-    return any(_is_costly(steps[index]) for loop in schedule.loops if loop.domain is not None for index in loop.steps)
+    return any(
+        is_costly_step(steps[index]) for loop in schedule.loops if loop.domain is not None for index in loop.steps
+    )
 
 
 def sources(steps: Sequence[ir.Step], index: int) -> list[int]:
@@ -41,7 +43,7 @@ def stages(steps: Sequence[ir.Step], loop: Loop) -> list[list[int]]:
     result: list[list[int]] = [[]]
     slow: set[int] = set()  # the steps of this stage that are costly, or that wait for a costly one
     for index in loop.steps:
-        costs, waits = _is_costly(steps[index]), not slow.isdisjoint(sources(steps, index))
+        costs, waits = is_costly_step(steps[index]), not slow.isdisjoint(sources(steps, index))
         if costs and waits and len(result) < _MOST_STAGES:
             result.append([])
             slow.clear()
@@ -88,11 +90,11 @@ def _always_read(steps: Sequence[ir.Step], loop: Loop, roots: Sequence[int]) -> 
     return reached
 
 
-def _is_costly(step: ir.Step) -> bool:
+def is_costly_step(step: ir.Step) -> bool:
     return step.function in FUNCTIONS and FUNCTIONS[step.function].is_costly
 
 
 def _is_worth_skipping(step: ir.Step, steps: Sequence[ir.Step]) -> bool:
     if step.function == "pow_by" and steps[step.operands[1]].text.removesuffix(".0") in ("2", "3", "4"):
         return False  # these are products
-    return step.function in _WORTH_SKIPPING or _is_costly(step)
+    return step.function in _WORTH_SKIPPING or is_costly_step(step)

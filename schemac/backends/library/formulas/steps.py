@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from schemac.formulas.functions import BY_NUMBERS, FUNCTIONS
-from schemac.formulas.programs import Constant, Program, is_literal, own_constant
+from schemac.formulas.programs import Constant, Program, constants_of, is_literal, own_constant
 from schemac.formulas.schedule import Loop
 from schemac.formulas.schedule.data import CASTS, source_of
-from schemac.formulas.schedule.stages import outputs, sources
 
 _NOT_FINITE = {"inf": "__builtin_inf()", "-inf": "-__builtin_inf()", "nan": '__builtin_nan("")'}
 # The C++ class that computes each reduction.
@@ -32,12 +31,7 @@ class StepText:
 
     def constant_definitions(self, loop: Loop) -> list[str]:
         """Returns the statements that read the constants of one loop."""
-        read = [source for index in loop.steps for source in sources(self._steps, index)]
-        read += [source for roots in outputs(self._steps, loop) for source in roots]
-        used = {
-            *[Constant("value", index) for index in read],
-            *[own_constant(self._steps, index) for index in loop.steps],
-        }
+        used = set(constants_of(self._steps, loop))
         return [
             f"const math::Rounding<S> {_variable(constant)}(constants + {place});"
             if constant.kind == "rounding"
